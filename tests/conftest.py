@@ -2,7 +2,10 @@
 
 import os
 import signal
+import tempfile
+from pathlib import Path
 
+import platformdirs
 import pytest
 from hypothesis import settings
 
@@ -15,16 +18,38 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
+USER_CACHE = platformdirs.user_cache_path()
+SHARED_DOWNLOADS = ("merlin/models", "merlin/programs", "merlin/conda", "huggingface", "pip")
 
-@pytest.fixture(autouse=True)
-def _own_environment(monkeypatch, tmp_path_factory):
-    """No test sees the user's settings, keys or journals."""
+
+def _isolate(monkeypatch, folder):
+    """Hides the user's settings, keys, journals and cache. Only the large downloads stay shared."""
     for name in list(os.environ):
         ours = name.startswith(("MERLIN_", "OLLAMA_", "GITHUB_")) and not name.startswith("MERLIN_TEST_")
         if ours or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    (folder / "cache/merlin").mkdir(parents=True)
+    for name in SHARED_DOWNLOADS:
+        (USER_CACHE / name).mkdir(parents=True, exist_ok=True)
+        (folder / "cache" / name).symlink_to(USER_CACHE / name)
+    (folder / "state").mkdir()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
     monkeypatch.setenv("MERLIN_MACHINE", "testbed")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _homes(tmp_path_factory):
+    """Isolates the fixtures that outlive one test, and gives the folder that holds each test's own files."""
+    homes = tmp_path_factory.mktemp("homes")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        _isolate(monkeypatch, homes)
+        yield homes
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch, _homes):
+    _isolate(monkeypatch, Path(tempfile.mkdtemp(dir=_homes)))
 
 
 @pytest.fixture

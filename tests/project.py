@@ -1,12 +1,46 @@
 """A benchmark repository in a temporary folder, driven through the command line."""
 
+import atexit
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
+from pathlib import Path
 
 MERLIN = [sys.executable, "-m", "merlin_site"]
+TIMEOUT_S = 900
+
+
+def _read_at_start(env):
+    """The variables that an interpreter reads as it starts, and that a fork therefore cannot change."""
+    return {name: env[name] for name in env if name.startswith(("PYTHON", "LD_", "LC_", "LANG", "TZ"))}
+
+
+_USUAL_START = _read_at_start(os.environ)
+_idle_interpreters = []
+
+
+def _run_forked(args, cwd, env):
+    """Runs merlin in a fork of a warm interpreter, which saves most of a short command's time."""
+    try:
+        warm = _idle_interpreters.pop()
+    except IndexError:
+        command = [sys.executable, "-P", Path(__file__).with_name("warm.py")]
+        warm = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        atexit.register(warm.communicate)
+    with (
+        tempfile.NamedTemporaryFile("r", encoding="utf-8") as stdout,
+        tempfile.NamedTemporaryFile("r", encoding="utf-8") as stderr,
+    ):
+        streams = [os.devnull, stdout.name, stderr.name]
+        request = {"args": args, "cwd": cwd, "env": env, "streams": streams, "timeout_s": TIMEOUT_S}
+        print(json.dumps(request, default=str), file=warm.stdin, flush=True)
+        status = warm.stdout.readline()
+        assert status, "merlin could not be imported; the reason is on standard error"
+        _idle_interpreters.append(warm)
+        return subprocess.CompletedProcess(args, int(status), stdout.read(), stderr.read())
 
 
 class Project:
@@ -21,6 +55,7 @@ class Project:
         return path
 
     def start(self, *args, env=None):
+        """Starts merlin in a new interpreter, for a test that signals it or runs something beside it."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(
             [*MERLIN, *map(str, args)], cwd=self.root, env=os.environ | (env or {}), encoding="utf-8", **pipes
@@ -28,14 +63,19 @@ class Project:
 
     def run(self, *args, status=0, env=None):
         """Runs merlin, and asserts its exit status (unless that is None) and that it printed no traceback."""
-        with self.start(*args, env=env) as process:
-            try:
-                stdout, stderr = process.communicate(timeout=900)
-            finally:
-                process.kill()
-        assert "Traceback (most recent call last)" not in stderr, stderr
-        assert status in (None, process.returncode), f"exit {process.returncode}\n{stdout}\n{stderr}"
-        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+        environment = os.environ | (env or {})
+        if _read_at_start(environment) == _read_at_start(os.environ) == _USUAL_START:
+            done = _run_forked([str(arg) for arg in args], self.root, environment)
+        else:
+            with self.start(*args, env=env) as process:
+                try:
+                    output = process.communicate(timeout=TIMEOUT_S)
+                finally:
+                    process.kill()
+            done = subprocess.CompletedProcess(args, process.returncode, *output)
+        assert "Traceback (most recent call last)" not in done.stderr, done.stderr
+        assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
 
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)

@@ -13,7 +13,7 @@ from merlin_site.terminal import note
 
 def install(spec: str, program: str) -> Path:
     """The path of `program`, from the package that the match `spec` names. Downloads it only once."""
-    prefix = cache_dir() / "programs" / slug(spec)
+    prefix = (cache_dir() / "programs" / slug(spec)).resolve()  # A package records its prefix, which must last.
     done = prefix / ".installed"
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{prefix}.lock"):
