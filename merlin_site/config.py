@@ -77,6 +77,7 @@ class Provider(Table, frozen=True, kw_only=True):
     default: bool = True
     suites: tuple[str, ...] | None = None
     size_gb: Positive | None = None
+    baseline: Text | None = None
     tier: Any = None  # Another tool's key.
 
     def __post_init__(self) -> None:

@@ -19,6 +19,8 @@ GRADED: frozenset[Status] = frozenset({"pass", "fail", "timeout", "unsupported"}
 """The statuses that count toward a pass rate."""
 ANSWERED: frozenset[Status] = frozenset({"pass", "fail", "ungraded"})
 """The statuses of a complete reply."""
+GENERATION_KEYS = ("type", "seed", "max_context_tokens", "thinking_tokens", "options")
+"""The fields of `Settings` that can change an answer, and so belong to a set-up."""
 
 
 def now() -> datetime:
@@ -69,8 +71,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     def is_like(self, other: "Settings") -> bool:
         """Whether the two generate alike."""
-        keys = ("type", "seed", "max_context_tokens", "thinking_tokens", "options")
-        return all(getattr(self, key) == getattr(other, key) for key in keys)
+        return all(getattr(self, key) == getattr(other, key) for key in GENERATION_KEYS)
 
 
 class Machine(Struct, frozen=True, kw_only=True):

@@ -1,0 +1,150 @@
+"""What answered a test, where it was timed, and what differs between two of either."""
+
+import json
+from collections.abc import Iterable, Set
+from itertools import chain, groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from merlin_site.config import Provider
+from merlin_site.results.archive import Observation
+from merlin_site.results.records import GENERATION_KEYS, Model, ResultHead, Settings
+
+
+class Change(Struct, frozen=True):
+    """One part of a set-up, before and after."""
+
+    what: str
+    """One of "model", "digest", "size" and "server", or the name of a generation setting."""
+    before: str
+    after: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.what} changed from {self.before} to {self.after}"
+
+    @property
+    def earlier(self) -> str:
+        """As in "on Ollama 0.24" or "with seed 42"."""
+        return f"on {self.before}" if self.what in ("model", "server") else f"with {self.what} {self.before}"
+
+
+class SetUp(Struct, frozen=True):
+    """What answered: the model, its generation settings and, for a local server, that server's version."""
+
+    model: Model
+    settings: Settings
+    server: str | None = None
+
+    @classmethod
+    def of(cls, result: ResultHead) -> "SetUp":
+        return cls(result.model, result.settings, result.machine.server)
+
+    def is_like(self, other: "SetUp") -> bool:
+        return self.model.is_like(other.model) and self.settings.is_like(other.settings) and self._same_server(other)
+
+    def changes_since(self, earlier: "SetUp") -> tuple[Change, ...]:
+        """Empty if the two are alike."""
+        changes = [] if self.model.is_like(earlier.model) else [_model_change(earlier.model, self.model)]
+        if not self._same_server(earlier):
+            changes.append(Change("server", str(earlier.server), str(self.server)))
+        return (*changes, *_settings_changes(earlier.settings, self.settings))
+
+    def assuming(self, other: "SetUp") -> "SetUp":
+        """This set-up, known only from the configuration, with whatever only a server can say taken from `other`."""
+        context = self.settings.max_context_tokens or other.settings.max_context_tokens
+        settings = replace(self.settings, max_context_tokens=context, thinking_tokens=other.settings.thinking_tokens)
+        return SetUp(replace(self.model, digest=other.model.digest), settings, other.server)
+
+    def _same_server(self, other: "SetUp") -> bool:
+        """A server that did not give its name or its version is not taken to have changed."""
+        ours, theirs = (self.server or "").split(), (other.server or "").split()
+        return all(a == b for a, b in zip(ours, theirs, strict=False))
+
+
+class Place(NamedTuple):
+    """What timings depend on, besides the set-up."""
+
+    machine: str
+    """In lower case, since a machine's name is the same in any case."""
+    concurrency: int
+
+    @classmethod
+    def of(cls, result: ResultHead) -> "Place":
+        return cls(result.machine.name.casefold(), result.settings.concurrency)
+
+
+def reconfigured(settings: Settings, provider: Provider) -> tuple[Change, ...]:
+    """How today's configuration differs from stored settings, as far as that can be told without the server."""
+    # Only Ollama is told a context size; other servers report their own.
+    context = provider.max_context_tokens if settings.type == "ollama" else settings.max_context_tokens
+    thinking = settings.thinking_tokens if provider.thinking_tokens is None else provider.thinking_tokens
+    today = replace(settings, options=provider.options, max_context_tokens=context, thinking_tokens=thinking)
+    return tuple(_settings_changes(settings, today))
+
+
+def changes_text(changes: Iterable[Change]) -> str:
+    return ", ".join(change.text for change in changes)
+
+
+def distinct_setups(results: Iterable[ResultHead]) -> tuple[list[SetUp], list[int]]:
+    """The set-ups in order of first appearance, and the position among them of each result's."""
+    setups: list[SetUp] = []
+    positions = []
+    for result in results:
+        setup = SetUp.of(result)
+        position = next((index for index, known in enumerate(setups) if known.is_like(setup)), len(setups))
+        if position == len(setups):
+            setups.append(setup)
+        else:
+            setups[position] = completed(setups[position], setup)
+        positions.append(position)
+    return setups, positions
+
+
+def by_file(observations: Iterable[Observation]) -> list[list[Observation]]:
+    """Neighbours from one file together, so that what they share is worked out once."""
+    return [list(rows) for _, rows in groupby(observations, attrgetter("path"))]
+
+
+def of_one_setup(observations: list[Observation], tests: Set[str] | None = None) -> list[Observation]:
+    """One suite's rows, oldest first, from the set-up that answered most of its `tests`; the newest wins a tie."""
+    files = by_file(observations)[::-1]
+    setups, positions = distinct_setups(rows[0].result for rows in files)
+    if len(setups) < 2:
+        return observations
+    answered: list[set[str]] = [set() for _ in setups]
+    for position, rows in zip(positions, files, strict=True):
+        answered[position].update([seen.row.name for seen in rows if seen.row.status != "error"])
+    counts = [len(names if tests is None else names & tests) for names in answered]
+    chosen = counts.index(max(counts))
+    kept = [rows for position, rows in zip(positions, files, strict=True) if position == chosen]
+    return list(chain.from_iterable(reversed(kept)))
+
+
+def completed(setup: SetUp, alike: SetUp) -> SetUp:
+    """A result with no reply in it cannot say which model the server holds, so an alike one fills that in."""
+    model = alike.model if alike.model.confirmed and not setup.model.confirmed else setup.model
+    return SetUp(model, setup.settings, max(setup.server or "", alike.server or "", key=len) or None)
+
+
+def _model_change(before: Model, after: Model) -> Change:
+    if before.requested != after.requested:
+        return Change("model", before.requested, after.requested)
+    if before.digest != after.digest:
+        return Change("digest", (before.digest or "unknown")[:12], (after.digest or "unknown")[:12])
+    if before.name != after.name:
+        return Change("model", before.name, after.name)
+    return Change("size", f"{before.size_bytes or 0:,} bytes", f"{after.size_bytes or 0:,} bytes")
+
+
+def _settings_changes(before: Settings, after: Settings) -> list[Change]:
+    values = [(key, getattr(before, key), getattr(after, key)) for key in GENERATION_KEYS]
+    return [Change(key, _value(old), _value(new)) for key, old, new in values if old != new]
+
+
+def _value(setting: object) -> str:
+    return "unset" if setting is None else json.dumps(setting, ensure_ascii=False, sort_keys=True)
