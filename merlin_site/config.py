@@ -39,9 +39,9 @@ class Bench(Table, frozen=True, kw_only=True):
 class Prices(Struct, frozen=True, kw_only=True):
     """US dollars."""
 
-    input_cost_per_mtok: float | None = None
-    output_cost_per_mtok: float | None = None
-    cost_per_hour: float | None = None
+    input_cost_per_mtok: Amount | None = None
+    output_cost_per_mtok: Amount | None = None
+    cost_per_hour: Amount | None = None
 
     def cost(self, input_tokens: int | None, output_tokens: int | None, latency_ms: float | None) -> float | None:
         """None unless there is a price, and everything that has a price was measured."""

@@ -1,5 +1,6 @@
 """Where merlin keeps its own files, and how it writes one safely."""
 
+import hashlib
 import os
 import re
 import secrets
@@ -11,7 +12,7 @@ _PACKAGE = Path(__file__).parent
 
 
 def cache_dir() -> Path:
-    """Downloads: safe to delete."""
+    """Downloads and the index of each archive: safe to delete."""
     return platformdirs.user_cache_path("merlin")
 
 
@@ -37,6 +38,11 @@ def slug(name: str) -> str:
     safe = re.sub(r"[^a-z0-9._]+", "-", name.lower())[:60].strip("-.")
     # Windows reserves device names, whatever follows the dot.
     return re.sub(r"^(aux|con|nul|prn|com\d|lpt\d)\.", r"\1-", safe) or "x"
+
+
+def path_id(path: Path) -> str:
+    """A short name for what merlin keeps elsewhere about a file or a folder."""
+    return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -1,5 +1,7 @@
 """Figures as people read them, the same in the terminal, the report and the site."""
 
+from collections.abc import Iterable
+
 UNKNOWN = "—"
 
 
@@ -43,3 +45,10 @@ def points(earned: float, possible: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int) -> str:
+    """The first `most` names, and how many more there are."""
+    every = list(names)
+    first = ", ".join(every[:most])
+    return f"{first} and {len(every) - most:,} more" if len(every) > most else first

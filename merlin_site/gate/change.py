@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from msgspec.structs import asdict, replace
@@ -15,7 +15,7 @@ from merlin_site.gate.base import Base
 from merlin_site.gate.objectives import measure
 from merlin_site.gate.outcome import LIMIT_KEYS, Change, Finding, Metric, Outcome, listed, quoted
 from merlin_site.gate.verification import command_of
-from merlin_site.results.archive import NewerFormatError, UnreadableError, decode_record
+from merlin_site.results.validation import NewerFormatError, UnreadableError, decode_record, objection
 from merlin_site.suites.records import Test
 
 _UNDO = "Put back what the change loosens, or have it waived under `Scope: Gate settings`"
@@ -182,7 +182,7 @@ def _value(value: object) -> str:
 def _archive_changes(case: Case, base: Base) -> tuple[list[str], list[str], list[str]]:
     """The files added, edited and gone, from the archive's folder, which may have moved.
 
-    A file that was unreadable may be deleted or restored: nothing else mends it.
+    A file that `check` found at fault may be deleted or restored: nothing else mends it.
     """
     archive, revision, folder = case.finder.archive, base.revision, base.config.results_dir.resolve()
     files = base.archive
@@ -191,7 +191,7 @@ def _archive_changes(case: Case, base: Base) -> tuple[list[str], list[str], list
     suspects = [path for path in files if moved or path not in present or path in altered]
     was = revision.read({path: files[path] for path in suspects})
     differing = [path for path in suspects if path not in present or not _same(archive.root / path, was[path])]
-    harmed = [path for path in differing if _was_readable(was[path])]
+    harmed = [path for path in differing if _was_sound(was[path], path, files)]
     added = (present - files.keys()) | (present.intersection(differing) - set(harmed))
     return (
         sorted(added) if revision.holds(archive.root.resolve()) else [],
@@ -200,12 +200,11 @@ def _archive_changes(case: Case, base: Base) -> tuple[list[str], list[str], list
     )
 
 
-def _was_readable(data: bytes) -> bool:
+def _was_sound(data: bytes, path: str, archive: Container[str]) -> bool:
     try:
-        decode_record(data, "")
+        return objection(decode_record(data, path), path, archive) is None
     except UnreadableError as error:
         return isinstance(error, NewerFormatError)
-    return True
 
 
 def _same(path: Path, data: bytes | None) -> bool:

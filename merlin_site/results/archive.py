@@ -4,19 +4,18 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.errors import UserError
 from merlin_site.files import shown
+from merlin_site.results.index import Index, Part
 from merlin_site.results.layout import RUN_FOLDER
 from merlin_site.results.records import (
-    FORMAT,
     Measurement,
     Plan,
     Record,
@@ -29,7 +28,11 @@ from merlin_site.results.records import (
     Time,
     Verification,
 )
+from merlin_site.results.validation import NewerFormatError as NewerFormatError
+from merlin_site.results.validation import UnreadableError as UnreadableError
+from merlin_site.results.validation import decode_record as decode_record
 from merlin_site.terminal import note
+from merlin_site.units import listed
 
 Kind = Literal["plan", "result", "regrade", "skip", "verify"]
 T = TypeVar("T")
@@ -64,48 +67,16 @@ class Observation(Struct, frozen=True, gc=False):
         return self.result.started_at
 
 
-class UnreadableError(UserError):
-    """A file in a run folder is not a record that this version can read."""
+class _Content(Struct, gc=False):
+    """A record without its text. The head is JSON, since msgpack would lose its time zone and huge options."""
+
+    head: bytes
+    rows: tuple[Measurement, ...] = ()
 
 
-class NewerFormatError(UnreadableError):
-    """A later version wrote the file."""
-
-
-class _Version(Struct):
-    format: int
-
-
-class _Measurements(ResultHead, frozen=True, kw_only=True, tag="result"):
-    tests: tuple[Measurement, ...]
-
-
-def decode_record(data: bytes, name: str) -> Record:
-    """A whole file, validated. `name` is what a message calls it."""
-    _decode(data, name, Entry)
-    record: Record = _decode(data, name, Record)
-    return record
-
-
-@cache
-def _decoder(record: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(record)
-
-
-def _decode(data: bytes, name: str, record: Any) -> Any:
-    data = data.removeprefix(b"\xef\xbb\xbf")
-    try:
-        try:
-            decoded = _decoder(record).decode(data)
-        except msgspec.ValidationError:
-            decoded = _decoder(_Version).decode(data)
-            if decoded.format <= FORMAT:
-                raise
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise UnreadableError(f"{name}: cannot be read ({error}); restore it from git, or delete it") from error
-    if decoded.format > FORMAT:
-        raise NewerFormatError(f"{name}: format {decoded.format} is newer than this merlin reads; upgrade merlin-site")
-    return decoded
+_MEASURED = Measurement.__struct_fields__
+_entries = msgspec.json.Decoder(Entry)
+_contents = msgspec.msgpack.Decoder(_Content)
 
 
 class Archive:
@@ -136,10 +107,7 @@ class Archive:
 
     def index(self, paths: Iterable[str]) -> list[Entry]:
         """The entries of just these files, oldest first."""
-        entries = []
-        for path, entry in self._readable(paths, Entry):
-            entry.path = path
-            entries.append(entry)
+        entries = [replace(_entries.decode(value), path=path) for path, value in self._indexed(paths, "entry")]
         return sorted(entries, key=lambda entry: (entry.started_at, entry.path))
 
     def of_run(self, run: str) -> list[Entry]:
@@ -147,22 +115,29 @@ class Archive:
 
     def read(self, path: str, record: type[T]) -> T:
         """One file, whole. Raises UnreadableError."""
+        found = self.record(path)
+        try:
+            return found if isinstance(found, record) else msgspec.convert(msgspec.to_builtins(found), record)
+        except msgspec.ValidationError as error:
+            raise UnreadableError(f"{self._name}/{path}: {error}; restore it from git, or delete it") from error
+
+    def record(self, path: str) -> Record:
+        """One file, whole, whatever its kind. Raises UnreadableError."""
         name = f"{self._name}/{path}"
         try:
             with open(f"{self._folder}/{path}", "rb", buffering=0) as file:
-                decoded: T = _decode(file.readall(), name, record)
+                return decode_record(file.readall(), name)
         except OSError as error:
             raise UnreadableError(f"{name}: {error.strerror}; check its permissions, or restore it") from error
-        return decoded
 
     def plans(self, entries: Iterable[Entry] | None = None) -> list[Plan]:
-        return [plan for _, plan in self._readable(self._paths_of("plan", entries), Plan)]
+        return [plan for _, plan, _ in self._contents("plan", entries, Plan)]
 
     def skips(self, entries: Iterable[Entry] | None = None) -> list[Skip]:
-        return [skip for _, skip in self._readable(self._paths_of("skip", entries), Skip)]
+        return [skip for _, skip, _ in self._contents("skip", entries, Skip)]
 
     def verifications(self, entries: Iterable[Entry] | None = None) -> list[Verification]:
-        return [found for _, found in self._readable(self._paths_of("verify", entries), Verification)]
+        return [found for _, found, _ in self._contents("verify", entries, Verification)]
 
     def observations(self, entries: Iterable[Entry] | None = None) -> list[Observation]:
         """The rows of `entries` (by default, all), oldest first: one per run, provider, suite, test and repeat.
@@ -172,19 +147,26 @@ class Archive:
         """
         entries = self.entries if entries is None else list(entries)
         verdicts: dict[str, dict[tuple[str, int], tuple[str, RegradedRow]]] = defaultdict(dict)
-        regrades = self._readable(self._paths_of("regrade", entries), Regrade)
-        for path, regrade in sorted(regrades, key=lambda found: (found[1].regraded_at, found[0])):
+        regrades = self._contents("regrade", entries, Regrade)
+        for path, regrade, _ in sorted(regrades, key=lambda found: (found[1].regraded_at, found[0])):
             verdicts[regrade.original].update({(row.name, row.repeat): (path, row) for row in regrade.tests})
-        merged: dict[tuple[str, str, str, str, int], Observation] = {}
-        for path, result in self._readable(self._paths_of("result", entries), _Measurements):
-            for row in result.tests:
-                key = (result.run, result.provider, result.suite, row.name, row.repeat)
-                if key in merged and merged[key].row.status != "error":
-                    continue
-                source, verdict = verdicts[path].get((row.name, row.repeat), (None, None))
-                merged.pop(key, None)
-                merged[key] = Observation(path, result, _regraded(row, verdict) if verdict else row, source)
-        return list(merged.values())
+        found: list[Observation | None] = []
+        places: dict[tuple[str, str, str], dict[tuple[str, int], int]] = defaultdict(dict)
+        for path, result, rows in self._contents("result", entries, ResultHead):
+            placed, regraded = places[result.run, result.provider, result.suite], verdicts[path]
+            for row in rows:
+                key = (row.name, row.repeat)
+                if key in placed:
+                    if (earlier := found[placed[key]]) and earlier.row.status != "error":
+                        continue
+                    found[placed[key]] = None
+                placed[key] = len(found)
+                if key in regraded:
+                    source, verdict = regraded[key]
+                    found.append(Observation(path, result, _regraded(row, verdict), source))
+                else:
+                    found.append(Observation(path, result, row))
+        return list(filter(None, found))
 
     def rows(self, observations: Iterable[Observation]) -> Iterator[Row]:
         """Each observation's whole row, with its text. Neighbours from one file share one read."""
@@ -206,8 +188,7 @@ class Archive:
         for fault in self.faults.values():
             note(f"Left out: {fault}")
         if self.strays:
-            more = f" and {len(self.strays) - 1} more" if self.strays[1:] else ""
-            note(f"{self._name}: passed over JSON outside run folders: {self.strays[0]}{more}")
+            note(f"{self._name}: passed over JSON outside run folders: {listed(self.strays, 1)}")
 
     def _walk(self, prefix: str) -> Iterator[str]:
         with os.scandir(f"{self._folder}/{prefix}") as listing:
@@ -218,15 +199,44 @@ class Archive:
             elif child.name.endswith(".json"):
                 yield prefix + child.name
 
-    def _paths_of(self, kind: Kind, entries: Iterable[Entry] | None) -> list[str]:
-        return [entry.path for entry in (self.entries if entries is None else entries) if entry.kind == kind]
+    def _contents(
+        self, kind: Kind, entries: Iterable[Entry] | None, record: type[T]
+    ) -> Iterator[tuple[str, T, tuple[Measurement, ...]]]:
+        """The path, the head and the rows of each file of one kind."""
+        paths = [entry.path for entry in (self.entries if entries is None else entries) if entry.kind == kind]
+        heads = msgspec.json.Decoder(record)
+        for path, value in self._indexed(paths, "content"):
+            content = _contents.decode(value)
+            yield path, heads.decode(content.head), content.rows
 
-    def _readable(self, paths: Iterable[str], record: type[T]) -> Iterator[tuple[str, T]]:
-        for path in paths:
-            try:
-                yield path, self.read(path, record)
-            except UnreadableError as error:
-                self.faults[path] = error
+    def _indexed(self, paths: Iterable[str], part: Part) -> Iterator[tuple[str, bytes]]:
+        """From the index, or else from the file. A fault is never remembered, so it is found every time."""
+        with Index(self.root) as index:
+            for path in paths:
+                stamp = index.stamp(path)
+                if (value := index.get(part, path, stamp)) is None:
+                    try:
+                        parts = _parts(self.record(path))
+                    except UnreadableError as error:
+                        self.faults[path] = error
+                        continue
+                    if stamp:
+                        index.put(path, stamp, parts)
+                    value = parts[part]
+                yield path, value
+
+
+def _parts(record: Record) -> dict[Part, bytes]:
+    """What the index keeps of a file."""
+    rows: tuple[Measurement, ...] = ()
+    if isinstance(record, Result):
+        rows = tuple(Measurement(**{name: getattr(row, name) for name in _MEASURED}) for row in record.tests)
+        record = replace(record, tests=())
+    elif isinstance(record, Regrade):
+        record = replace(record, tests=tuple(replace(row, checks=()) for row in record.tests))
+    head = msgspec.json.encode(record)
+    entry = _entries.decode(head)
+    return {"entry": msgspec.json.encode(entry), "content": msgspec.msgpack.encode(_Content(head, rows))}
 
 
 def _regraded(row: M, new: RegradedRow) -> M:

@@ -1,7 +1,6 @@
 """What `merlin check` finds in a project: in its suites, the names that its configuration uses, and its archive."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,12 +10,15 @@ from merlin_site.checks import runs_code
 from merlin_site.config import FILE, Bench, Config, Gate
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
-from merlin_site.results.archive import Archive, NewerFormatError, UnreadableError, decode_record
-from merlin_site.results.records import Record, Regrade, Result
+from merlin_site.results.archive import Archive
+from merlin_site.results.layout import PLAN_FILE
+from merlin_site.results.records import Result, Skip
+from merlin_site.results.validation import NewerFormatError, UnreadableError, objection
 from merlin_site.suites.catalog import select_paths, suite_paths, unknown_suite
 from merlin_site.suites.examples import Problem, labelled_examples, prove
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Fetch, Suite, Test
+from merlin_site.units import listed
 
 
 class Audit(Struct, kw_only=True):
@@ -86,7 +88,7 @@ def _suite_names(config: Config) -> Iterator[Problem]:
 
 
 def _provider_names(config: Config, archive: Archive) -> Iterator[Problem]:
-    """These may also name a provider that is only in the archive, so a stranger is no more than suspect."""
+    """These may also name a provider that is only in the archive, so an unknown name is only a warning."""
     uses = {
         "[merlin.gate] required_providers": config.gate.required_providers,
         "[merlin.site] hide_providers": config.site.hide_providers,
@@ -100,35 +102,21 @@ def _provider_names(config: Config, archive: Archive) -> Iterator[Problem]:
 
 
 def _archive_problems(archive: Archive) -> Iterator[Problem]:
-    paths = set(archive.paths)
+    """Reads every file itself, not through the index."""
+    paths, planned_runs = set(archive.paths), set()
     for path in archive.paths:
-        name = shown(archive.root / path)
         try:
-            record = decode_record((archive.root / path).read_bytes(), name)
+            record = archive.record(path)
         except UnreadableError as error:
             yield Problem("error" if isinstance(error, NewerFormatError) else "fault", str(error))
-        except OSError as error:
-            yield Problem("fault", f"{name}: {error.strerror}; check its permissions, or restore it")
-        else:
-            if fault := next(_contradictions(record, path, paths), None):
-                yield Problem("fault", f"{name}: {fault}; restore it from git, or delete it")
+            continue
+        if reason := objection(record, path, paths):
+            yield Problem("fault", f"{shown(archive.root / path)}: {reason}")
+        elif isinstance(record, Result | Skip):
+            planned_runs.add(record.run)
+    for path in sorted({f"{run}/{PLAN_FILE}" for run in planned_runs} - paths):
+        effect = "so the run's results count, but it cannot be resumed and has no posts"
+        yield Problem("warning", f"{shown(archive.root / path)}: missing, {effect}; restore it from git")
     if archive.strays:
-        more = f" and {len(archive.strays) - 1} more" if archive.strays[1:] else ""
-        yield Problem(
-            "warning", f"{shown(archive.root / archive.strays[0])}{more}: outside any run folder, so not read"
-        )
-
-
-def _contradictions(record: Record, path: str, paths: set[str]) -> Iterator[str]:
-    """What merlin never writes, and an edit by hand or a bad merge can."""
-    if record.run != path.partition("/")[0]:
-        yield f'it belongs to run "{record.run}", not to this folder'
-    if isinstance(record, Regrade) and record.original not in paths:
-        yield f"the result that it regrades, {record.original}, is missing"
-    if isinstance(record, Result | Regrade):
-        counts = Counter((row.name, row.repeat) for row in record.tests if row.status != "error")
-        for row in record.tests:
-            if counts[row.name, row.repeat] > 1:
-                yield f'test "{row.name}", repeat {row.repeat}, is in it twice'
-            if row.score not in {"pass": [row.points], "fail": [0, row.points / 2]}.get(row.status, [0]):
-                yield f'test "{row.name}" has the status {row.status}, but {row.score:g} of {row.points:g} points'
+        strays = listed((shown(archive.root / path) for path in archive.strays), 1)
+        yield Problem("warning", f"{strays}: outside any run folder, so not read")

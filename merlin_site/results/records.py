@@ -12,8 +12,9 @@ from merlin_site.messages import Message
 FORMAT = 1
 
 Time = Annotated[datetime, Meta(tz=True)]
-Count = Annotated[int, Meta(ge=0)]
-Amount = Annotated[float, Meta(ge=0)]
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Amount = Annotated[float, Meta(ge=0, le=1e30)]
+"""The limit is beyond anything that a run stores, and low enough that no sum or product of amounts overflows."""
 Status = Literal["pass", "fail", "timeout", "unsupported", "error", "ungraded"]
 GRADED: frozenset[Status] = frozenset({"pass", "fail", "timeout", "unsupported"})
 """The statuses that count toward a pass rate."""
@@ -65,7 +66,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     thinking_tokens: int = 0
     options: dict[str, Any] = {}
     concurrency: int = 1
-    timeout_s: float | None = None
+    timeout_s: Amount | None = None
     refused: tuple[str, ...] = ()
     """Parameters that the server rejected, and that were therefore left out."""
 
@@ -227,7 +228,7 @@ class PlannedCampaign(Struct, frozen=True, kw_only=True):
     title: str = ""
     brief: str = ""
     machine: str = ""
-    vram_gb: float | None = None
+    vram_gb: Amount | None = None
 
 
 class PlannedRole(Struct, frozen=True, kw_only=True):

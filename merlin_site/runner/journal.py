@@ -1,7 +1,6 @@
 """Keeps finished tests safe, outside the checkout, until they are sealed into the archive."""
 
 import contextlib
-import hashlib
 import os
 import secrets
 import threading
@@ -14,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from merlin_site import units
-from merlin_site.files import shown, state_dir
+from merlin_site.files import path_id, shown, state_dir
 from merlin_site.results.layout import PLAN_FILE, new_path, store
 from merlin_site.results.records import Plan, Result, ResultHead, Row
 from merlin_site.terminal import note
@@ -133,7 +132,7 @@ def _result(head: ResultHead, rows: list[Row]) -> Result:
 
 
 def _folder(results_dir: Path) -> Path:
-    return state_dir() / "journals" / hashlib.sha256(os.fsencode(results_dir.resolve())).hexdigest()[:16]
+    return state_dir() / "journals" / path_id(results_dir)
 
 
 def _lock(file: Path) -> FileLock:

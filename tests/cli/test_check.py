@@ -21,10 +21,12 @@ def test_right_examples_leave_nothing_to_say(project):
 {RECALL}[test.examples]\npass = [["OK", "17"]]\nhalf = [["Sure", "17"]]\nfail = [["Sure", "17"], ["OK", "71"]]
 {WEATHER}[test.examples]\npass = [[{CALL}, "7"]]\nfail = ["7", [{CALL}, {CALL}, {CALL}, "7"]]""",
     )
-    Run(project.root / "results").result("llama", "mine", [row("sum"), row("recall", "fail", score=0.5)])
+    run = Run(project.root / "results")
+    run.plan(["llama"], {"mine": ["sum", "recall"]})
+    run.result("llama", "mine", [row("sum"), row("recall", "fail", score=0.5)])
     done = project.run("check")
     assert (done.stdout, done.stderr) == (
-        "Checked 1 suite, 3 tests, 10 examples and 1 result file: 0 faults, 0 warnings.\n",
+        "Checked 1 suite, 3 tests, 10 examples and 2 result files: 0 faults, 0 warnings.\n",
         "",
     )
 
@@ -109,7 +111,9 @@ provider = "llama"
 suites = ["mine4"]
 """
     project.write("fledge.toml", NO_BUILTINS + tables)
-    Run(project.root / "results").skip("retired")
+    run = Run(project.root / "results")
+    run.plan(["retired"], {"mine": ["sum"]})
+    run.skip("retired")
     assert project.run("check", status=2).stderr.splitlines() == [
         'fledge.toml: [merlin.providers."llama"] suites: unknown suite "mine2"; did you mean "mine"?',
         'fledge.toml: [merlin.campaigns.spring] suites: unknown suite "mine3"; did you mean "mine"?',

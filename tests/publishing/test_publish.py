@@ -218,12 +218,12 @@ def test_invalid_files_are_named_and_left_out_and_cost_no_other(origin, clone):
     bad = {
         run.result("qwen", "tool_use", [row("a")], started_at=tomorrow): '"started_at" is in the future',
         run.result("qwen", "tool_use", [row("a", finished_at=tomorrow)]): '"finished_at" is in the future',
-        run.result("qwen", "tool_use", [row("a", score=5.0)]): 'test "a" has a score above its points',
+        run.result("qwen", "tool_use", [row("a", score=5.0)]): 'test "a" has the status pass, but 5 of 1 points',
         clone.write(f"results/{run.id}/cut.json", good.read_text()[:200]): "cannot be read",
         clone.write(f"results/{run.id}/new.json", '{"format": 2}'): "format 2 is newer",
         clone.write(
             f"results/{run.id}/moved.json", json.dumps(json.loads(good.read_text()) | {"run": f"{run.id}0"})
-        ): "belongs to the run",
+        ): "it belongs to run",
         good.with_name("link.json"): "a link",
         good.with_name("huge.json"): "larger than the limit of 50 MiB",
     }

@@ -1,0 +1,118 @@
+"""Remembers what was read from each of the archive's files, in the cache folder, so that it need not be read again.
+
+The index is never trusted. Each value is stored with a seal, made of its checksum, the file's identity, size and
+times, and a hash of the code that made it. A value whose seal does not match is made again from the file.
+"""
+
+import hashlib
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Literal, Self, get_args
+
+from merlin_site import __version__
+from merlin_site.files import cache_dir, path_id
+
+Part = Literal["entry", "content"]
+
+SETTLING_S = 2
+"""A file this fresh is not remembered, since some file systems would give a second write the same time."""
+_ROWS_PER_WRITE = 1000
+_SOURCES = ("config.py", "results/records.py", "results/validation.py", "results/archive.py")
+
+
+class Index:
+    """Use it in a `with` block. If it is damaged, busy or cannot be written, it only remembers less."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = str(root)
+        self._file = cache_dir() / "index" / f"{path_id(root)}.sqlite"
+        self._settled_ns = time.time_ns() - SETTLING_S * 10**9
+        self._database: sqlite3.Connection | None = None
+        self._usable = True
+        self._unwritten: list[tuple[Part, bytes, str, bytes]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._write()
+        if self._database:
+            self._database.close()
+
+    def stamp(self, path: str) -> str | None:
+        """Changes whenever the file does, so take it before reading. None if the file is not to be remembered."""
+        try:
+            status = os.stat(f"{self._root}/{path}")
+        except OSError:
+            return None
+        if status.st_ctime_ns > self._settled_ns:
+            return None
+        return f"{_code_id()} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+    def get(self, part: Part, path: str, stamp: str | None) -> bytes | None:
+        if stamp is None or not self._usable:
+            return None
+        key = os.fsencode(path)
+        try:
+            found = self._open().execute(f"SELECT seal, value FROM {part} WHERE path = ?", (key,)).fetchone()
+        except _FAILURES as error:
+            self._give_up(error)
+            return None
+        if found and isinstance(value := found[1], bytes) and found[0] == _seal(part, key, stamp, value):
+            return value
+        return None
+
+    def put(self, path: str, stamp: str, values: Mapping[Part, bytes]) -> None:
+        key = os.fsencode(path)
+        self._unwritten += [(part, key, _seal(part, key, stamp, value), value) for part, value in values.items()]
+        if len(self._unwritten) >= _ROWS_PER_WRITE:
+            self._write()
+
+    def _open(self) -> sqlite3.Connection:
+        if self._database is None:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            self._database = sqlite3.connect(self._file, timeout=1)
+            self._database.execute("PRAGMA synchronous = OFF")
+            for part in get_args(Part):
+                self._database.execute(f"CREATE TABLE IF NOT EXISTS {part} (path BLOB PRIMARY KEY, seal, value)")
+        return self._database
+
+    def _write(self) -> None:
+        rows, self._unwritten = self._unwritten, []
+        if not rows or not self._usable:
+            return
+        try:
+            with self._open() as database:
+                for part, *row in rows:
+                    database.execute(f"INSERT OR REPLACE INTO {part} VALUES (?, ?, ?)", row)
+        except _FAILURES as error:
+            self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        """Unless another merlin is merely using the index, it is removed, so that the next reader starts afresh."""
+        self._usable = False
+        if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+            with suppress(OSError):
+                self._file.unlink()
+
+
+# A damaged database can also give text that is not UTF-8, or the length of a value that fits in no memory.
+_FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError, MemoryError)
+
+
+def _seal(part: Part, key: bytes, stamp: str, value: bytes) -> str:
+    return f"{stamp} {part} {zlib.crc32(value, zlib.crc32(key))}"
+
+
+@cache
+def _code_id() -> str:
+    """Covers the modules that define and validate the records, so that an upgrade never sees a stale value."""
+    package = Path(__file__).parent.parent
+    source = b"".join((package / name).read_bytes() for name in _SOURCES)
+    return hashlib.sha256(__version__.encode() + source).hexdigest()[:12]

@@ -1,0 +1,98 @@
+"""Decides what a valid record is. Reading, `check`, `publish` and `gate --base` all ask here."""
+
+from collections.abc import Container, Iterator
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec import Struct
+
+from merlin_site.errors import UserError
+from merlin_site.results.records import FORMAT, Record, Regrade, RegradedRow, Result, Row, now
+
+CLOCK_LEEWAY = timedelta(days=1)
+_YEARS = range(1970, 9999)
+"""Outside these, converting a time to another zone or to a timestamp can overflow."""
+
+
+class UnreadableError(UserError):
+    """A file in a run folder is not a record that this version can read."""
+
+
+class NewerFormatError(UnreadableError):
+    """A later version wrote the file."""
+
+
+class _Version(Struct):
+    format: int
+
+
+_version = msgspec.json.Decoder(_Version)
+_records: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+
+
+def decode_record(data: bytes, name: str) -> Record:
+    """A whole file, validated. `name` is what a message calls it. Raises UnreadableError."""
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    try:
+        if (version := _version.decode(data).format) > FORMAT:
+            raise NewerFormatError(f"{name}: format {version} is newer than this merlin reads; upgrade merlin-site")
+        record = _records.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UnreadableError(f"{name}: cannot be read ({error}); restore it from git, or delete it") from error
+    for contradiction in _contradictions(record):
+        raise UnreadableError(f"{name}: {contradiction}; restore it from git, or delete it")
+    return record
+
+
+def is_possible_score(row: Row | RegradedRow) -> bool:
+    """A pass earns all the points, a failure none or half, and any other status none."""
+    if row.status == "pass":
+        return row.score == row.points
+    return row.score == 0 or (row.status == "fail" and row.score == row.points / 2)
+
+
+def is_future(at: datetime) -> bool:
+    """Whether a time is too far ahead of this machine's clock to count as evidence."""
+    return at > now() + CLOCK_LEEWAY
+
+
+def objection(record: Record, path: str, archive: Container[str] | None = None) -> str | None:
+    """Why a valid record should not be at `path`, with the fix. `archive` holds all paths, where they are known."""
+    if record.run != path.partition("/")[0]:
+        return f'it belongs to run "{record.run}"; move it to that folder, or delete it'
+    if isinstance(record, Regrade) and archive is not None and record.original not in archive:
+        return f"the result that it regrades, {record.original}, is missing; restore that from git, or delete this"
+    field, latest = latest_time(record)
+    return dated_ahead(field, latest) if is_future(latest) else None
+
+
+def latest_time(record: Record) -> tuple[str, datetime]:
+    """With the name of its field."""
+    return max(_times(record), key=lambda named: named[1])
+
+
+def dated_ahead(field: str, at: datetime) -> str:
+    return f'"{field}" is in the future ({at.isoformat()}); set the clock right, remove the file and run again'
+
+
+def _contradictions(record: Record) -> Iterator[str]:
+    """What merlin never writes, and an edit by hand or a bad merge can."""
+    for field, at in _times(record):
+        if at.year not in _YEARS:
+            yield f'"{field}" is in the year {at.year}'
+    answered = set()
+    for row in record.tests if isinstance(record, Result | Regrade) else ():
+        if not is_possible_score(row):
+            yield f'test "{row.name}" has the status {row.status}, but {row.score:g} of {row.points:g} points'
+        if row.status != "error":
+            if (row.name, row.repeat) in answered:
+                yield f'test "{row.name}", repeat {row.repeat}, is in it twice'
+            answered.add((row.name, row.repeat))
+
+
+def _times(record: Record) -> Iterator[tuple[str, datetime]]:
+    yield "started_at", record.started_at
+    if isinstance(record, Regrade):
+        yield "regraded_at", record.regraded_at
+    if isinstance(record, Result):
+        yield from (("finished_at", row.finished_at) for row in record.tests if row.finished_at)
