@@ -79,8 +79,8 @@ class Place(NamedTuple):
 
 def reconfigured(settings: Settings, provider: Provider) -> tuple[Change, ...]:
     """How today's configuration differs from stored settings, as far as that can be told without the server."""
-    # Only Ollama is told a context size; other servers report their own.
-    context = provider.max_context_tokens if settings.type == "ollama" else settings.max_context_tokens
+    # Only Ollama, embedded or not, is told a context size; other servers report their own.
+    context = provider.max_context_tokens if settings.type in ("ollama", "embedded") else settings.max_context_tokens
     thinking = settings.thinking_tokens if provider.thinking_tokens is None else provider.thinking_tokens
     today = replace(settings, options=provider.options, max_context_tokens=context, thinking_tokens=thinking)
     return tuple(_settings_changes(settings, today))
