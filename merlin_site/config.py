@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
@@ -23,6 +24,7 @@ Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
 ProviderType = Literal["ollama", "openai", "anthropic", "embedded"]
+"""Each is the name of a module in `merlin_site.providers`."""
 T = TypeVar("T")
 
 
@@ -189,6 +191,11 @@ def parse_config(root: Path, documents: dict[str, dict[str, Any]]) -> Config:
         depths = {name: _depth(document, error.place) for name, document in reversed(documents.items())}
         raise UserError(f"{max(depths, key=depths.__getitem__)}: {error}") from error
     return config
+
+
+def split_names(values: Iterable[str]) -> tuple[str, ...]:
+    """Comma-separated names, trimmed, in order, each once."""
+    return tuple(dict.fromkeys(name for value in values for part in value.split(",") if (name := part.strip())))
 
 
 class _TableError(Exception):

@@ -1,19 +1,19 @@
 """From the dispatch form to a plan, and from a plan to one job for each provider."""
 
 import re
-import subprocess
-import sys
 
 import msgspec
 from msgspec import Struct
 
-from merlin_site.config import Config
-from merlin_site.errors import RunError, UserError
+from merlin_site.config import Config, split_names
+from merlin_site.errors import UserError
 from merlin_site.files import shown
 from merlin_site.providers.address import key_variable
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import provider_folder
 from merlin_site.results.status import outstanding
+from merlin_site.runner.benchmark import Request, write_plan
+from merlin_site.runner.selection import Selectors
 
 MAX_MINUTES = 330
 """A job lasts 360 minutes at most, and must still upload what it measured."""
@@ -38,12 +38,27 @@ class Job(Struct, frozen=True, kw_only=True):
     key_name: str
 
 
-class _Planned(Struct):
-    run: str | None
+def plan_run(config: Config, inputs: str) -> str | None:
+    """The run that has work left, if any."""
+    return write_plan(config, _request(inputs)).run
 
 
 def plan_arguments(inputs: str) -> list[str]:
-    """Those of `merlin plan`, for the workflow's inputs as JSON."""
+    """The arguments with which `merlin plan` does what `plan_run` does."""
+    request = _request(inputs)
+    chosen = request.selectors
+    values = {
+        "--campaign": chosen.campaign,
+        "--provider": ",".join(chosen.providers),
+        "--suite": ",".join(chosen.suites),
+        "--resume": request.resume,
+    }
+    flags = {"--gate": chosen.gate, "--stale": chosen.stale, "--pull": request.pull}
+    return [f"{flag}={value}" for flag, value in values.items() if value] + [flag for flag in flags if flags[flag]]
+
+
+def _request(inputs: str) -> Request:
+    """`inputs` are the workflow's, as JSON."""
     try:
         form = msgspec.json.decode(inputs or "null", type=Form | None, strict=False) or Form()
     except msgspec.DecodeError as error:
@@ -51,22 +66,14 @@ def plan_arguments(inputs: str) -> list[str]:
     minutes = form.max_minutes.strip()
     if minutes and not (re.fullmatch(r"[0-9]*\.?[0-9]+", minutes) and 0 < float(minutes) <= MAX_MINUTES):
         raise UserError(f'max_minutes: "{minutes}" does not fit in a job; give a number from 1 to {MAX_MINUTES}')
-    fields = {"--campaign": form.campaign, "--provider": form.providers, "--suite": form.suites}
-    selectors = [f"{flag}={value.strip()}" for flag, value in fields.items() if value.strip()] + ["--gate"] * form.gate
+    providers, suites = split_names([form.providers]), split_names([form.suites])
+    selectors = Selectors(campaign=form.campaign.strip() or None, providers=providers, suites=suites, gate=form.gate)
+    is_blank = selectors == Selectors()
     if not form.resume.strip():
-        return [*(selectors or ["--gate", "--stale"]), "--pull"]
-    if selectors:
+        return Request(selectors=Selectors(gate=True, stale=True) if is_blank else selectors, pull=True)
+    if not is_blank:
         raise UserError("resume: a run is finished as it was planned; leave the other fields empty")
-    return [f"--resume={form.resume.strip()}"]
-
-
-def plan_run(config: Config, inputs: str) -> str | None:
-    """The run that has work left, if any."""
-    command = [sys.executable, "-m", "merlin_site", "plan", *plan_arguments(inputs), "--json"]
-    done = subprocess.run(command, cwd=config.root, stdout=subprocess.PIPE)
-    if done.returncode:
-        raise (UserError if done.returncode == 2 else RunError)("No run was planned.")
-    return msgspec.json.decode(done.stdout, type=_Planned).run
+    return Request(resume=form.resume.strip())
 
 
 def jobs(config: Config, run: str, default_label: str) -> list[Job]:

@@ -32,7 +32,7 @@ def command(folder: Path, smallest: bool) -> None:
     _lay_out(folder)
     config = load_config(folder)
     say("1. Benchmark\n")
-    selectors = Selectors(campaign="demo", providers=("smollm2-135m",) * smallest)
+    selectors = Selectors(campaign="demo", providers=("smollm2-135m",) if smallest else ())
     complete = benchmark(config, Request(selectors=selectors))
     if not complete and not Archive(config.results_dir).observations():
         raise RunError("no model could be run; mend what is named above, and run the demo again")

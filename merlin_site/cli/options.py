@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import click
 
 from merlin_site.cli import project_option
 from merlin_site.config import load_config
+from merlin_site.config import split_names as split_names
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 unsafe_exec_option = click.option(
@@ -25,11 +26,6 @@ def pass_config(function: Callable[..., None]) -> Callable[..., None]:
         function(load_config(project or click.get_current_context().find_root().params["project"]), **options)
 
     return with_config
-
-
-def split_names(values: Iterable[str]) -> tuple[str, ...]:
-    """Comma-separated names, trimmed, in order, each once."""
-    return tuple(dict.fromkeys(name for value in values for part in value.split(",") if (name := part.strip())))
 
 
 def names_option(*flags: str, help: str, metavar: str = "NAME") -> Callable[[Any], Any]:

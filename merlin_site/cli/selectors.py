@@ -7,10 +7,8 @@ from typing import Any
 import click
 
 from merlin_site.cli.options import names_option
-from merlin_site.config import Config
-from merlin_site.results.archive import Archive
-from merlin_site.runner.selection import Selection, Selectors, select
-from merlin_site.suites.catalog import load_suites
+from merlin_site.runner.selection import Selectors
+from merlin_site.runner.selection import selection_for as selection_for
 
 _OPTIONS = [
     names_option("--suite", "suites", help="Only these suites. Default: all that run by default."),
@@ -42,19 +40,9 @@ def selector_options(function: Callable[..., None]) -> Callable[..., None]:
         narrowing = Selectors(suites=selectors.suites, providers=selectors.providers, tests=selectors.tests)
         if options["resume"] is not None and selectors != narrowing:
             raise click.UsageError("--resume follows the run's plan; only --provider, --suite and --test narrow it")
-        if selectors.gate and selectors.campaign:
-            raise click.UsageError("--gate and --campaign are separate runs; give one at a time")
         function(*arguments, selectors=selectors, **options)
 
     decorated: Callable[..., None] = with_selectors
     for option in reversed(_OPTIONS):
         decorated = option(decorated)
     return decorated
-
-
-def selection_for(config: Config, selectors: Selectors) -> Selection:
-    if not selectors.gate:
-        return select(config, selectors, {})
-    from merlin_site.gate.scope import needed_work
-
-    return select(config, selectors, needed_work(config, load_suites(config), Archive(config.results_dir)))

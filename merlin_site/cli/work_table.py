@@ -6,7 +6,7 @@ from merlin_site import units
 from merlin_site.config import Config
 from merlin_site.providers.address import key_variable
 from merlin_site.results.archive import Archive
-from merlin_site.results.status import Item
+from merlin_site.results.status import Item, suites_of
 from merlin_site.terminal import print_json, print_table, say
 
 
@@ -18,9 +18,12 @@ def print_work(config: Config, run: str | None, work: Mapping[str, list[Item]], 
     elif not work:
         say("Nothing to run.")
     else:
-        rows = [[name, ", ".join(_suites(items)), str(len(items)), _took(times[name])] for name, items in work.items()]
+        rows = [
+            [name, ", ".join(suites_of(items)), str(len(items)), _took(times[name])] for name, items in work.items()
+        ]
         total = [time for provider in times.values() for time in provider]
-        rows += [["all", "", str(len(total)), _took(total)]] if rows[1:] else []
+        if len(rows) > 1:
+            rows.append(["all", "", str(len(total)), _took(total)])
         if run:
             say(f"Run {run}")
         print_table(["Provider", "Suites", "Tests", "Last time"], rows, text_columns=2)
@@ -35,10 +38,6 @@ def _last_times(config: Config, work: Mapping[str, list[Item]]) -> dict[str, lis
     return {name: [last.get((name, suite, test)) for suite, test, _ in items] for name, items in work.items()}
 
 
-def _suites(items: list[Item]) -> list[str]:
-    return list(dict.fromkeys(suite for suite, _, _ in items))
-
-
 def _took(times: list[float | None]) -> str:
     known = [time for time in times if time is not None]
     part = "" if len(known) == len(times) else f" for {len(known)} of them"
@@ -51,7 +50,7 @@ def _as_json(config: Config, name: str, items: list[Item], times: list[float | N
         "name": name,
         "runner": provider.runner_labels if provider else (),
         "api_key_env": key_variable(provider) if provider else None,
-        "suites": _suites(items),
+        "suites": suites_of(items),
         "tests": len(items),
         "last_time_ms": None if None in times else sum(time or 0 for time in times),
     }

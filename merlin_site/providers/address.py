@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from merlin_site.config import Provider
 from merlin_site.errors import UserError
 from merlin_site.providers.faults import UnavailableError
+from merlin_site.providers.kind import kind_of
 
-_VENDOR_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _VENDOR_KEYS = {
     "api.openai.com": "OPENAI_API_KEY",
     "api.anthropic.com": "ANTHROPIC_API_KEY",
@@ -18,7 +18,7 @@ _VENDOR_KEYS = {
 
 
 def base_url(provider: Provider) -> str:
-    return (provider.base_url or _VENDOR_URLS.get(provider.type) or ollama_url()).rstrip("/")
+    return (provider.base_url or kind_of(provider).vendor_url or ollama_url()).rstrip("/")
 
 
 def ollama_url() -> str:
@@ -35,10 +35,12 @@ def ollama_url() -> str:
 
 
 def key_variable(provider: Provider) -> str | None:
+    return kind_of(provider).key_variable(provider)
+
+
+def vendor_key_variable(url: str) -> str | None:
     """A vendor's usual variable applies only at that vendor's own address."""
-    if provider.api_key_env or provider.type == "embedded":
-        return provider.api_key_env
-    parts = urlsplit(base_url(provider))
+    parts = urlsplit(url)
     return _VENDOR_KEYS.get(parts.netloc.lower()) if parts.scheme == "https" else None
 
 

@@ -6,10 +6,14 @@ from typing import Any
 import httpx
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from merlin_site.config import Provider
 from merlin_site.messages import Message
+from merlin_site.providers.client import HttpKind
 from merlin_site.providers.faults import stream_error
-from merlin_site.providers.protocol import Draft, Json, Request, Tally, events, schema_of
+from merlin_site.providers.kind import Facts, told_to_think
+from merlin_site.providers.protocol import Draft, Json, Request, Tally, as_object, events, schema_of
 from merlin_site.results.records import Settings
 
 
@@ -81,13 +85,12 @@ def body(model: str, request: Request, settings: Settings) -> Json:
 def _blocks(message: Message, signed: Sequence[Json]) -> list[Json] | str:
     if message.role == "tool":
         return [{"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.content}]
-    # The API refuses blank text, and arguments that are not an object.
+    # The API refuses blank text.
     if not message.tool_calls:
         return message.content if message.content.strip() else "(no reply)"
     text = [{"type": "text", "text": message.content}] if message.content.strip() else []
     calls = [
-        {"type": "tool_use", "id": c.id, "name": c.name, "input": {} if isinstance(c.arguments, str) else c.arguments}
-        for c in message.tool_calls
+        {"type": "tool_use", "id": c.id, "name": c.name, "input": as_object(c.arguments)} for c in message.tool_calls
     ]
     return [*signed, *text, *calls]
 
@@ -125,3 +128,22 @@ def _read_part(index: int, part: _Part, draft: Draft, thoughts: dict[int, Json])
         block["signature"] += part.signature or ""
     if part.stop_reason:
         draft.truncated = part.stop_reason in ("max_tokens", "model_context_window_exceeded")
+
+
+class _Anthropic(HttpKind):
+    chat_path = staticmethod(chat_path)
+    body = staticmethod(body)
+    read = staticmethod(read)
+    vendor_url = "https://api.anthropic.com"
+
+    def headers(self, url: str, key: str | None) -> dict[str, str]:
+        headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+        # Other servers of this protocol, Ollama Cloud among them, want a bearer token.
+        return headers if url.startswith(self.vendor_url) else headers | super().headers(url, key)
+
+    def settings(self, provider: Provider, facts: Facts | None) -> Settings:
+        refused = ("temperature",) if told_to_think(provider) else ()
+        return replace(super().settings(provider, facts), seed=None, refused=refused)
+
+
+KIND = _Anthropic()

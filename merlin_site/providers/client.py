@@ -1,17 +1,18 @@
-"""A provider, ready to be asked: the one interface that the runner sees."""
+"""Providers that stream their replies over HTTP."""
 
 import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
-from msgspec import Struct
+import httpx
 from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.messages import Message, split_thinking
-from merlin_site.providers import anthropic, ollama, openai
-from merlin_site.providers.address import base_url
+from merlin_site.providers.address import base_url, is_this_machine, server_id, vendor_key_variable
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import (
     GarbledCallError,
@@ -24,10 +25,12 @@ from merlin_site.providers.faults import (
     TransientError,
     UnavailableError,
 )
-from merlin_site.providers.probe import probe, settings_for
-from merlin_site.providers.protocol import Draft, Json, Request, Wire
+from merlin_site.providers.kind import Connection, Facts, Kind, kind_of
+from merlin_site.providers.kind import Reply as Reply
+from merlin_site.providers.probe import probe_any_server
+from merlin_site.providers.protocol import Draft, Json, Request
+from merlin_site.results.records import Settings
 
-_WIRES: dict[str, Wire] = {"ollama": ollama, "embedded": ollama, "openai": openai, "anthropic": anthropic}
 # Ollama reports tens of milliseconds of "loading" for a model that is in memory. Above this, it really loaded.
 _RELOAD_S = 0.5
 _TICK_S = 1e-6
@@ -35,34 +38,51 @@ _TICK_S = 1e-6
 _BURST_S = 0.02
 
 
-class Reply(Struct, frozen=True, kw_only=True):
-    message: Message
-    signed: Sequence[Json]
-    latency_ms: float
-    ttft_ms: float | None
-    input_tokens: int | None
-    output_tokens: int | None
-    tokens_per_second: float | None
+class HttpKind(Kind):
+    """A subclass gives the three functions of a `Wire`, and overrides whatever else its servers do differently."""
+
+    can_drop_parameters = True
+
+    @staticmethod
+    @abstractmethod
+    def chat_path(url: str) -> str: ...
+
+    @staticmethod
+    @abstractmethod
+    def body(model: str, request: Request, settings: Settings) -> Json: ...
+
+    @staticmethod
+    @abstractmethod
+    def read(response: httpx.Response, draft: Draft) -> None: ...
+
+    @staticmethod
+    def load_body(model: str, settings: Settings) -> Json:
+        """What makes an Ollama behind this protocol load the model."""
+        return {"model": model, "messages": []}
+
+    def key_variable(self, provider: Provider) -> str | None:
+        return provider.api_key_env or vendor_key_variable(base_url(provider))
+
+    def probe(self, provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:
+        return probe_any_server(provider, endpoint, tag, pull=pull)
+
+    def connect(self, provider: Provider, root: Path, *, pull: bool) -> contextlib.AbstractContextManager["Client"]:
+        return client_at(base_url(provider), provider, provider.model, pull=pull)
 
 
-class Client:
-    """`model` and `settings` are kept up to date with what the server reveals."""
+class Client(Connection):
+    """`tag` is the model's name on the server."""
 
     def __init__(self, provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> None:
-        self.provider = provider
         self.url = endpoint.url
-        self.facts = probe(provider, endpoint, tag, pull=pull)
-        self.model = self.facts.model
-        self.settings = settings_for(provider, self.facts)
-        self._endpoint, self._tag, self._wire = endpoint, tag, _WIRES[provider.type]
-        self._chat_url = f"{self.url}/{(provider.chat_path or self._wire.chat_path(self.url)).lstrip('/')}"
+        self._endpoint, self._tag, self._kind = endpoint, tag, cast(HttpKind, kind_of(provider))
+        facts = self._kind.probe(provider, endpoint, tag, pull=pull)
+        super().__init__(provider, facts, place=server_id(self.url), is_here=is_this_machine(self.url))
+        self._chat_url = f"{self.url}/{(provider.chat_path or self._kind.chat_path(self.url)).lstrip('/')}"
 
     def load(self) -> None:
-        """Gets the model into memory, so that no test pays for that, and never with a test's prompt."""
         if self.facts.ollama:
-            native = self._wire is ollama
-            body = ollama.load_body(self._tag, self.settings) if native else {"model": self._tag, "messages": []}
-            self.model = self.facts.ollama.load(body, self.model)
+            self.model = self.facts.ollama.load(self._kind.load_body(self._tag, self.settings), self.model)
         elif self.facts.server:
             with contextlib.suppress(RequestError):  # The first test will meet the same fault, and record it.
                 self.chat(Request(messages=[Message(role="user", content="Warm up.")], max_tokens=1, temperature=0))
@@ -77,9 +97,9 @@ class Client:
             raise NoToolsError("the model has no tool calling")
         settings = self.settings
         try:
-            return self._stream(self._wire.body(self._tag, request, settings))
+            return self._stream(self._kind.body(self._tag, request, settings))
         except RefusedParameterError as error:
-            if error.parameter in settings.refused or self._wire is ollama:
+            if error.parameter in settings.refused or not self._kind.can_drop_parameters:
                 raise
             self.settings = replace(self.settings, refused=tuple(sorted({*self.settings.refused, error.parameter})))
             return self.chat(request)
@@ -92,7 +112,7 @@ class Client:
         draft, started = Draft(), time.perf_counter()
         try:
             with self._endpoint.stream(self._chat_url, body) as (response, started):
-                self._wire.read(response, draft)
+                self._kind.read(response, draft)
             if draft.ended_at is None and draft.is_stuck():
                 draft.cut_short()
         except RepetitionError:
@@ -146,17 +166,14 @@ def _speed(draft: Draft, ended: float) -> float | None:
     return (tokens - 1) / seen_s if streamed and not hidden else None
 
 
-@contextlib.contextmanager
-def connect(provider: Provider, root: Path, *, pull: bool = False) -> Iterator[Client]:
+def connect(provider: Provider, root: Path, *, pull: bool = False) -> contextlib.AbstractContextManager[Connection]:
     """Raises UnavailableError, with the fix, for a missing key, an absent model or a dead server."""
-    with contextlib.ExitStack() as stack:
-        if provider.type == "embedded":
-            from merlin_site.providers import embedded
+    return kind_of(provider).connect(provider, root, pull=pull)
 
-            url, tag = stack.enter_context(embedded.serve(provider.model, root)), embedded.TAG
-        else:
-            url, tag = base_url(provider), provider.model
-        endpoint = stack.enter_context(contextlib.closing(Endpoint(provider, url)))
+
+@contextlib.contextmanager
+def client_at(url: str, provider: Provider, tag: str, *, pull: bool) -> Iterator[Client]:
+    with contextlib.closing(Endpoint(provider, url)) as endpoint:
         try:
             client = Client(provider, endpoint, tag, pull=pull)
         except UnavailableError:

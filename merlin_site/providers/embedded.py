@@ -14,10 +14,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from merlin_site.config import Provider
 from merlin_site.errors import RunError
 from merlin_site.files import cache_dir, slug
 from merlin_site.providers import conda
+from merlin_site.providers.client import Client, client_at
 from merlin_site.providers.faults import UnavailableError
+from merlin_site.providers.ollama import Ollama
 from merlin_site.terminal import note
 
 TAG = "embedded:latest"
@@ -39,6 +42,25 @@ def serve(model: str, root: Path) -> Iterator[str]:
             if not (store / "ready").exists():
                 _convert(model, folder if folder.is_dir() else _download(model, store / "download"), store, url)
         yield url
+
+
+class _Embedded(Ollama):
+    how_to_start = "run merlin again"
+
+    @contextlib.contextmanager
+    def connect(self, provider: Provider, root: Path, *, pull: bool) -> Iterator[Client]:
+        with serve(provider.model, root) as url, client_at(url, provider, TAG, pull=False) as client:
+            client.place = "the embedded models"  # Each has a port of its own, but they must still take turns.
+            yield client
+
+    def key_variable(self, provider: Provider) -> str | None:
+        return provider.api_key_env
+
+    def is_prepared(self, provider: Provider, root: Path) -> bool:
+        return is_cached(provider.model, root)
+
+
+KIND = _Embedded()
 
 
 def is_cached(model: str, root: Path) -> bool:

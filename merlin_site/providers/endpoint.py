@@ -23,6 +23,7 @@ from merlin_site.providers.faults import (
     classify,
     complaint_in,
 )
+from merlin_site.providers.kind import kind_of
 
 MAX_WIRE_BYTES = 32 * 2**20
 _CONNECT_S = 10.0
@@ -116,24 +117,18 @@ class Endpoint:
         return client
 
     def _headers(self) -> dict[str, str]:
-        headers = {
+        return {
             "content-type": "application/json",
             "accept-encoding": "identity",  # Compression would hold tokens back, and get round the size limit.
             "user-agent": f"merlin/{__version__}",
+            **kind_of(self._provider).headers(self.url, self.key),
         }
-        if self._provider.type == "anthropic":
-            headers |= {"anthropic-version": "2023-06-01"} | ({"x-api-key": self.key} if self.key else {})
-        # Other servers of Anthropic's protocol, Ollama Cloud among them, want a bearer token.
-        if self.key and not self.url.startswith("https://api.anthropic.com"):
-            headers["authorization"] = f"Bearer {self.key}"
-        return headers
 
     def _translate(self, error: Exception, stall_s: float) -> RequestError:
         if isinstance(error, RequestError):
             return error
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError | httpx.InvalidURL):
-            start = 'start it with "ollama serve"' if self._provider.type == "ollama" else "start it"
-            start = start if is_private(self.url) else "check the network"
+            start = kind_of(self._provider).how_to_start if is_private(self.url) else "check the network"
             return UnreachableError(f"no server answers at {server_id(self.url)} ({error}); {start}, or mend base_url")
         if isinstance(error, httpx.TimeoutException):
             setting = "timeout_s" if stall_s == self._provider.timeout_s else "stall_timeout_s"

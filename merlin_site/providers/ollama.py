@@ -5,10 +5,16 @@ from typing import Any
 import httpx
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from merlin_site.config import Provider
 from merlin_site.messages import Message
+from merlin_site.providers.client import HttpKind
+from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import stream_error
-from merlin_site.providers.protocol import Draft, Json, Request, Tally, function_tools, json_lines
+from merlin_site.providers.kind import Facts
+from merlin_site.providers.probe import probe_ollama
+from merlin_site.providers.protocol import Draft, Json, Request, Tally, as_object, function_tools, json_lines
 from merlin_site.results.records import Settings
 
 # Ollama ignores these inside `options`, and everything else outside it.
@@ -60,7 +66,7 @@ def load_body(model: str, settings: Settings) -> Json:
 
 def body(model: str, request: Request, settings: Settings) -> Json:
     base = load_body(model, settings)
-    sampling = {"temperature": request.temperature, "num_predict": request.max_tokens, "seed": settings.seed}
+    sampling = {"temperature": request.temperature, "num_predict": request.max_tokens, "seed": request.seed(settings)}
     return {
         **base,
         **{key: value for key, value in settings.options.items() if key in _TOP_LEVEL},
@@ -73,9 +79,8 @@ def body(model: str, request: Request, settings: Settings) -> Json:
 
 def _message(message: Message) -> Json:
     calls = [
-        {"id": call.id, "function": {"name": call.name, "arguments": {} if isinstance(args, str) else args}}
+        {"id": call.id, "function": {"name": call.name, "arguments": as_object(call.arguments)}}
         for call in message.tool_calls
-        for args in [call.arguments]
     ]
     extras = {
         "tool_calls": calls,
@@ -102,3 +107,21 @@ def read(response: httpx.Response, draft: Draft) -> None:
             draft.input_tokens, draft.output_tokens = chunk.prompt_eval_count, chunk.eval_count
             draft.generating_s = chunk.eval_duration / 1e9 if chunk.eval_duration else None
             draft.loading_s = (chunk.load_duration or 0) / 1e9
+
+
+class Ollama(HttpKind):
+    chat_path = staticmethod(chat_path)
+    body = staticmethod(body)
+    read = staticmethod(read)
+    load_body = staticmethod(load_body)
+    how_to_start = 'start it with "ollama serve"'
+    can_drop_parameters = False
+
+    def probe(self, provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:
+        return probe_ollama(provider, endpoint, tag, pull=pull, url=endpoint.url)
+
+    def settings(self, provider: Provider, facts: Facts | None) -> Settings:
+        return replace(super().settings(provider, facts), max_context_tokens=provider.max_context_tokens)
+
+
+KIND = Ollama()

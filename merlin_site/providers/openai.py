@@ -6,9 +6,14 @@ from typing import Any
 import httpx
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from merlin_site.config import Provider
 from merlin_site.messages import Message
+from merlin_site.providers.address import base_url
+from merlin_site.providers.client import HttpKind
 from merlin_site.providers.faults import stream_error
+from merlin_site.providers.kind import Facts
 from merlin_site.providers.protocol import Draft, Json, Request, Tally, as_text, events, function_tools
 from merlin_site.results.records import Amount, Settings
 
@@ -82,7 +87,7 @@ def body(model: str, request: Request, settings: Settings) -> Json:
     ours = {
         limit: request.max_tokens,
         "temperature": request.temperature,
-        "seed": settings.seed,
+        "seed": request.seed(settings),
         "stream_options": {"include_usage": True},
     }
     return {
@@ -157,3 +162,17 @@ def _position(call: _Call, draft: Draft) -> int:
     if not call.id or index not in draft.calls:
         return index
     return next((known for known, drafted in draft.calls.items() if drafted.id in ("", call.id)), last + 1)
+
+
+class _OpenAI(HttpKind):
+    chat_path = staticmethod(chat_path)
+    body = staticmethod(body)
+    read = staticmethod(read)
+    vendor_url = "https://api.openai.com/v1"
+
+    def settings(self, provider: Provider, facts: Facts | None) -> Settings:
+        at_vendor = base_url(provider).startswith("https://api.openai.com")
+        return replace(super().settings(provider, facts), refused=("max_tokens",) if at_vendor else ())
+
+
+KIND = _OpenAI()

@@ -1,6 +1,5 @@
 """Finds out what stands behind a provider's address, before any test is asked."""
 
-import re
 import time
 
 from msgspec import Struct
@@ -9,29 +8,12 @@ from merlin_site.config import Provider
 from merlin_site.providers.address import is_private
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import RequestError, TransientError, UnreachableError
-from merlin_site.providers.ollama_models import OllamaModels, find
+from merlin_site.providers.kind import SEED as SEED
+from merlin_site.providers.kind import THINKING_TOKENS as THINKING_TOKENS
+from merlin_site.providers.kind import Facts as Facts
+from merlin_site.providers.kind import kind_of
+from merlin_site.providers.ollama_models import OllamaModels
 from merlin_site.results.records import Count, Model, Settings
-
-SEED = 42
-THINKING_TOKENS = 4096
-_NO_REASONING = ("none", {"effort": "none"}, {"enabled": False})
-# For servers that do not say whether a model thinks.
-_THINKERS = re.compile(
-    r"deepseek-r1|qwq|thinking|reason(ing|er)|magistral|gpt-oss|(^|/)(o\d\b|gpt-5)|qwen3(?!.*(coder|instruct))", re.I
-)
-
-
-class Facts(Struct, frozen=True, kw_only=True):
-    model: Model
-    hosted: bool
-    """The hardware is someone else's, so nothing of ours has to take turns on it."""
-    server: str | None = None
-    """Set for a model server that we know, which runs one model at a time on our own hardware."""
-    tools: bool | None = None
-    thinks: bool = False
-    context_tokens: int | None = None
-    ollama: OllamaModels | None = None
-    """Set where we load and unload the model."""
 
 
 class _Meta(Struct):
@@ -66,37 +48,17 @@ def configured_model(provider: Provider) -> Model:
 
 
 def settings_for(provider: Provider, facts: Facts | None = None) -> Settings:
-    """What will be sent. Without `facts`, as far as the configuration tells."""
-    told = provider.options.get("think", provider.options.get("thinking"))
-    asked_to = provider.options.get("reasoning_effort", provider.options.get("reasoning", "none")) not in _NO_REASONING
-    known = asked_to or bool(facts and facts.thinks) or bool(_THINKERS.search(provider.model))
-    thinks = known if told is None else told not in (False, {"type": "disabled"})
-    budget = told.get("budget_tokens") if isinstance(told, dict) else None  # Anthropic refuses a limit below it.
-    allowance = budget if isinstance(budget, int) else THINKING_TOKENS * thinks
-    native = provider.type in ("ollama", "embedded")
-    refused = {
-        "max_tokens": provider.type == "openai" and (provider.base_url or _OPENAI).startswith(_OPENAI),
-        "temperature": provider.type == "anthropic" and told is not None and thinks,
-    }
-    return Settings(
-        type=provider.type,
-        seed=None if provider.type == "anthropic" else SEED,
-        max_context_tokens=provider.max_context_tokens if native else facts.context_tokens if facts else None,
-        thinking_tokens=allowance if provider.thinking_tokens is None else provider.thinking_tokens,
-        options=provider.options,
-        concurrency=provider.concurrency,
-        timeout_s=provider.timeout_s,
-        refused=tuple(name for name, applies in refused.items() if applies),
-    )
-
-
-_OPENAI = "https://api.openai.com"
+    return kind_of(provider).settings(provider, facts)
 
 
 def probe(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:
+    from merlin_site.providers.client import Client
+
+    return Client(provider, endpoint, tag, pull=pull).facts
+
+
+def probe_any_server(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:
     """`tag` is the model's name on the server. Raises RequestError if the provider cannot be used."""
-    if provider.type in ("ollama", "embedded"):
-        return _ollama(provider, endpoint, endpoint.url, tag, pull)
     if not is_private(endpoint.url):
         return Facts(model=configured_model(provider), hosted=True)
     root = endpoint.url.removesuffix("/v1")
@@ -105,24 +67,24 @@ def probe(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Fa
     if "llamacpp" in owners:
         return _llama_server(provider, endpoint, root, served)
     if "library" in owners and OllamaModels(endpoint, root).version():
-        return _ollama(provider, endpoint, root, tag, pull)
+        return probe_ollama(provider, endpoint, tag, pull=pull, url=root)
     if "vllm" in owners:
         return Facts(model=configured_model(provider), hosted=False, server="vLLM")
     return Facts(model=configured_model(provider), hosted=endpoint.key is not None)
 
 
-def _ollama(provider: Provider, endpoint: Endpoint, url: str, tag: str, pull: bool) -> Facts:
+def probe_ollama(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool, url: str) -> Facts:
     models = OllamaModels(endpoint, url)
     if endpoint.key and (not is_private(url) or models.resident() is None):
         # The cloud also serves names that it does not list, and its digests are not those of fixed weights.
         listed, hosted = None, True
     else:
-        listed = models.require(tag, pull=pull) if provider.type != "embedded" else find(tag, models.installed())
+        listed = models.require(tag, pull=pull)
         hosted = bool(listed and listed.remote_host)
     model = configured_model(provider)
     if listed and not hosted:
         model = Model(
-            name=provider.model if provider.type == "embedded" else listed.name,
+            name=listed.name if tag == provider.model else provider.model,
             requested=provider.model,
             confirmed=True,
             digest=listed.digest or None,

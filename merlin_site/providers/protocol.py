@@ -30,6 +30,11 @@ class Request(Struct, frozen=True, kw_only=True):
     temperature: float
     signed: Sequence[Sequence[Json]] = ()
     """For each earlier reply, the signed thinking that its vendor wants back untouched."""
+    repeat: int = 1
+
+    def seed(self, settings: Settings) -> int | None:
+        """Each repeat has its own, or a server that honours seeds would give the same sample every time."""
+        return None if settings.seed is None else settings.seed + self.repeat - 1
 
     def with_signed(self) -> Iterator[tuple[Message, Sequence[Json]]]:
         signed = iter(self.signed)
@@ -135,6 +140,11 @@ class Wire(Protocol):
 
 def as_text(arguments: Json | str) -> str:
     return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+
+
+def as_object(arguments: Json | str) -> Json:
+    """For a protocol that refuses arguments which are not an object."""
+    return {} if isinstance(arguments, str) else arguments
 
 
 def schema_of(tool: Tool) -> Json:

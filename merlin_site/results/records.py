@@ -62,6 +62,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     type: str
     seed: int | None = None
+    """Of the first repeat. Each further repeat adds 1."""
     max_context_tokens: int | None = None
     thinking_tokens: int = 0
     options: dict[str, Any] = {}

@@ -9,6 +9,10 @@ Item = tuple[str, str, int]
 """A suite, a test and a repeat."""
 
 
+def suites_of(items: Iterable[Item]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(suite for suite, _, _ in items))
+
+
 def outstanding(plan: Plan, observations: Iterable[Observation]) -> dict[str, list[Item]]:
     """What each planned provider still has to be asked, in running order. An error is asked again.
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from merlin_site.config import Provider
-from merlin_site.providers.client import Client, connect
+from merlin_site.providers.client import connect
 from merlin_site.providers.faults import UnavailableError
+from merlin_site.providers.kind import Connection
 from merlin_site.providers.probe import configured_model, settings_for
 from merlin_site.results.records import Model, Settings
 
@@ -17,7 +18,7 @@ class Connections(contextlib.ExitStack):
     def __init__(self, root: Path, *, pull: bool = False) -> None:
         super().__init__()
         self._root, self._pull = root, pull
-        self.clients: dict[str, Client] = {}
+        self.clients: dict[str, Connection] = {}
         self.unavailable: dict[str, str] = {}
 
     def open(self, providers: Mapping[str, Provider]) -> None:

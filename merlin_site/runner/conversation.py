@@ -1,13 +1,14 @@
 """Asks one test of one model, and measures it."""
 
+import functools
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import asdict, replace
 
 from merlin_site.checks import runs_code
 from merlin_site.messages import Message
-from merlin_site.providers.client import Client, Reply
 from merlin_site.providers.faults import RequestError, TransientError, UnavailableError
+from merlin_site.providers.kind import Connection, Reply
 from merlin_site.providers.protocol import Request
 from merlin_site.results.records import Row, Settings, now
 from merlin_site.runner.gpu import Gpus
@@ -22,7 +23,7 @@ NOT_GRADED_YET = 'the run stopped before this reply was graded; run "merlin regr
 class Conversation:
     """`meter` is given only where the GPUs' energy can be put down to this request."""
 
-    def __init__(self, test: Test, client: Client, pacer: Pacer, meter: Gpus | None) -> None:
+    def __init__(self, test: Test, client: Connection, pacer: Pacer, meter: Gpus | None) -> None:
         self._test, self._client, self._pacer, self._meter = test, client, pacer, meter
         self._max_tokens = test.max_tokens + client.settings.thinking_tokens
         self._replies: list[Reply] = []
@@ -33,20 +34,21 @@ class Conversation:
         """The row, `ungraded` if the replies were complete. Raises UnavailableError and StoppedError."""
         transcript: list[Message] = []
         try:
-            converse(self._test, self._ask, transcript)
+            converse(self._test, functools.partial(self._ask, repeat), transcript)
         except UnavailableError:
             raise
         except RequestError as fault:
             return self._row(repeat, transcript, fault)
         return self._row(repeat, transcript, None)
 
-    def _ask(self, messages: Sequence[Message]) -> Message:
+    def _ask(self, repeat: int, messages: Sequence[Message]) -> Message:
         request = Request(
             messages=messages,
             tools=self._test.tools,
             max_tokens=self._max_tokens,
             temperature=self._test.temperature,
             signed=[reply.signed for reply in self._replies],
+            repeat=repeat,
         )
         attempt = 1
         while True:

@@ -7,9 +7,9 @@ from msgspec import Struct
 from merlin_site import sandbox, units
 from merlin_site.config import FILE, Config, Provider
 from merlin_site.errors import UserError
-from merlin_site.providers import embedded
 from merlin_site.providers.client import connect
 from merlin_site.providers.faults import UnavailableError
+from merlin_site.providers.kind import kind_of
 from merlin_site.providers.ollama_models import installed_chat_models
 from merlin_site.runner.gpu import find_gpus
 from merlin_site.runner.selection import configured
@@ -49,7 +49,7 @@ def _gpu() -> Finding:
 
 
 def _provider(config: Config, name: str, provider: Provider, *, needed: bool) -> Finding:
-    if provider.type == "embedded" and not embedded.is_cached(provider.model, config.root):
+    if not kind_of(provider).is_prepared(provider, config.root):
         return Finding(name, "optional", f'{provider.model} is not prepared yet; "merlin bench" does that by itself')
     try:
         with connect(provider, config.root) as client:
@@ -57,9 +57,9 @@ def _provider(config: Config, name: str, provider: Provider, *, needed: bool) ->
     except UnavailableError as error:
         return Finding(name, "not ready" if needed else "optional", str(error))
     if not facts.server:
-        return Finding(name, "ready", f"{model.name} at {client.url}; the first request will try its name and key")
+        return Finding(name, "ready", f"{model.name} at {client.place}; the first request will try its name and key")
     traits = [model.name, model.quantisation, units.size(model.size_bytes) if model.size_bytes else None]
-    traits += ["thinks"] * facts.thinks + ["no tool calling"] * (facts.tools is False)
+    traits += ["thinks" if facts.thinks else None, "no tool calling" if facts.tools is False else None]
     return Finding(name, "ready", f"{', '.join(filter(None, traits))} on {facts.server}")
 
 

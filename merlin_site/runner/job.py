@@ -11,13 +11,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from merlin_site.providers.address import is_this_machine, server_id
-from merlin_site.providers.client import Client
 from merlin_site.providers.faults import RequestError, TransientError, UnavailableError
+from merlin_site.providers.kind import Connection
 from merlin_site.results.archive import Archive
 from merlin_site.results.origin import this_machine
 from merlin_site.results.records import Machine, Plan, ResultHead, Row, Tool, now
-from merlin_site.results.status import Item, outstanding
+from merlin_site.results.status import Item, outstanding, suites_of
 from merlin_site.runner.conversation import Conversation, graded, is_slow_to_grade
 from merlin_site.runner.gpu import Gpus, find_gpus
 from merlin_site.runner.journal import Journal, seal_abandoned
@@ -52,16 +51,15 @@ class Shared:
             self.stop.set()
 
 
-def machine_for(client: Client) -> tuple[Machine, Gpus | None]:
+def machine_for(client: Connection) -> tuple[Machine, Gpus | None]:
     """This machine's GPUs are the model's only if its server is here."""
-    here = not client.facts.hosted and is_this_machine(client.url)
-    gpus = find_gpus() if here else None
-    machine = replace(this_machine(), server=client.facts.server, hosted=not here)
+    gpus = find_gpus() if client.is_here else None
+    machine = replace(this_machine(), server=client.facts.server, hosted=not client.is_here)
     return (replace(machine, gpu=gpus.name, vram_bytes=gpus.vram_bytes) if gpus else machine), gpus
 
 
 class Job:
-    def __init__(self, name: str, client: Client, items: list[Item], shared: Shared) -> None:
+    def __init__(self, name: str, client: Connection, items: list[Item], shared: Shared) -> None:
         self.name = name
         self.skipped: str | None = None
         self.machine, self._gpus = machine_for(client)
@@ -79,20 +77,16 @@ class Job:
         """Jobs of one lane take turns. Model servers on this machine share its processors, whatever their ports."""
         if self._client.facts.hosted:
             return f"provider {self.name}"
-        return "here" if is_this_machine(self._client.url) else self._server
+        return "here" if self._client.is_here else self._client.place
 
     @property
     def suites_left(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(suite for suite, _, _ in self._queue))
-
-    @property
-    def _server(self) -> str:
-        return "the embedded models" if self._client.provider.type == "embedded" else server_id(self._client.url)
+        return suites_of(self._queue)
 
     def run(self) -> None:
         with contextlib.ExitStack() as stack:
             share = f"{self.name} in {self._shared.plan.run}"
-            stack.enter_context(turn_on(share if self._client.facts.hosted else self._server, self._shared.stop))
+            stack.enter_context(turn_on(share if self._client.facts.hosted else self._client.place, self._shared.stop))
             self._drop_what_others_did()
             if self._queue and not self._shared.stop.is_set():
                 stack.callback(self.close)

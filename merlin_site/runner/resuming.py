@@ -39,11 +39,7 @@ def run_name(run: str) -> str:
 
 def work_left(archive: Archive, plan: Plan, selectors: Selectors) -> dict[str, list[Item]]:
     left = outstanding(plan, archive.observations(archive.of_run(plan.run)))
-    chosen = {
-        name: [i for i in items if i[0] in (selectors.suites or plan.suites) and selectors.wants_test(i[0], i[1])]
-        for name, items in left.items()
-        if name in (selectors.providers or left)
-    }
+    chosen = {name: [item for item in items if selectors.wants(name, *item[:2])] for name, items in left.items()}
     return {name: items for name, items in chosen.items() if items}
 
 

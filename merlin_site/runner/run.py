@@ -3,18 +3,18 @@
 import contextlib
 import shutil
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Struct
 
 from merlin_site import units
 from merlin_site.config import Config
 from merlin_site.progress import Bar, progress_bar
-from merlin_site.results.archive import Archive
+from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.layout import store
 from merlin_site.results.origin import this_machine, this_tool
-from merlin_site.results.records import Plan, Skip, Tool, now
-from merlin_site.results.status import Item, outstanding
+from merlin_site.results.records import Plan, Skip, now
+from merlin_site.results.status import Item, outstanding, suites_of
 from merlin_site.runner import resuming
 from merlin_site.runner.connections import Connections
 from merlin_site.runner.execution import execute
@@ -39,15 +39,25 @@ class Run:
         self.skipped: dict[str, str] = {}
         self._config, self.plan, self._connections, self._options = config, plan, connections, options
         self._folder = config.results_dir / plan.run
+        self._tests: dict[tuple[str, str], Test] = {}
+        self._keep: Callable[[Skip], None] = self._store
+        self._tool = plan.tool
 
     def start(self, suites: Mapping[str, Suite]) -> None:
-        """Writes the plan first. If nothing gets measured, nothing is left behind."""
+        with self.begun(suites):
+            self._announce(work := outstanding(self.plan, []))
+            self._fill(work)
+
+    @contextlib.contextmanager
+    def begun(self, suites: Mapping[str, Suite]) -> Iterator[None]:
+        """Writes the plan, so that `ask` can fill it. If nothing gets measured, nothing is left behind."""
         had_archive = self._config.results_dir.exists()
         skips: list[Skip] = []
+        self._tests, self._keep = _by_name(suites), skips.append
         store(self._config.results_dir, self.plan)
         rows_in_journal = False
         try:
-            self._fill(outstanding(self.plan, []), _by_name(suites), skips.append, self.plan.tool)
+            yield
         except OSError:
             rows_in_journal = True
             raise
@@ -62,10 +72,25 @@ class Run:
                     self._store(skip)
 
     def resume(self, work: Mapping[str, list[Item]]) -> None:
+        self._announce(doable := self.reopen(work))
+        self._fill(doable)
+
+    def ask(self, provider: str, items: list[Item]) -> list[Observation]:
+        """Asks one batch of the plan's items, after `begun` or `reopen`, and gives those of its rows that exist.
+
+        The model is loaded for the batch and unloaded after it. An item that the run already holds is not asked again.
+        """
+        self._fill({provider: items})
+        archive, wanted = Archive(self._config.results_dir), set(items)
+        rows = archive.observations(entry for entry in archive.of_run(self.plan.run) if entry.provider == provider)
+        return [seen for seen in rows if (seen.result.suite, seen.row.name, seen.row.repeat) in wanted]
+
+    def reopen(self, work: Mapping[str, list[Item]]) -> dict[str, list[Item]]:
+        """Connects to the providers of a stored plan, and gives the part of `work` whose tests have not changed."""
         config, plan, connections = self._config, self.plan, self._connections
         names = {suite for items in work.values() for suite, _, _ in items} & set(suite_paths(config))
-        tests = _by_name(runnable_suites(config, sorted(names)))
-        changed = resuming.changed_tests(plan, tests)
+        self._tests, self._tool = _by_name(runnable_suites(config, sorted(names))), this_tool(config.root)
+        changed = resuming.changed_tests(plan, self._tests)
         archive = Archive(config.results_dir)
         done = archive.observations(archive.of_run(plan.run))
         doable = {}
@@ -86,28 +111,26 @@ class Run:
                 why := resuming.model_change(plan, name, done, *connections.today(name, provider))
             ):
                 connections.unavailable[name] = why
-        self._fill(doable, tests, self._store, this_tool(config.root))
+        return doable
 
-    def _fill(
-        self,
-        work: Mapping[str, list[Item]],
-        tests: Mapping[tuple[str, str], Test],
-        keep: Callable[[Skip], None],
-        tool: Tool,
-    ) -> None:
+    def _announce(self, work: Mapping[str, list[Item]]) -> None:
+        if counts := [len(items) for name, items in work.items() if name not in self._connections.unavailable]:
+            tests, providers = units.plural(sum(counts), "test"), units.plural(len(counts), "provider")
+            note(f"Run {self.plan.run}: {tests} on {providers}.")
+
+    def _fill(self, work: Mapping[str, list[Item]]) -> None:
         unavailable = self._connections.unavailable
         for name in filter(unavailable.__contains__, work):
-            keep(self._skip(name, unavailable[name], work[name]))
+            self._keep(self._skip(name, unavailable[name], work[name]))
         work = {name: items for name, items in work.items() if name not in unavailable}
         if not (total := sum(map(len, work.values()))):
             return
-        note(f"Run {self.plan.run}: {units.plural(total, 'test')} on {units.plural(len(work), 'provider')}.")
         with progress_bar("Starting") as bar:
             shared = Shared(
                 results_dir=self._config.results_dir,
                 plan=self.plan,
-                tool=tool,
-                tests=tests,
+                tool=self._tool,
+                tests=self._tests,
                 unsafe_exec=self._options.unsafe_exec,
                 advance=_counter(bar, total),
             )
@@ -119,11 +142,11 @@ class Run:
             finally:
                 for job in jobs:
                     if job.skipped:
-                        keep(self._note(job.name, job.skipped, job.suites_left))
+                        self._keep(self._note(job.name, job.skipped, job.suites_left))
 
     def _skip(self, provider: str, reason: str, items: list[Item]) -> Skip:
         note(f"Skipped {provider}: {reason}")
-        return self._note(provider, reason, tuple(dict.fromkeys(suite for suite, _, _ in items)))
+        return self._note(provider, reason, suites_of(items))
 
     def _note(self, provider: str, reason: str, suites: tuple[str, ...]) -> Skip:
         self.complete = False

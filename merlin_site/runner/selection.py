@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from merlin_site.config import FILE, Campaign, Config, Provider
 from merlin_site.errors import UserError, suggest
+from merlin_site.results.archive import Archive
 from merlin_site.suites.catalog import load_suites
 from merlin_site.suites.records import Suite
 
@@ -27,6 +28,12 @@ class Selectors(Struct, frozen=True, kw_only=True):
     def wants_test(self, suite: str, test: str) -> bool:
         return not self.tests or test in self.tests or f"{suite}/{test}" in self.tests
 
+    def wants(self, provider: str, suite: str, test: str) -> bool:
+        """Whether an item of a resumed run is selected."""
+        if self.providers and provider not in self.providers:
+            return False
+        return (not self.suites or suite in self.suites) and self.wants_test(suite, test)
+
 
 class Selection(Struct, frozen=True, kw_only=True):
     providers: dict[str, Provider]
@@ -35,6 +42,16 @@ class Selection(Struct, frozen=True, kw_only=True):
     work: dict[str, Work]
     always: dict[str, Work]
     """The part of the work that is asked even if it is not stale."""
+
+
+def selection_for(config: Config, selectors: Selectors) -> Selection:
+    if not selectors.gate:
+        return select(config, selectors, {})
+    if selectors.campaign:
+        raise UserError("--gate and --campaign are separate runs; give one at a time")
+    from merlin_site.gate.scope import needed_work
+
+    return select(config, selectors, needed_work(config, load_suites(config), Archive(config.results_dir)))
 
 
 def select(config: Config, selectors: Selectors, gate_work: Mapping[str, Work]) -> Selection:

@@ -25,7 +25,7 @@ def fit(snapshot: Snapshot, provider: str, pool: Pool | None) -> Fit:
     if pool and (loaded := loaded_model(pool)):
         return _measured(loaded)
     known = snapshot.plan.providers.get(provider) or (pool.newest if pool else None)
-    if known and known.settings.type in ("openai", "anthropic"):
+    if known and known.settings.type not in ("ollama", "embedded"):
         return Fit("unreported")
     size, room = known.model.size_bytes if known else None, capacity(snapshot)
     if not size or not room:

@@ -1,0 +1,131 @@
+"""What a kind of provider must offer the runner. Nothing here assumes HTTP."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from merlin_site.config import Provider
+from merlin_site.messages import Message
+from merlin_site.providers.protocol import Json, Request
+from merlin_site.results.records import Model, Settings
+
+SEED = 42
+THINKING_TOKENS = 4096
+_NO_REASONING = ("none", {"effort": "none"}, {"enabled": False})
+
+
+class Loader(Protocol):
+    def load(self, body: Json, model: Model) -> Model: ...
+
+    def unload(self, tag: str, *, wait: bool) -> None: ...
+
+
+class Facts(Struct, frozen=True, kw_only=True):
+    model: Model
+    hosted: bool
+    """The hardware is someone else's, so nothing of ours has to take turns on it."""
+    server: str | None = None
+    """Set for a model server that we know, which runs one model at a time on our own hardware."""
+    tools: bool | None = None
+    thinks: bool = False
+    context_tokens: int | None = None
+    ollama: Loader | None = None
+    """Set where we load and unload the model."""
+
+
+class Reply(Struct, frozen=True, kw_only=True):
+    message: Message
+    signed: Sequence[Json] = ()
+    latency_ms: float
+    ttft_ms: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    tokens_per_second: float | None = None
+
+
+class Connection(ABC):
+    """A provider, ready to be asked. `model` and `settings` are kept up to date with what its replies reveal."""
+
+    def __init__(self, provider: Provider, facts: Facts, *, place: str, is_here: bool) -> None:
+        self.provider, self.facts, self.model = provider, facts, facts.model
+        self.settings = kind_of(provider).settings(provider, facts)
+        self.place = place
+        """What the model runs on, such as a server's address. Unless it is hosted, runs take turns on it."""
+        self.is_here = is_here and not facts.hosted
+        """The model runs on this machine's processors."""
+
+    @abstractmethod
+    def chat(self, request: Request) -> Reply:
+        """One attempt, from any thread. A failure is one of the errors in `faults`."""
+
+    def load(self) -> None:  # noqa: B027
+        """Gets the model into memory, so that no test pays for that, and never with a test's prompt."""
+
+    def unload(self, *, wait: bool) -> None:  # noqa: B027
+        """Frees the model's memory."""
+
+
+class Kind(ABC):
+    """One value of a provider's `type`."""
+
+    vendor_url: str | None = None
+    """For a kind with a server: where a provider with no `base_url` is. Without it, that is OLLAMA_HOST."""
+    how_to_start = "start it"
+
+    @abstractmethod
+    def connect(self, provider: Provider, root: Path, *, pull: bool) -> AbstractContextManager[Connection]:
+        """Raises UnavailableError, with the fix, if the provider cannot be used."""
+
+    def settings(self, provider: Provider, facts: Facts | None) -> Settings:
+        """What will be sent. Without `facts`, as far as the configuration tells."""
+        return Settings(
+            type=provider.type,
+            seed=SEED,
+            max_context_tokens=facts.context_tokens if facts else None,
+            thinking_tokens=_allowance(provider, facts),
+            options=provider.options,
+            concurrency=provider.concurrency,
+            timeout_s=provider.timeout_s,
+        )
+
+    def key_variable(self, provider: Provider) -> str | None:
+        return provider.api_key_env
+
+    def headers(self, url: str, key: str | None) -> dict[str, str]:
+        """For a kind with a server: what every request to it carries."""
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    def is_prepared(self, provider: Provider, root: Path) -> bool:
+        """False if connecting would first download or convert something."""
+        return True
+
+
+def kind_of(provider: Provider) -> Kind:
+    """Each name in `ProviderType` is a module of this package, which defines `KIND`."""
+    kind: Kind = importlib.import_module(f"merlin_site.providers.{provider.type}").KIND
+    return kind
+
+
+def told_to_think(provider: Provider) -> bool | None:
+    """What the provider's options say, if anything."""
+    options = provider.options
+    if (told := options.get("think", options.get("thinking"))) is not None:
+        return told not in (False, {"type": "disabled"})
+    return options.get("reasoning_effort", options.get("reasoning", "none")) not in _NO_REASONING or None
+
+
+def _allowance(provider: Provider, facts: Facts | None) -> int:
+    if provider.thinking_tokens is not None:
+        return provider.thinking_tokens
+    thinking = provider.options.get("thinking")
+    if isinstance(thinking, dict) and isinstance(budget := thinking.get("budget_tokens"), int):
+        return budget  # Anthropic refuses a limit below it.
+    thinks = told_to_think(provider)
+    if thinks is None:
+        thinks = bool(facts and facts.thinks)
+    return THINKING_TOKENS if thinks else 0

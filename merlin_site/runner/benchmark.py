@@ -1,0 +1,137 @@
+"""What `bench`, `plan` and `demo` do, without their tables: plan or resume a run, and fill it."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec import Struct
+
+from merlin_site import units
+from merlin_site.config import Config
+from merlin_site.results.archive import Archive, Observation
+from merlin_site.results.layout import PLAN_FILE, store
+from merlin_site.results.records import Plan
+from merlin_site.results.status import Item, outstanding
+from merlin_site.runner.connections import Connections
+from merlin_site.runner.conversation import NOT_GRADED_YET
+from merlin_site.runner.execution import stoppable
+from merlin_site.runner.journal import seal_abandoned
+from merlin_site.runner.planning import make_plan
+from merlin_site.runner.resuming import find_run, run_name, work_left
+from merlin_site.runner.run import Options, Run
+from merlin_site.runner.selection import Selectors, runnable_suites, selection_for
+from merlin_site.suites.catalog import suite_paths
+from merlin_site.terminal import note
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    selectors: Selectors = Selectors()
+    options: Options = Options()
+    pull: bool = False
+    resume: str | None = None
+    """A run's name, or "" for the newest that is unfinished."""
+    dry_run: bool = False
+    as_json: bool = False
+
+
+class Pending(Struct, frozen=True):
+    """Work that has not been asked. `run` is set if a stored plan holds it."""
+
+    run: str | None
+    work: dict[str, list[Item]]
+    complete: bool = True
+    """False if a provider could not be reached to tell whether it has stale work."""
+
+
+def write_plan(config: Config, request: Request) -> Pending:
+    """Stores a new plan without asking any of it. With `resume`, it only finds what a run still lacks."""
+    if request.resume is not None:
+        return _unfinished(Archive(config.results_dir), request)[1]
+    selection = selection_for(config, request.selectors)
+    with _connections(config, request) as connections:
+        connections.open({name: selection.providers[name] for name in selection.work})
+        plan = make_plan(config, request.selectors, selection, connections)
+    for name, reason in connections.unavailable.items():
+        note(f"{name} cannot run here yet: {reason}")
+    if not plan.providers:
+        return Pending(None, {})
+    store(config.results_dir, plan)
+    note(f"Planned. Run it with: merlin bench --resume {plan.run}")
+    return Pending(plan.run, outstanding(plan, []))
+
+
+def run_benchmark(config: Config, request: Request) -> Run | Pending:
+    """The run, filled as far as it could be. After a dry run, or with nothing to ask, the work that is pending."""
+    seal_abandoned(config.results_dir, run_name(request.resume) if request.resume else None)
+    with _connections(config, request) as connections:
+        return (_start if request.resume is None else _resume)(config, request, connections)
+
+
+@contextlib.contextmanager
+def _connections(config: Config, request: Request) -> Iterator[Connections]:
+    with stoppable(), Connections(config.root, pull=request.pull and not request.dry_run) as connections:
+        yield connections
+
+
+def _start(config: Config, request: Request, connections: Connections) -> Run | Pending:
+    selectors = request.selectors
+    selection = selection_for(config, selectors)
+    if selectors.stale or not request.dry_run:
+        connections.open({name: selection.providers[name] for name in selection.work})
+    if selectors.stale and not request.dry_run:
+        _regrade(config, selection.suites, selection.work, request)
+    plan = make_plan(config, selectors, selection, connections)
+    unchecked = {name: why for name, why in connections.unavailable.items() if name not in plan.providers}
+    for name, reason in unchecked.items():
+        note(f"Cannot tell whether {name} has a new model: {reason}")
+    if request.dry_run or not plan.providers:
+        return Pending(None, outstanding(plan, []), request.dry_run or not unchecked)
+    run = Run(config, plan, connections, request.options)
+    run.complete = not unchecked
+    return _filled(config, run, lambda: run.start(selection.suites))
+
+
+def _resume(config: Config, request: Request, connections: Connections) -> Run | Pending:
+    archive = Archive(config.results_dir)
+    plan, pending = _unfinished(archive, request)
+    if not request.dry_run:
+        entries = archive.of_run(plan.run) if plan else archive.entries
+        waiting = [seen.result for seen in archive.observations(entries) if _awaits_grading(seen)]
+        _regrade(config, {result.suite for result in waiting}, {result.provider for result in waiting}, request)
+    archive.report_faults()
+    if request.dry_run or not plan or not pending.work:
+        return pending
+    run = Run(config, plan, connections, request.options)
+    return _filled(config, run, lambda: run.resume(pending.work))
+
+
+def _unfinished(archive: Archive, request: Request) -> tuple[Plan | None, Pending]:
+    plan = find_run(archive, request.resume or "", request.selectors)
+    work = work_left(archive, plan, request.selectors) if plan else {}
+    return plan, Pending(plan.run if plan and work else None, work)
+
+
+def _filled(config: Config, run: Run, fill: Callable[[], None]) -> Run:
+    try:
+        fill()
+    except (KeyboardInterrupt, OSError):
+        if (config.results_dir / run.plan.run / PLAN_FILE).exists():
+            note(f"What was finished is kept. Continue with: merlin bench --resume {run.plan.run}")
+        raise
+    return run
+
+
+def _awaits_grading(seen: Observation) -> bool:
+    return seen.row.status == "ungraded" and seen.row.error == NOT_GRADED_YET
+
+
+def _regrade(config: Config, suites: Iterable[str], providers: Iterable[str], request: Request) -> None:
+    if not (names := sorted(set(suites) & set(suite_paths(config)))):
+        return
+    from merlin_site.results.regrade import regrade
+
+    archive, unsafe_exec = Archive(config.results_dir), request.options.unsafe_exec
+    changes = regrade(
+        config, archive, runnable_suites(config, names), providers=tuple(providers), unsafe_exec=unsafe_exec
+    )
+    if changes:
+        note(f"Regraded {units.plural(len(changes), 'stored answer')} with today's checks.")
