@@ -13,7 +13,7 @@ _SUMMARY_BYTES = 1_000_000
 
 
 def announce(outcome: Outcome, *, err: bool) -> None:
-    """The runner reads both streams, so `err` can keep annotations out of JSON."""
+    """With `err`, annotations go to standard error, which GitHub also reads, so that `--json` stays valid."""
     _summarise(report.render(outcome))
     for metric in outcome.failures:
         reasons = " ".join(finding.text for finding in metric.findings if finding.status == "FAIL")

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Literal
 
@@ -10,18 +10,20 @@ from msgspec import Struct
 
 from merlin_site.config import Config, Provider
 from merlin_site.gate.evidence import Finder, Rows
+from merlin_site.gate.findings import Finding, listed, quoted
 from merlin_site.gate.inputs import FLAGS, PROVIDERS, Inputs
-from merlin_site.gate.outcome import LIMIT_KEYS, Finding, listed, quoted
-from merlin_site.gate.scope import Tests
 from merlin_site.results.archive import NewerFormatError
+from merlin_site.results.records import Measurement
 from merlin_site.suites.records import Suite, Test
 
+Tests = dict[str, tuple[Test, ...]]
+"""By suite."""
 Gap = Literal["absent", "model", "old", "error", "unsupported"]
 _AFTER_MERGE = "This change edits what is to be run, so it is to be measured after the merge"
 
 
 class Pending(Struct, frozen=True, kw_only=True):
-    """What a change asks for that its base did not, and so cannot have been measured yet."""
+    """What a pull request adds to the gate's demands. It can be measured only after the merge."""
 
     providers: frozenset[str] = frozenset()
     tests: frozenset[tuple[str, str]] = frozenset()
@@ -33,7 +35,7 @@ class Pending(Struct, frozen=True, kw_only=True):
     verify: bool = False
 
     def excuses(self, provider: str, item: "Item", gap: Gap) -> bool:
-        """An edit that may mend what left a test unanswered has to merge before a run can show it."""
+        """Whether the evidence may be missing: the test or provider is new, or was edited and has not run since."""
         test = (item.suite, item.test.name)
         is_new = provider in self.providers or test in self.tests
         is_edited = provider in self.retuned or (test in self.reworded and gap == "error")
@@ -42,7 +44,7 @@ class Pending(Struct, frozen=True, kw_only=True):
 
 
 class Case(Struct, frozen=True, kw_only=True):
-    """All that one evaluation goes by."""
+    """Everything that one evaluation of the gate reads."""
 
     config: Config
     suites: Mapping[str, Suite]
@@ -62,7 +64,9 @@ class Case(Struct, frozen=True, kw_only=True):
 
     def limit(self, slo: str) -> float:
         """False if the SLO is off."""
-        limit: float = getattr(self.config.gate, LIMIT_KEYS[slo])
+        from merlin_site.gate.slos import SLOS  # The SLOs import this module.
+
+        limit: float = getattr(self.config.gate, SLOS[slo].key)
         return limit
 
     def is_too_old(self, at: datetime) -> bool:
@@ -98,7 +102,7 @@ def admit(case: Case, provider: str, tests: Tests) -> Evidence:
     gaps: dict[tuple[Gap, bool], list[Item]] = defaultdict(list)
     for suite, members in tests.items():
         held = case.finder.suite(provider, suite, [test.name for test in members])
-        findings += unreadable(case, held.unreadable)
+        findings += unreadable(case, held.unreadable, provider)
         for test in members:
             item = Item(suite, test, held.newest.get(test.name, ()), held.previous.get(test.name, ()))
             if gap := _gap(case, provider, item):
@@ -106,8 +110,12 @@ def admit(case: Case, provider: str, tests: Tests) -> Evidence:
             else:
                 items.append(item)
     for (gap, pending), lacking in gaps.items():
-        problem, fix = _explain(case, provider, gap, lacking)
-        findings.append(missing(problem, fix, pending=pending))
+        if gap == "unsupported":
+            problem = f"{quoted(provider)} has no tool calling, so {labels(lacking)} went unsupported"
+            fix = f"Configure a model that has it, or name only other providers in {_requirement(case)}"
+            findings.append(missing(problem, fix, provider=provider))
+        else:
+            findings.append(_unmeasured(case, provider, _problem(case, provider, gap, lacking), lacking, pending))
     if reworded := [item for item in items if any(seen.row.ask_hash != item.test.ask_hash for seen in item.rows)]:
         problem = f"{quoted(provider)} answered an earlier wording of {labels(reworded)}"
         findings.append(Finding("WARN", "doubt", problem, rerun(case, provider, reworded)))
@@ -116,8 +124,37 @@ def admit(case: Case, provider: str, tests: Tests) -> Evidence:
     return Evidence(items, findings)
 
 
-def missing(problem: str, fix: str, *, pending: bool = False) -> Finding:
-    return Finding("WARN", "missing", problem, _AFTER_MERGE) if pending else Finding("FAIL", "missing", problem, fix)
+def missing(
+    problem: str, fix: str, *, pending: bool = False, provider: str | None = None, needs_run: bool = False
+) -> Finding:
+    if pending:
+        return Finding("WARN", "missing", problem, _AFTER_MERGE, provider)
+    return Finding("FAIL", "missing", problem, fix, provider, needs_run)
+
+
+def without(
+    case: Case, provider: str, evidence: Evidence, problem: str, unusable: Callable[[Measurement], bool]
+) -> tuple[list[Item], list[Finding]]:
+    """The evidence less the tests that have an `unusable` row, which the findings report as missing."""
+    findings = list(evidence.findings)
+    if lacking := having(evidence.items, unusable):
+        pending = all(case.pending.excuses(provider, item, "error") for item in lacking)
+        findings.append(
+            _unmeasured(case, provider, f"{quoted(provider)} {problem} {labels(lacking)}", lacking, pending)
+        )
+    return [item for item in evidence.items if not having([item], unusable)], findings
+
+
+def having(items: Iterable[Item], trait: Callable[[Measurement], bool]) -> list[Item]:
+    return [item for item in items if any(trait(seen.row) for seen in item.rows)]
+
+
+def timed_out(row: Measurement) -> bool:
+    return row.status == "timeout"
+
+
+def show_command(provider: str, item: Item) -> str:
+    return quoted(shlex.join(["merlin", "show", provider, item.suite, item.test.name]))
 
 
 def labels(items: Iterable[Item]) -> str:
@@ -134,21 +171,26 @@ def rerun(case: Case, provider: str, items: Iterable[Item]) -> str:
     return f"Add this provider to `fledge.toml` and run {command}, or name only others{others} in {_requirement(case)}"
 
 
-def unreadable(case: Case, paths: Iterable[str]) -> list[Finding]:
+def unreadable(case: Case, paths: Iterable[str], provider: str | None = None) -> list[Finding]:
     """Failures for files that could be the evidence."""
-    paths = list(paths)
-    newer = [path for path in paths if isinstance(case.finder.archive.faults[path], NewerFormatError)]
-    kinds = [
-        (newer, "is in a newer format than this merlin reads", "Run `pip install --upgrade merlin-site` to upgrade"),
-        ([path for path in paths if path not in newer], "cannot be read", "Restore it from git, or delete it"),
-    ]
-    return [
-        missing(f"Evidence {problem}: {listed(map(case.source, found))}", fix) for found, problem, fix in kinds if found
-    ]
+    findings, faults = [], {path: case.finder.archive.faults[path] for path in paths}
+    if newer := [path for path, fault in faults.items() if isinstance(fault, NewerFormatError)]:
+        problem = f"Evidence is in a newer format than this merlin reads: {listed(map(case.source, newer))}"
+        findings.append(missing(problem, "Run `pip install --upgrade merlin-site` to upgrade", provider=provider))
+    if damaged := [path for path in faults if path not in newer]:
+        problem = f"Evidence cannot be read: {listed(map(case.source, damaged))}"
+        findings.append(missing(problem, "Restore it from git, or delete it", provider=provider))
+    return findings
+
+
+def _unmeasured(case: Case, provider: str, problem: str, items: list[Item], pending: bool) -> Finding:
+    """A failure that running `items` again would mend."""
+    can_run = provider in case.config.providers
+    return missing(problem, rerun(case, provider, items), pending=pending, provider=provider, needs_run=can_run)
 
 
 def _requirement(case: Case) -> str:
-    """The setting that chooses the providers: the key does nothing while the variable or its flag is given."""
+    """The setting that now chooses the providers. The variable and its flag override the key."""
     return f"`{PROVIDERS}` or `{FLAGS[PROVIDERS]}`" if case.inputs.required_providers else "`required_providers`"
 
 
@@ -164,28 +206,24 @@ def _gap(case: Case, provider: str, item: Item) -> Gap | None:
     return "error" if "error" in statuses else "unsupported" if "unsupported" in statuses else None
 
 
-def _explain(case: Case, provider: str, gap: Gap, items: list[Item]) -> tuple[str, str]:
-    """The problem and its fix."""
-    name, tests, fix = quoted(provider), labels(items), rerun(case, provider, items)
+def _problem(case: Case, provider: str, gap: Gap, items: list[Item]) -> str:
+    name, tests = quoted(provider), labels(items)
     rows = [seen for item in items for seen in item.rows]
     if gap == "absent":
-        return f"{name} has no result for {tests}", fix
+        return f"{name} has no result for {tests}"
     if gap == "model":
         model = case.config.providers[provider].model
         others = listed(seen.result.model.requested for seen in rows if seen.result.model.requested != model)
-        return f"{name} is now the model {quoted(model)}, but {others} answered {tests}", fix
+        return f"{name} is now the model {quoted(model)}, but {others} answered {tests}"
     if gap == "old":
         oldest, days = min(seen.at for seen in rows), case.config.gate.max_age_days
-        return f"{name} ran {tests} on {oldest:%Y-%m-%d}, longer ago than `max_age_days = {days:g}` allows", fix
-    if gap == "error":
-        error = next(seen.row.error for seen in rows if seen.row.status == "error")
-        return f"{name} had an error on {tests}" + (f": {quoted(error)}" if error else ""), fix
-    fix = f"Configure a model that has it, or name only other providers in {_requirement(case)}"
-    return f"{name} has no tool calling, so {tests} went unsupported", fix
+        return f"{name} ran {tests} on {oldest:%Y-%m-%d}, longer ago than `max_age_days = {days:g}` allows"
+    error = next(seen.row.error for seen in rows if seen.row.status == "error")
+    return f"{name} had an error on {tests}" + (f": {quoted(error)}" if error else "")
 
 
 def _other_settings(case: Case, provider: str, items: list[Item]) -> list[Finding]:
-    """Turning thinking on, say, makes a model slower than its results show."""
+    """Warns of results made with other settings than today's, since thinking, for one, makes a model slower."""
     configured = case.config.providers.get(provider)
     keys = {
         item.label: key

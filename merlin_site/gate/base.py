@@ -27,7 +27,7 @@ class Base(Struct, frozen=True, kw_only=True):
     revision: Revision
     config: Config
     configured: bool
-    """False if it had neither our tables nor an archive, or its tables cannot be read: there is nothing to loosen."""
+    """Whether it had settings that a change could loosen: readable `[merlin]` tables, or an archive."""
     archive: dict[str, str]
     """The ids of the files in its archive, by path from that folder."""
     suites: dict[str, Suite]
@@ -90,6 +90,6 @@ def _copy_suites(revision: Revision, config: Config, temporary: Path) -> Config:
         if moved(path).resolve().is_relative_to(temporary.resolve()):
             moved(path).parent.mkdir(parents=True, exist_ok=True)
             moved(path).write_bytes(data)
-    # In merlin's own checkout the built-in suites are the project's, and the working tree's must not show through.
+    # In merlin's own checkout the built-in suites are the working tree's files, so the base must not load them.
     bench = replace(config.bench, suites_dir=str(moved(own)), builtin_suites=builtin not in ([], [own]))
     return replace(config, root=moved(config.root), bench=bench)

@@ -31,7 +31,7 @@ def pending(case: Case, base: Base) -> Pending:
     first = not before.providers and (bool(after.providers) or first_file)
     retuned = {name for name, p in after.providers.items() if _calling(p) != _calling(before.providers.get(name, p))}
     return Pending(
-        # A required name that no table defines can never be measured, so waiting does not excuse it.
+        # A required name that no table defines can never be measured, so it fails even before the merge.
         providers=frozenset(edited | {name for name in after.providers if name not in evaluated}),
         tests=frozenset(_required(case) - _required(replace(case, config=before, suites=base.suites))),
         retuned=frozenset(retuned),
@@ -47,22 +47,22 @@ def compare(case: Case, base: Base, outcome: Outcome) -> Outcome:
     added, edited, gone = _archive_changes(case, base)
     old_folder = base.config.results_dir.resolve()
     left = [path for path in gone if (old_folder / path).exists()]
-    harms = {"edits": edited, "deletes": [path for path in gone if not (old_folder / path).exists()]}
+    deleted = [path for path in gone if not (old_folder / path).exists()]
     # Without --overlay, git would also remove the results that the change adds.
     restore = ["git", "restore", "--overlay", "--source", base.revision.commit[:12], base.config.bench.results_dir]
     fix = f"Results are only ever added: run {quoted(shlex.join(restore))}"
-    harmed = [
-        Finding("FAIL", "change", f"This change {verb} {listed(map(case.source, paths))}", fix)
-        for verb, paths in harms.items()
-        if paths
-    ]
+    harmed = []
+    if edited:
+        harmed.append(Finding("FAIL", "change", f"This change edits {listed(map(case.source, edited))}", fix))
+    if deleted:
+        harmed.append(Finding("FAIL", "change", f"This change deletes {listed(map(case.source, deleted))}", fix))
     loosened = list(_loosened(case, base, outcome)) if base.configured else []
     if left:
         fix = "Move all results to the new folder"
         loosened.append(Finding("FAIL", "change", f"The new `results_dir` leaves {listed(left)} behind", fix))
-    outside = (
-        [] if base.revision.holds(old_folder) else ["The archive lies outside git, so its files were not compared"]
-    )
+    notices = [*outcome.notices, *base.notices]
+    if not base.revision.holds(old_folder):
+        notices.append("The archive lies outside git, so its files were not compared")
     return replace(
         outcome,
         metrics=(
@@ -70,7 +70,7 @@ def compare(case: Case, base: Base, outcome: Outcome) -> Outcome:
             Metric(id="archive", findings=tuple(harmed)),
             Metric(id="gate_settings", findings=tuple(loosened)),
         ),
-        notices=(*outcome.notices, *base.notices, *outside),
+        notices=tuple(notices),
         change=Change(
             revision=base.revision.commit[:12],
             results=tuple(map(case.source, added)),
@@ -105,19 +105,19 @@ def _kept_tests(case: Case, base: Base) -> Iterator[tuple[tuple[str, str], Test,
 
 def _required(case: Case) -> set[tuple[str, str]]:
     gate = case.config.gate
-    budgets = {} if gate.tool_call_ratio is False else scope.budgeted(gate, case.suites)[0]
+    budgets = scope.budgeted(gate, case.suites)[0] if scope.needs_budgeted(gate) else {}
     tests = budgets | scope.whole(case.suites, scope.judged_suites(gate))
     return {(suite, test.name) for suite in tests for test in tests[suite]}
 
 
 def _loosened(case: Case, base: Base, outcome: Outcome) -> Iterator[Finding]:
-    """Evaluates today's archive as the base would have, so no list of ways to loosen a gate has to be complete."""
+    """What passes now, but fails when today's archive is judged by the base's settings."""
     failing = {(metric.id, metric.provider) for metric in outcome.failures}
     still_on = {metric.id for metric in outcome.metrics}
     for stricter in _as_before(case, base):
         for metric in measure(stricter):
             failures = [finding for finding in metric.findings if finding.status == "FAIL"]
-            if metric.id in still_on:  # Mending a misspelt suite's name loosens nothing.
+            if metric.id in still_on:  # Correcting a misspelt suite's name does not loosen the gate.
                 failures = [finding for finding in failures if finding.cause != "unknown_suite"]
             if failures and (metric.id, metric.provider) not in failing:
                 failing.add((metric.id, metric.provider))
@@ -126,7 +126,7 @@ def _loosened(case: Case, base: Base, outcome: Outcome) -> Iterator[Finding]:
 
 
 def _as_before(case: Case, base: Base) -> Iterator[Case]:
-    """The base's limits on each side's tests and each side's providers, so that no edit shields another."""
+    """The base's limits with every pairing of old or new tests and providers, so that one edit cannot hide another."""
     before, after = base.config, case.config
     case = replace(
         case,
@@ -151,7 +151,7 @@ def _budgets(case: Case, base: Base) -> Iterator[tuple[tuple[str, str], int, int
 
 
 def _settings(case: Case, base: Base) -> Iterator[str]:
-    """In words, each change to what the gate goes by."""
+    """In words, each change to a setting or a test that the gate reads."""
     before, after = base.config, case.config
     tables: list[tuple[str, object, object, tuple[str, ...]]] = [
         ("", before.gate, after.gate, before.gate.__struct_fields__),
@@ -182,7 +182,7 @@ def _value(value: object) -> str:
 def _archive_changes(case: Case, base: Base) -> tuple[list[str], list[str], list[str]]:
     """The files added, edited and gone, from the archive's folder, which may have moved.
 
-    A file that `check` found at fault may be deleted or restored: nothing else mends it.
+    Deleting or restoring a file that `check` found at fault is allowed, since there is no other way to mend it.
     """
     archive, revision, folder = case.finder.archive, base.revision, base.config.results_dir.resolve()
     files = base.archive
@@ -208,7 +208,7 @@ def _was_sound(data: bytes, path: str, archive: Container[str]) -> bool:
 
 
 def _same(path: Path, data: bytes | None) -> bool:
-    """Whatever line ends git checked it out with."""
+    """Whether the file holds `data`, ignoring the line ends that git may have converted."""
     try:
         return data is not None and path.read_bytes().replace(b"\r\n", b"\n") == data.replace(b"\r\n", b"\n")
     except OSError:

@@ -5,14 +5,15 @@ from datetime import UTC, timedelta
 
 from msgspec.structs import replace
 
-from merlin_site.config import Config
+from merlin_site.config import Config, Gate
 from merlin_site.gate import change, scope, waivers
 from merlin_site.gate.admission import Case, Item, admit
 from merlin_site.gate.base import read_base
 from merlin_site.gate.evidence import Finder
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.objectives import measure
-from merlin_site.gate.outcome import LIMIT_KEYS, NAMES, Outcome, Regression, listed
+from merlin_site.gate.outcome import Outcome, Regression, listed
+from merlin_site.gate.slos import enabled
 from merlin_site.results.archive import Archive, NewerFormatError
 from merlin_site.results.records import now
 from merlin_site.suites.records import Suite
@@ -38,11 +39,11 @@ def evaluate(config: Config, suites: Mapping[str, Suite], archive: Archive, inpu
 
 
 def _outcome(case: Case) -> Outcome:
-    gate = case.config.gate
+    turned_off = [slo for slo in enabled(Gate()) if slo not in enabled(case.config.gate)]
     items = {provider: _evidence(case, provider) for provider in case.providers}
     return Outcome(
         metrics=tuple(measure(case)),
-        off=tuple(NAMES[slo] for slo, key in LIMIT_KEYS.items() if getattr(gate, key) is False and slo != "pass_rate"),
+        off=tuple(slo.name for slo in turned_off),
         regressions=tuple(_regressions(case, items)),
         notices=tuple(_notices(case, items)),
     )

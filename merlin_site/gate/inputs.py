@@ -28,10 +28,12 @@ _MAX_MS = 1e12
 
 
 class Samples(Struct, frozen=True):
-    """Timings that were handed in, and so are not in the archive."""
+    """Timings that are not of tests, with the flag, variable or file that gave them."""
 
     ms: tuple[float, ...]
     source: str
+    at: datetime | None = None
+    machines: tuple[str, ...] = ()
 
 
 class Inputs(Struct, frozen=True, kw_only=True):

@@ -2,17 +2,16 @@
 
 import math
 
-from merlin_site.gate.outcome import Status
+from merlin_site.gate.findings import Status
+from merlin_site.gate.slos import SLOS
 
-# A sum of prices, or 0.9 of a limit, is off in the sixteenth digit. No measurement has twelve.
+# Floating-point sums and products are off in the sixteenth digit, so values are compared to twelve.
 _DIGITS = 12
-_UNITS = {"adversarial_cost": ("${}", 4, 1), "tool_calls": ("{}×", 2, 1), "pass_rate": ("{}%", 0, 100)}
-"""The pattern, the decimals and the scale of what is not in milliseconds."""
 
 
 def judge(slo: str, value: float, limit: float, warn_fraction: float) -> Status:
-    """The pass rate is a floor, so it is judged by the share of tests that may fail."""
-    if slo == "pass_rate":
+    """A floor, such as the pass rate's, is judged by its shortfall from 100%."""
+    if SLOS[slo].is_floor:
         value, limit = round(1 - value, _DIGITS + 2), round(1 - limit, _DIGITS + 2)
         if not value or not limit:
             return "FAIL" if value else "PASS"
@@ -22,19 +21,18 @@ def judge(slo: str, value: float, limit: float, warn_fraction: float) -> Status:
 
 def value_text(slo: str, value: float, limit: float, warn_fraction: float) -> str:
     """With as many decimals as it takes not to round across a threshold, or down to nothing."""
+    unit = SLOS[slo].unit
     if math.isinf(value):
-        return "unbudgeted calls" if slo == "tool_calls" else "timeout"
-    pattern, fewest, scale = _UNITS.get(slo, ("{} ms", 0, 1))
+        return unit.infinite
     status = judge(slo, value, limit, warn_fraction)
-    for decimals in range(fewest, _DIGITS + 1):
-        rounded = round(value * scale, decimals)
-        if bool(rounded) == bool(value) and judge(slo, rounded / scale, limit, warn_fraction) == status:
+    for decimals in range(unit.decimals, _DIGITS + 1):
+        rounded = round(value * unit.scale, decimals)
+        if bool(rounded) == bool(value) and judge(slo, rounded / unit.scale, limit, warn_fraction) == status:
             break
-    return pattern.format(f"{value * scale:.{decimals}f}")
+    return unit.pattern.format(f"{value * unit.scale:.{decimals}f}")
 
 
 def limit_text(slo: str, limit: float) -> str:
-    pattern, _, scale = _UNITS.get(slo, ("{} ms", 0, 1))
-    whole, _, decimals = f"{limit * scale:.9f}".rstrip("0").partition(".")
-    decimals = decimals.ljust(2 if slo == "adversarial_cost" else 0, "0")
-    return pattern.format(f"{whole}.{decimals}".rstrip("."))
+    unit = SLOS[slo].unit
+    whole, _, decimals = f"{limit * unit.scale:.9f}".rstrip("0").partition(".")
+    return unit.pattern.format(f"{whole}.{decimals.ljust(unit.limit_decimals, '0')}".rstrip("."))

@@ -1,4 +1,4 @@
-"""What the gate concludes. Its sentences are plain text, with names and commands between backticks."""
+"""What the gate concludes: a row for each SLO and provider, the waiver's effect, and the verdict."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -6,49 +6,18 @@ from typing import Literal
 
 from msgspec import Struct
 
-Status = Literal["PASS", "WARN", "FAIL"]
+from merlin_site.gate.findings import Cause as Cause
+from merlin_site.gate.findings import Finding as Finding
+from merlin_site.gate.findings import Share as Share
+from merlin_site.gate.findings import Status as Status
+from merlin_site.gate.findings import listed as listed
+from merlin_site.gate.findings import quoted as quoted
+from merlin_site.gate.slos import SLOS
+
 Verdict = Literal["PASS", "WARN", "FAIL", "WAIVED"]
-Cause = Literal["limit", "missing", "doubt", "unknown_suite", "change"]
 
-NAMES = {
-    "latency_p95": "Provider p95 latency",
-    "adversarial_cost": "Adversarial bundle cost",
-    "tool_calls": "Tool-call budget",
-    "verify_median": "Verify lane median",
-    "ttft_p50": "Streaming TTFT p50",
-    "pass_rate": "Pass rate",
-    "archive": "Archive",
-    "gate_settings": "Gate settings",
-}
-LIMIT_KEYS = {
-    "latency_p95": "latency_p95_ms",
-    "adversarial_cost": "adversarial_cost_usd",
-    "tool_calls": "tool_call_ratio",
-    "verify_median": "verify_median_ms",
-    "ttft_p50": "ttft_p50_ms",
-    "pass_rate": "min_pass_rate",
-}
-"""The key of `[merlin.gate]` that holds each SLO's limit."""
-
-
-class Finding(Struct, frozen=True):
-    """One reason for a status."""
-
-    status: Status
-    cause: Cause
-    problem: str
-    fix: str = ""
-
-    @property
-    def text(self) -> str:
-        return f"{self.problem}. {self.fix}." if self.fix else f"{self.problem}."
-
-
-class Share(Struct, frozen=True, kw_only=True):
-    """One provider's part of a sum."""
-
-    provider: str
-    value: float | None
+NAMES = {slo.id: slo.name for slo in SLOS.values()} | {"archive": "Archive", "gate_settings": "Gate settings"}
+LIMIT_KEYS = {slo.id: slo.key for slo in SLOS.values()}
 
 
 class Metric(Struct, frozen=True, kw_only=True):
@@ -84,7 +53,7 @@ class Metric(Struct, frozen=True, kw_only=True):
 
 
 class Regression(Struct, frozen=True, kw_only=True):
-    """A test that passed every time in the run before its evidence, and now does not."""
+    """A test that passed every repeat of its previous run, and fails in its newest."""
 
     provider: str
     suite: str
@@ -142,15 +111,3 @@ class Outcome(Struct, frozen=True, kw_only=True):
 def worst(statuses: Iterable[Status]) -> Status:
     found = set(statuses)
     return "FAIL" if "FAIL" in found else "WARN" if "WARN" in found else "PASS"
-
-
-def quoted(text: str, most: int = 300) -> str:
-    """Text from a file or a server, as part of a sentence. It cannot close its own backticks."""
-    text = " ".join(text.split()).replace("`", "ˋ")
-    return f"`{text[:most]}{'…' * (len(text) > most)}`"
-
-
-def listed(names: Iterable[str], most: int = 4) -> str:
-    unique = list(dict.fromkeys(names))
-    more = f" and {len(unique) - most} more" if len(unique) > most else ""
-    return ", ".join(map(quoted, unique[:most])) + more

@@ -7,10 +7,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from merlin_site import units
-from merlin_site.gate.outcome import LIMIT_KEYS, Metric, Outcome
+from merlin_site.gate.outcome import LIMIT_KEYS, Outcome
 from merlin_site.terminal import one_line
 
-# What is inert between backticks everywhere, a table's cell included.
+# Text that has no special meaning between backticks, even in a table's cell.
 _TAME = re.compile(r"[^`|<>&\\{}]+")
 _ACTIVE_IN_CODE = re.compile(r"[^\w ,/-]|_|(?<=-)-")
 _ACTIVE_IN_PROSE = re.compile(r"[\\`*_\[\]<>&|{}~#@!]")
@@ -38,7 +38,7 @@ def next_steps(outcome: Outcome) -> list[str]:
     stopping = [metric for metric in outcome.failures if not outcome.is_waived(metric)]
     failures = [metric for metric in stopping if metric.id in LIMIT_KEYS]
     steps = []
-    if sum(map(_lacks_a_run, failures)) > 1:
+    if sum(any(finding.needs_run for finding in metric.findings) for metric in failures) > 1:
         steps.append("Evidence is missing: `merlin bench --gate` runs every test that the gate needs.")
     if failures and outcome.change:
         steps.append(
@@ -48,16 +48,12 @@ def next_steps(outcome: Outcome) -> list[str]:
         )
     if stopping and not outcome.waiver:
         scope = ", ".join(dict.fromkeys(metric.name for metric in stopping))
+        where = " (the workflow names `performance-waiver.txt`)" if outcome.change else ""
         steps.append(
             f"To release anyway, write a file with the lines `Release manager: NAME` and `Scope: {scope}`,"
-            f" and name it with `--waiver`{' (the workflow names `performance-waiver.txt`)' * bool(outcome.change)}."
+            f" and name it with `--waiver`{where}."
         )
     return steps
-
-
-def _lacks_a_run(metric: Metric) -> bool:
-    """Not a price, say, or a provider that is not configured: no run mends those."""
-    return any(found.cause == "missing" and found.fix.startswith("Run `merlin bench") for found in metric.findings)
 
 
 def _code(text: str) -> str:

@@ -29,7 +29,7 @@ def run_gate(config: Config, inputs: Inputs, report_path: Path, *, as_json: bool
 
 @contextmanager
 def reporting_errors(report_path: Path) -> Iterator[None]:
-    """Whatever stops the gate, an earlier report does not stay behind to speak for it."""
+    """If the gate stops with an error, replaces the earlier report, which might still say PASS."""
     try:
         yield
     except BaseException as error:

@@ -5,20 +5,19 @@ from collections.abc import Iterable, Mapping
 from merlin_site.config import Config, Gate
 from merlin_site.errors import UserError, suggest
 from merlin_site.gate import inputs
+from merlin_site.gate.admission import Tests as Tests
 from merlin_site.gate.evidence import Finder
+from merlin_site.gate.slos import enabled
 from merlin_site.results.archive import Archive
 from merlin_site.suites.catalog import load_suites, suite_paths
-from merlin_site.suites.records import Suite, Test
-
-Tests = dict[str, tuple[Test, ...]]
-"""By suite."""
+from merlin_site.suites.records import Suite
 
 
 def gate_suite_names(config: Config) -> list[str]:
-    """The suites that the gate reads. A search for the key finds those with budgets, without parsing the rest."""
+    """The suites that the gate reads. Those with budgets are found by a text search, so the rest are not parsed."""
     gate, paths = config.gate, suite_paths(config)
     names = list(judged_suites(gate))
-    if gate.tool_call_ratio is not False:
+    if needs_budgeted(gate):
         names += [name for name, path in paths.items() if b"expected_tool_calls" in path.read_bytes()]
     return [name for name in dict.fromkeys(names) if name in paths]
 
@@ -29,11 +28,17 @@ def load_gate_suites(config: Config) -> dict[str, Suite]:
 
 def judged_suites(gate: Gate) -> dict[str, str]:
     """The suites that must be run whole, each with the key that names it."""
-    timed = any(limit is not False for limit in (gate.latency_p95_ms, gate.ttft_p50_ms, gate.min_pass_rate))
-    costed = gate.adversarial_cost_usd is not False
-    return dict.fromkeys(gate.latency_suites * timed, "latency_suites") | dict.fromkeys(
-        gate.cost_suites * costed, "cost_suites"
-    )
+    wanted = {slo.tests for slo in enabled(gate)}
+    suites: dict[str, str] = {}
+    if wanted & {"latency_suites", "all"}:
+        suites |= dict.fromkeys(gate.latency_suites, "latency_suites")
+    if "cost_suites" in wanted:
+        suites |= dict.fromkeys(gate.cost_suites, "cost_suites")
+    return suites
+
+
+def needs_budgeted(gate: Gate) -> bool:
+    return any(slo.tests == "budgeted" for slo in enabled(gate))
 
 
 def evaluated_providers(config: Config, finder: Finder, required: Iterable[str] = ()) -> tuple[str, ...]:
@@ -47,7 +52,8 @@ def whole(suites: Mapping[str, Suite], names: Iterable[str]) -> Tests:
 def budgeted(gate: Gate, suites: Mapping[str, Suite]) -> tuple[Tests, Tests]:
     """The tests that carry a budget: those that every provider needs, and those that count once it has run them.
 
-    Those in the gate's own suites are required; failing any, those in default suites; failing any, all.
+    The required ones are those in the latency and cost suites. If those suites have none, they are the ones in
+    the default suites, and if these have none either, every test with a budget is required.
     """
     found = {name: tuple(t for t in suite.tests if t.expected_tool_calls is not None) for name, suite in suites.items()}
     names = [name for name in sorted(found) if found[name]]
@@ -66,7 +72,7 @@ def tool_tests(gate: Gate, suites: Mapping[str, Suite], finder: Finder, provider
 
 
 def needed_tests(gate: Gate, suites: Mapping[str, Suite], finder: Finder, provider: str) -> Tests:
-    tools = {} if gate.tool_call_ratio is False else tool_tests(gate, suites, finder, provider)
+    tools = tool_tests(gate, suites, finder, provider) if needs_budgeted(gate) else {}
     judged = whole(suites, judged_suites(gate))
     return judged | {suite: tests for suite, tests in tools.items() if suite not in judged}
 

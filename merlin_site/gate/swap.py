@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from merlin_site.config import Config
 from merlin_site.gate.evaluate import evaluate
 from merlin_site.gate.inputs import Inputs
-from merlin_site.gate.outcome import Finding, Metric, Verdict, quoted
+from merlin_site.gate.outcome import Verdict
 from merlin_site.results.archive import Archive
 from merlin_site.scores.roster import Advice
 from merlin_site.scores.wording import listed
@@ -42,20 +42,36 @@ def gate_after_swap(
     inputs = inputs or Inputs()
     providers = _required(config, inputs, advice, leader)
     outcome = evaluate(config, suites, archive, replace(inputs, required_providers=providers, waiver=None))
-    failures = [(metric, found) for metric in outcome.failures for found in metric.findings if found.status == "FAIL"]
-    measured = [metric for metric, found in failures if _breaks_limit(leader, metric, found)]
-    missing = [(metric, found) for metric, found in failures if _lacks_evidence(leader, found)]
-    unrelated = _once(m.name for m, f in failures if not _breaks_limit(leader, m, f) and not _lacks_evidence(leader, f))
-    reasons = _reasons(leader, measured, missing, unrelated)
-    verb = "fail" if failures else "pass, with a warning" if outcome.status == "WARN" else "pass"
+    measured, missing, unrelated, fixes = [], [], [], []
+    for metric in outcome.failures:
+        is_leaders = leader in (metric.provider, *(share.provider for share in metric.shares))
+        for finding in (found for found in metric.findings if found.status == "FAIL"):
+            if finding.cause == "limit" and is_leaders:
+                measured.append(metric)
+            elif finding.cause == "missing" and finding.provider == leader:
+                missing.append(metric.name)
+                fixes.append(f"{finding.fix}.")
+            else:
+                unrelated.append(metric.name)
+    verb = {"FAIL": "fail", "WARN": "pass, with a warning"}.get(outcome.status, "pass")
+    sentences = [f"With {listed(providers)} required, the gate would {verb}."]
+    if measured:
+        values = (f"{m.name} is {m.value_text}, against a limit of {m.limit_text}" for m in measured)
+        sentences.append(f"As measured, {'; '.join(values)}.")
+    if missing:
+        sentences += [f"Evidence about {leader} is missing for {listed(_once(missing))}.", *_once(fixes)]
+    if unrelated:
+        sentences.append(
+            f"Failing whether or not {leader} takes the role: {listed(_once(unrelated))}; see merlin gate."
+        )
     return SwapGate(
         providers=providers,
         status=outcome.status,
         cause="measured" if measured else "missing evidence" if missing else "unrelated" if unrelated else None,
         measured=_once(metric.name for metric in measured),
-        missing=_once(metric.name for metric, _ in missing),
-        unrelated=unrelated,
-        sentence=" ".join([f"With {listed(providers)} required, the gate would {verb}.", *reasons]).replace("`", ""),
+        missing=_once(missing),
+        unrelated=_once(unrelated),
+        sentence=" ".join(sentences).replace("`", ""),
     )
 
 
@@ -65,28 +81,6 @@ def _required(config: Config, inputs: Inputs, advice: Advice, leader: str) -> tu
     stays = any(role.provider == advice.incumbent for name, role in config.roster.items() if name != advice.role)
     today = inputs.required_providers or config.gate.required_providers or holders
     return _once([leader, *(name for name in today if stays or name != advice.incumbent)])
-
-
-def _breaks_limit(leader: str, metric: Metric, finding: Finding) -> bool:
-    shared = any(share.provider == leader for share in metric.shares)
-    return finding.cause == "limit" and (metric.provider == leader or shared)
-
-
-def _lacks_evidence(leader: str, finding: Finding) -> bool:
-    return finding.cause == "missing" and quoted(leader) in finding.problem
-
-
-def _reasons(
-    leader: str, measured: list[Metric], missing: list[tuple[Metric, Finding]], unrelated: tuple[str, ...]
-) -> list[str]:
-    values = [f"{metric.name} is {metric.value_text}, against a limit of {metric.limit_text}" for metric in measured]
-    lacking = f"Evidence about {leader} is missing for {listed(_once(metric.name for metric, _ in missing))}."
-    reasons = [
-        (measured, f"As measured, {'; '.join(values)}."),
-        (missing, " ".join([lacking, *_once(f"{finding.fix}." for _, finding in missing if finding.fix)])),
-        (unrelated, f"Failing whether or not {leader} takes the role: {listed(unrelated)}; see merlin gate."),
-    ]
-    return [text for applies, text in reasons if applies]
 
 
 def _once(names: Iterable[str]) -> tuple[str, ...]:

@@ -50,14 +50,15 @@ def rule(path: Path, failures: Sequence[Metric], today: date, *, strict: bool) -
         return Ruling(path=name, text=text, remarks=(f"It waives nothing: {problem}",))
     failed = list(dict.fromkeys(metric.id for metric in failures))
     outside = [slo for slo in failed if not any(_names(scope, slo) for scope in fields["scope"])]
-    # A file is one waiver, so a new entry in it must not renew an old one.
+    # If any `Expires:` line has passed, the whole file has expired, so that a new entry cannot renew an old one.
     lapse = max((_lapse(expires, today) for expires in fields["expires"]), default="")
     remarks = [f"Release manager: {listed(managers)}" if failed else "Nothing fails, so it is not needed"]
     if lapse:
         remarks.append(f"{lapse}, so under strict waivers it waives nothing" if strict else lapse)
     if outside:
         names = ", ".join(NAMES[slo] for slo in outside)
-        remarks.append(f"Outside its scope{', so still failing' * strict}: {names}. Name each in `Scope:` to cover it")
+        label = "Outside its scope, so still failing" if strict else "Outside its scope"
+        remarks.append(f"{label}: {names}. Name each in `Scope:` to cover it")
     waived = [slo for slo in failed if not (strict and (lapse or slo in outside))]
     return Ruling(path=name, text=text, waived=tuple(waived), remarks=tuple(remarks))
 
@@ -90,5 +91,5 @@ def _lapse(expires: str, today: date) -> str:
         written, *_ = re.findall(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)", expires)
         last = date.fromisoformat(written)
     except ValueError:
-        return "`Expires:` needs a date written as YYYY-MM-DD" + f", not {quoted(expires)}" * bool(expires)
+        return "`Expires:` needs a date written as YYYY-MM-DD" + (f", not {quoted(expires)}" if expires else "")
     return f"It expired on {last}" if last < today else ""

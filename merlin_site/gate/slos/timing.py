@@ -1,0 +1,61 @@
+"""The SLOs on how long a reply takes: the p95 of its latency, and the median time to its first token."""
+
+import math
+from statistics import median
+
+from merlin_site.gate import inputs
+from merlin_site.gate.admission import Case, Evidence, having, labels, missing, timed_out, without
+from merlin_site.gate.findings import Finding, quoted
+from merlin_site.gate.slos.definition import Blame, Reading, Slo, each_provider
+from merlin_site.results.records import Measurement
+from merlin_site.scores.statistics import p95
+
+_MORE_TIME = "If it was cut off too soon, first raise its `timeout_s` or `stall_timeout_s`"
+
+
+def latency_ms(row: Measurement) -> float | None:
+    return math.inf if timed_out(row) else row.latency_ms
+
+
+def first_token_ms(row: Measurement) -> float:
+    """A reply without a first token counts as its whole latency, since leaving it out could lower the median."""
+    return next((ms for ms in (row.ttft_ms, latency_ms(row)) if ms is not None), math.inf)
+
+
+def _latency(case: Case, provider: str, evidence: Evidence) -> Reading:
+    items, findings = without(case, provider, evidence, "has no latency for", lambda row: latency_ms(row) is None)
+    samples = [latency_ms(seen.row) or 0 for item in items for seen in item.rows]
+    if timeouts := having(items, timed_out):
+        problem = f"{quoted(provider)} timed out on {labels(timeouts)}, which counts as over the limit"
+        findings.append(Finding("PASS", "limit", problem))
+    return Reading(provider=provider, value=p95(samples) if samples else None, items=items, findings=findings)
+
+
+def _ttft(_: Case, provider: str, evidence: Evidence) -> Reading:
+    items, findings = evidence.items, list(evidence.findings)
+    rows = [seen.row for item in items for seen in item.rows]
+    if rows and all(row.ttft_ms is None and not timed_out(row) for row in rows):
+        problem = f"{quoted(provider)} has no time to first token in its results"
+        fix = f"Use a server that streams, or give samples in `{inputs.TTFT}`"
+        findings.append(missing(problem, fix, provider=provider))
+    value = median(map(first_token_ms, rows)) if rows else None
+    return Reading(provider=provider, value=value, items=items, findings=findings)
+
+
+LATENCY = Slo(
+    id="latency_p95",
+    name="Provider p95 latency",
+    key="latency_p95_ms",
+    tests="latency_suites",
+    measure=each_provider(_latency),
+    blame=Blame("Slowest", lambda row, limit: (latency_ms(row) or 0) - limit, _MORE_TIME),
+)
+TTFT = Slo(
+    id="ttft_p50",
+    name="Streaming TTFT p50",
+    key="ttft_p50_ms",
+    tests="latency_suites",
+    measure=each_provider(_ttft),
+    blame=Blame("Slowest", lambda row, limit: first_token_ms(row) - limit, _MORE_TIME),
+    given=lambda given: given.ttft,
+)

@@ -1,0 +1,44 @@
+"""The SLO on the tool calls that a provider makes, as a multiple of those that its tests expect."""
+
+import math
+from statistics import fmean
+
+from merlin_site.gate.admission import Case, Evidence, Item, labels, show_command, timed_out, without
+from merlin_site.gate.findings import Finding, quoted
+from merlin_site.gate.slos.definition import Blame, Reading, Slo, Unit, each_provider
+from merlin_site.results.records import Measurement
+
+
+def _measure(case: Case, provider: str, evidence: Evidence) -> Reading:
+    items, findings = without(case, provider, evidence, "timed out, so not all its calls are known, on", timed_out)
+    if changed := [i for i in items if any(s.row.expected_tool_calls != i.test.expected_tool_calls for s in i.rows)]:
+        problem = f"{quoted(provider)} ran {labels(changed)} on an earlier budget"
+        findings.append(Finding("WARN", "doubt", problem, "Run `merlin regrade`"))
+    made = math.fsum(fmean(seen.row.tool_calls for seen in item.rows) for item in items)
+    expected = math.fsum(fmean(_budget(case, item, seen.row) for seen in item.rows) for item in items)
+    if items and not made:
+        fix = f"See why with {show_command(provider, items[0])}"
+        findings.append(Finding("WARN", "doubt", f"{quoted(provider)} made no tool call at all", fix))
+    unbudgeted = math.inf if made else 0.0
+    ratio = made / expected if expected else unbudgeted
+    return Reading(provider=provider, value=ratio if items else None, items=items, findings=findings)
+
+
+def _budget(case: Case, item: Item, row: Measurement) -> int:
+    budget = (item.test.expected_tool_calls or 0) if row.expected_tool_calls is None else row.expected_tool_calls
+    return min(budget, case.budget_caps.get((item.suite, item.test.name), budget))
+
+
+SLO = Slo(
+    id="tool_calls",
+    name="Tool-call budget",
+    key="tool_call_ratio",
+    tests="budgeted",
+    measure=each_provider(_measure),
+    unit=Unit("{}×", decimals=2, infinite="unbudgeted calls"),
+    blame=Blame(
+        "Most over budget",
+        lambda row, limit: row.tool_calls - limit * (row.expected_tool_calls or 0),
+        "If the calls are right, raise `expected_tool_calls` and run `merlin regrade`",
+    ),
+)
