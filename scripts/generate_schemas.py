@@ -61,8 +61,8 @@ def field_notes(record: Any) -> dict[str, str]:
         for pair in pairwise(next(ast.iter_child_nodes(ast.parse(inspect.getsource(base)))).body):  # type: ignore[attr-defined]
             match pair:
                 case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
-                    notes[keys[name]] = " ".join(text.split())
-    return notes
+                    notes[name] = " ".join(text.split())
+    return {keys[name]: note for name, note in notes.items() if name in keys}
 
 
 def for_toml(schema: Schema, *, templates: bool) -> Schema:

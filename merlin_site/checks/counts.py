@@ -4,11 +4,13 @@ import functools
 import re
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
-from merlin_site.checks import records
+from msgspec import Meta
+
+from merlin_site.checks.base import BaseCheck
 from merlin_site.checks.markup import without_emphasis
-from merlin_site.checks.verdict import Finding
+from merlin_site.checks.verdict import Answer, Finding
 
 MAX_PROSE_CHARS = 50_000
 
@@ -23,8 +25,52 @@ _LETTER_ENDS = rf"(?<=[ °][A-Z]\.) (?=(?:{_OPENERS})\b)"
 _PASSAGE_CHARS = 1000
 _LAST_WORD_GAP = re.compile(r".*[a-z] (?=[a-z])")
 
+Count = Annotated[int, Meta(ge=0)]
 
-def judge(check: records.CountCheck, text: str) -> Finding:
+
+class CountCheck(BaseCheck, frozen=True, kw_only=True):
+    equals: Count | None = None
+    """The exact count."""
+    min: Count | None = None
+    """The lowest count allowed."""
+    max: Count | None = None
+    """The highest count allowed."""
+
+    def __post_init__(self) -> None:
+        if (self.equals is None) == (self.min is None and self.max is None):
+            raise ValueError('give either "equals", or "min" and "max" (one of them will do)')
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError('"min" is above "max"; swap them')
+
+    @property
+    def allows_silence(self) -> bool:
+        return not self.equals and not self.min
+
+    def judge(self, answer: Answer) -> Finding:
+        return judge(self, answer.text)
+
+
+class WordCount(CountCheck, frozen=True, kw_only=True, tag="word_count"):
+    """The number of words is in range. Spaces and dashes part words; hyphens do not, and list markers are not words."""
+
+
+class SentenceCount(CountCheck, frozen=True, kw_only=True, tag="sentence_count"):
+    """The number of English sentences is in range.
+
+    Abbreviations and decimals end none; a paragraph or a list item ends one. Headings, and a first line that ends in
+    a colon, are not counted.
+    """
+
+
+class LineCount(CountCheck, frozen=True, kw_only=True, tag="line_count"):
+    """The number of lines that are not blank is in range."""
+
+
+class BulletCount(CountCheck, frozen=True, kw_only=True, tag="bullet_count"):
+    """The number of list items, bulleted or numbered, is in range."""
+
+
+def judge(check: CountCheck, text: str) -> Finding:
     noun, counter = _COUNTERS[check.type]
     if noun == "sentence" and len(text) > MAX_PROSE_CHARS:
         return Finding(False, f"The answer is longer than the limit of {MAX_PROSE_CHARS:,} characters.")

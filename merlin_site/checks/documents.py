@@ -6,16 +6,61 @@ import textwrap
 from decimal import Decimal
 from typing import Any
 
-from merlin_site.checks import formats, records, schemas
+from merlin_site.checks import formats, schemas
+from merlin_site.checks.base import BaseCheck
 from merlin_site.checks.markup import Block, fenced_blocks
 from merlin_site.checks.matching import difference
-from merlin_site.checks.verdict import Finding
+from merlin_site.checks.verdict import Answer, Finding
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}\[\]]')
 _JSON_START = re.compile(r'\{\s*+["\'}]|\[\s*+(?:["{\[\]\d-]|true|false|null)')
 
 
-def judge(check: records.DocumentCheck, text: str) -> Finding:
+class DocumentCheck(BaseCheck, frozen=True, kw_only=True):
+    allow_fence: bool = False
+    """The whole answer may be one fenced block."""
+    allow_prose: bool = False
+    """Text may surround it: the last fenced block counts, or the last JSON object or array."""
+    ignore_case: bool = False
+    """Text values in `equals` match in any letter case."""
+
+    def judge(self, answer: Answer) -> Finding:
+        return judge(self, answer.text)
+
+
+class DataCheck(DocumentCheck, frozen=True, kw_only=True):
+    equals: Any = None
+    """The data, or an object or array as JSON text. The order of keys is free,
+    `1` equals `1.0`, and `true` equals neither."""
+    schema: dict[str, Any] | None = None
+    """A JSON Schema that the data must satisfy. A `$ref` must point inside it."""
+
+    def __post_init__(self) -> None:
+        if self.schema is not None:
+            schemas.validate(self.schema, strict=True)
+
+
+class Json(DataCheck, frozen=True, kw_only=True, tag="json"):
+    """The answer is strict JSON with no repeated key, and matches what is given."""
+
+
+class Toml(DataCheck, frozen=True, kw_only=True, tag="toml"):
+    """The answer is TOML with at least one key, and matches what is given."""
+
+
+class Yaml(DataCheck, frozen=True, kw_only=True, tag="yaml"):
+    """The answer is a YAML mapping or list with no repeated key, and matches what is given."""
+
+
+class Csv(DocumentCheck, frozen=True, kw_only=True, tag="csv"):
+    """The answer is CSV with rows of one length, and matches what is given."""
+
+    equals: tuple[tuple[str | int | float, ...], ...] | None = None
+    """The rows, header included. Cells are trimmed, and a number matches by value. Without it, any table
+    of two or more columns will do."""
+
+
+def judge(check: DocumentCheck, text: str) -> Finding:
     name = check.type.upper()
     text = textwrap.dedent(text.removeprefix("\ufeff")).strip()
     blocks = fenced_blocks(text)
@@ -26,13 +71,13 @@ def judge(check: records.DocumentCheck, text: str) -> Finding:
         data = formats.parse(check.type, source)
     except ValueError as error:
         return Finding(False, f"The answer is not valid {name}: {error}.", source)
-    fault = _table_fault(check, data) if isinstance(check, records.Csv) else _data_fault(check, data)
+    fault = _table_fault(check, data) if isinstance(check, Csv) else _data_fault(check, data)
     if fault:
         return Finding(False, f"The {name} is wrong: {fault}.", source)
     return Finding(True, f"The answer is {name} as required.", source)
 
 
-def _document(check: records.DocumentCheck, text: str, blocks: list[Block]) -> str:
+def _document(check: DocumentCheck, text: str, blocks: list[Block]) -> str:
     whole = len(blocks) == 1 and text.startswith(("```", "~~~")) and blocks[0].lines.stop > text.count("\n")
     if whole and (check.allow_fence or check.allow_prose):
         return blocks[0].text
@@ -79,7 +124,7 @@ def _data_fault(check: Any, data: object) -> str | None:
     return fault or (None if check.schema is None else schemas.violation(check.schema, data))
 
 
-def _table_fault(check: records.Csv, rows: Any) -> str | None:
+def _table_fault(check: Csv, rows: Any) -> str | None:
     if check.equals is None:
         return None if rows and len(rows[0]) > 1 else "it has fewer than two columns"
     if len(rows) != len(check.equals):
@@ -90,7 +135,7 @@ def _table_fault(check: records.Csv, rows: Any) -> str | None:
     return None
 
 
-def _same_cell(wanted: str | float, cell: str, check: records.Csv) -> bool:
+def _same_cell(wanted: str | float, cell: str, check: Csv) -> bool:
     if isinstance(wanted, str):
         return difference(wanted.strip(), cell, ignore_case=check.ignore_case) is None
     return re.fullmatch(r"[-+]?\d++(?:\.\d++)?", cell) is not None and Decimal(cell) == Decimal(str(wanted))

@@ -1,15 +1,18 @@
 """Reads numbers as people and models write them, and picks the one that a reply gives as its answer."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from merlin_site.checks import final
+from merlin_site.checks.base import BaseCheck
 from merlin_site.checks.markup import folded, without_emphasis, without_latex
-from merlin_site.checks.verdict import Finding, quoted
+from merlin_site.checks.verdict import Answer, Finding, quoted
 
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
@@ -54,6 +57,24 @@ class _Mention(Struct, frozen=True):
     start: int
     end: int
     values: tuple[Fraction, ...]
+
+
+class Number(BaseCheck, frozen=True, kw_only=True, tag="number"):
+    r"""The final number equals the value: from the last `\boxed{}` or `Answer:` line, else the last in the text."""
+
+    value: int | float | str
+    """A number, or one as text, such as `"70,000"` or `"3/8"`."""
+    tolerance: Annotated[float, Meta(ge=0)] = 0.0
+    """The largest difference allowed."""
+
+    def __post_init__(self) -> None:
+        if parse(str(self.value)) is None:
+            raise ValueError(f'"value" is not a number: {str(self.value)[:40]!r}; write one such as 42.5 or "3/8"')
+        if not math.isfinite(self.tolerance):
+            raise ValueError('"tolerance" is infinite, so any number would pass; lower it')
+
+    def judge(self, answer: Answer) -> Finding:
+        return judge(self.value, self.tolerance, answer.text)
 
 
 def parse(text: str) -> Fraction | None:

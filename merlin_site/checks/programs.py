@@ -3,12 +3,16 @@
 import functools
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from merlin_site.checks import patterns, records
+from msgspec import Meta
+
+from merlin_site.checks import patterns, sources
+from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.final import final_text
 from merlin_site.checks.markup import Block, fenced_blocks
-from merlin_site.checks.verdict import Finding, quoted
+from merlin_site.checks.running import Sandbox
+from merlin_site.checks.verdict import Answer, Finding, quoted
 
 if TYPE_CHECKING:
     from merlin_site.sandbox import Outcome
@@ -16,30 +20,74 @@ if TYPE_CHECKING:
 _PYTHON = ("", "python", "python3", "py", "py3")
 _DEFINITION = re.compile(r"^(?:def|class) ", re.MULTILINE)
 
-
-def judge_tests(check: records.Python, text: str, unsafe_exec: bool) -> Finding:
-    blocks = fenced_blocks(text)
-    names = {"ANSWER": text, "FINAL": final_text(text) or "", "BLOCK": blocks[-1].text if blocks else text.strip()}
-    code = _code(text) if check.load else []
-    job = {"blocks": code, "preamble": check.preamble, "tests": check.tests, "names": names}
-    outcome = _run(job, "", check.timeout_s, unsafe_exec)
-    extracted = "\n\n".join(code) if check.load else names["FINAL"] or names["BLOCK"]
-    if outcome.ending == "finished":
-        return Finding(True, "The tests passed.", extracted)
-    return _failure(outcome, extracted)
+Seconds = Annotated[float, Meta(gt=0, le=600)]
 
 
-def judge_output(check: records.Executes, text: str, unsafe_exec: bool) -> Finding:
-    code = _code(text)
-    outcome = _run({"blocks": code, "has_input": bool(check.stdin)}, check.stdin, check.timeout_s, unsafe_exec)
-    if outcome.ending != "finished" and (outcome.ending, outcome.detail) != ("exited", "0"):
-        return _failure(outcome, "\n\n".join(code))
-    if check.pattern is None and not outcome.output.strip():
-        return Finding(False, "The program printed nothing.")
-    if check.pattern is not None and patterns.search(check.pattern, outcome.output) is None:
-        reason = f"The program printed {quoted(outcome.output)}, which does not match /{check.pattern}/."
-        return Finding(False, reason, outcome.output)
-    return Finding(True, f"The program ran and printed {quoted(outcome.output)}.", outcome.output)
+class Python(BaseCheck, frozen=True, kw_only=True, tag="python"):
+    """The answer's code loads, and `tests` runs to its end."""
+
+    tests: Text
+    """Python source that raises, usually by `assert`, when the answer is wrong."""
+    preamble: str = ""
+    """Python source that runs before the answer's code. A bare indented body continues its last function."""
+    load: bool = True
+    """With `false` the answer is not run, and `tests` only reads it."""
+    timeout_s: Seconds = 10.0
+    """The limit on CPU time."""
+
+    runs_code = True
+
+    def __post_init__(self) -> None:
+        sources.validate(self.tests, self.preamble)
+
+    def judge(self, answer: Answer) -> Finding:
+        text, blocks = answer.text, fenced_blocks(answer.text)
+        names = {"ANSWER": text, "FINAL": final_text(text) or "", "BLOCK": blocks[-1].text if blocks else text.strip()}
+        code = _code(text) if self.load else []
+        job = {"blocks": code, "preamble": self.preamble, "tests": self.tests, "names": names}
+        outcome = answer.sandbox.run_python(_harness(), {"JOB": job}, cpu_s=self.timeout_s)
+        extracted = "\n\n".join(code) if self.load else names["FINAL"] or names["BLOCK"]
+        if outcome.ending == "finished":
+            return Finding(True, "The tests passed.", extracted)
+        return _failure(outcome, extracted)
+
+
+class Executes(BaseCheck, frozen=True, kw_only=True, tag="executes"):
+    """The answer's code, run as a Python program, ends without an error and prints a match."""
+
+    stdin: str = ""
+    """The program's input."""
+    pattern: Text | None = None
+    """A regular expression to find in its output. Without it, the program must print something."""
+    timeout_s: Seconds = 10.0
+    """The limit on CPU time."""
+
+    runs_code = True
+
+    def __post_init__(self) -> None:
+        if self.pattern is not None:
+            patterns.validate(self.pattern)
+
+    def judge(self, answer: Answer) -> Finding:
+        code = _code(answer.text)
+        job = {"blocks": code, "has_input": bool(self.stdin)}
+        outcome = answer.sandbox.run_python(_harness(), {"JOB": job}, cpu_s=self.timeout_s, stdin=self.stdin)
+        if outcome.ending != "finished" and (outcome.ending, outcome.detail) != ("exited", "0"):
+            return _failure(outcome, "\n\n".join(code))
+        if self.pattern is None and not outcome.output.strip():
+            return Finding(False, "The program printed nothing.")
+        if self.pattern is not None and patterns.search(self.pattern, outcome.output) is None:
+            reason = f"The program printed {quoted(outcome.output)}, which does not match /{self.pattern}/."
+            return Finding(False, reason, outcome.output)
+        return Finding(True, f"The program ran and printed {quoted(outcome.output)}.", outcome.output)
+
+
+def judge_tests(check: Python, text: str, unsafe_exec: bool) -> Finding:
+    return check.judge(Answer(text=text, sandbox=Sandbox(unsafe_exec)))
+
+
+def judge_output(check: Executes, text: str, unsafe_exec: bool) -> Finding:
+    return check.judge(Answer(text=text, sandbox=Sandbox(unsafe_exec)))
 
 
 def _code(text: str) -> list[str]:
@@ -55,21 +103,6 @@ def _code(text: str) -> list[str]:
 
 def _is_mislabelled(block: Block) -> bool:
     return block.language in ("text", "plaintext") and _DEFINITION.search(block.text) is not None
-
-
-def _run(job: object, stdin: str, cpu_s: float, unsafe_exec: bool) -> "Outcome":
-    from merlin_site import sandbox
-
-    if unsafe_exec and (cause := sandbox.unavailable_reason()):
-        _warn_once(cause)
-    return sandbox.run_python(_harness(), variables={"JOB": job}, stdin=stdin, cpu_s=cpu_s, unsafe_exec=unsafe_exec)
-
-
-@functools.cache
-def _warn_once(cause: str) -> None:
-    from merlin_site.terminal import note
-
-    note(f"Running model-written code unconfined, as --unsafe-exec allows: {cause}")
 
 
 @functools.cache

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from merlin_site.checks import records
+from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.final import HEDGE, MAX_LINE_CHARS, final_text
 from merlin_site.checks.markup import folded, without_emphasis, without_latex
-from merlin_site.checks.verdict import Finding, quoted
+from merlin_site.checks.verdict import Answer, Finding, quoted
 
 _PAIRS = ('""', "''", "()", "[]", "<>", "{}")
 _CHEERS = "✅✔✓☑🎉👍😊🙂\ufe0f"
@@ -18,7 +18,34 @@ _SYMBOL = re.compile(r"[a-z]?\d+|.")
 _NOT_A_NOUN = re.compile(r"not|without|maybe|perhaps|(?:un)?less|minus|besides|(?:except|exclud|skip|omit)\w*")
 
 
-def judge(check: records.FinalAnswer, text: str) -> Finding:
+class FinalAnswer(BaseCheck, frozen=True, kw_only=True, tag="final_answer"):
+    """The last `Answer:` line, or a one-line reply, says this, ignoring case, emphasis and end punctuation."""
+
+    value: Text | None = None
+    """The right answer."""
+    values: tuple[Text, ...] = ()
+    """Several wordings, of which any will do."""
+    items: tuple[Text, ...] = ()
+    """In place of those, a list: exactly these, parted by commas, spaces, semicolons, arrows or "and".
+    Labels, as in "steps 2, 5" or "1. Cy, 2. Ada", are passed over."""
+    any_order: bool = False
+    """The `items` may come in any order."""
+
+    def __post_init__(self) -> None:
+        if bool(self.accepted) == bool(self.items) or not all(text.strip() for text in (*self.accepted, *self.items)):
+            raise ValueError('give the right answer as "value", several wordings as "values", or a list as "items"')
+        if self.any_order and not self.items:
+            raise ValueError('"any_order" applies only to "items"; remove it, or give the answer as "items"')
+
+    @property
+    def accepted(self) -> tuple[str, ...]:
+        return self.values if self.value is None else (self.value, *self.values)
+
+    def judge(self, answer: Answer) -> Finding:
+        return judge(self, answer.text)
+
+
+def judge(check: FinalAnswer, text: str) -> Finding:
     said = final_text(text)
     if said is None:
         return Finding(False, 'The reply has no "Answer:" line.')
@@ -28,7 +55,7 @@ def judge(check: records.FinalAnswer, text: str) -> Finding:
     return Finding(False, f"The final answer is {quoted(said)}, not {quoted(key)}.", said)
 
 
-def _is_right(check: records.FinalAnswer, said: str) -> bool:
+def _is_right(check: FinalAnswer, said: str) -> bool:
     if check.items:
         items = [_plain(item) for item in check.items]
         arranged = sorted if check.any_order else list

@@ -1,10 +1,12 @@
 """What a check is shown, and what it concludes."""
 
 import json
+from typing import Any
 
 from msgspec import Struct
 
-from merlin_site.messages import ToolCall
+from merlin_site.checks.running import Sandbox
+from merlin_site.messages import Message, ToolCall
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -12,6 +14,13 @@ class Answer(Struct, frozen=True, kw_only=True):
 
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
+    prompt: str = ""
+    """The user's message that it answers."""
+    row: dict[str, Any] = {}
+    """The row that filled the test's templates."""
+    transcript: tuple[Message, ...] = ()
+    """The conversation, up to and with this reply."""
+    sandbox: Sandbox = Sandbox()
 
 
 class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):

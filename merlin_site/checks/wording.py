@@ -3,45 +3,137 @@
 import re
 import unicodedata
 
-from merlin_site.checks import patterns, records
+from merlin_site.checks import patterns
+from merlin_site.checks.base import BaseCheck, Text, Texts
 from merlin_site.checks.markup import folded, without_emphasis
-from merlin_site.checks.verdict import Finding, quoted
+from merlin_site.checks.verdict import Answer, Finding, quoted
 
 # Scripts that put no spaces between words: Thai, kana and Chinese characters.
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"[^\W{_UNSPACED}]"
 
 
-def judge_contains(check: records.Contains | records.NotContains, text: str) -> Finding:
+class NotEmpty(BaseCheck, frozen=True, kw_only=True, tag="not_empty"):
+    """There is more than white space."""
+
+    def judge(self, answer: Answer) -> Finding:
+        return Finding(True, "The answer is not empty.")
+
+
+class TextCheck(BaseCheck, frozen=True, kw_only=True):
+    value: Text
+    """The text. A no-break space counts as a space."""
+    ignore_case: bool = False
+    """Any letter case will do."""
+
+    def judge(self, answer: Answer) -> Finding:
+        return judge_contains(self, answer.text)
+
+
+class Contains(TextCheck, frozen=True, kw_only=True, tag="contains"):
+    """The text occurs, even inside a word."""
+
+
+class NotContains(TextCheck, frozen=True, kw_only=True, tag="not_contains"):
+    """The text does not occur."""
+
+    forbids = True
+
+
+class Equals(TextCheck, frozen=True, kw_only=True, tag="equals"):
+    """The trimmed answer is exactly the text."""
+
+    def judge(self, answer: Answer) -> Finding:
+        return judge_equals(self, answer.text)
+
+
+class KeywordCheck(BaseCheck, frozen=True, kw_only=True):
+    values: Texts
+    """Whole words or phrases, in any letter case, with straight or curly quotes, emphasised or not."""
+
+    def __post_init__(self) -> None:
+        if not all(value.strip() for value in self.values):
+            raise ValueError('one of "values" is only white space; remove it')
+
+    def judge(self, answer: Answer) -> Finding:
+        return judge_keywords(self, answer.text)
+
+
+class KeywordsAny(KeywordCheck, frozen=True, kw_only=True, tag="keywords_any"):
+    """At least one of the keywords occurs."""
+
+
+class KeywordsAll(KeywordCheck, frozen=True, kw_only=True, tag="keywords_all"):
+    """Every keyword occurs."""
+
+
+class KeywordsNone(KeywordCheck, frozen=True, kw_only=True, tag="keywords_none"):
+    """None of the keywords occurs."""
+
+    forbids = True
+
+
+class PatternCheck(BaseCheck, frozen=True, kw_only=True):
+    pattern: Text | None = None
+    """A regular expression, in Python's syntax. Start it with `(?m)` to make `^` and `$` match at each line."""
+    value: Text | None = None
+    """Another name for `pattern`."""
+    ignore_case: bool = False
+    """Any letter case will do."""
+
+    def __post_init__(self) -> None:
+        if (self.pattern is None) == (self.value is None):
+            raise ValueError('give the regular expression once, as "pattern"')
+        patterns.validate(self.expression)
+
+    @property
+    def expression(self) -> str:
+        return self.pattern or self.value or ""
+
+    def judge(self, answer: Answer) -> Finding:
+        return judge_pattern(self, answer.text)
+
+
+class Regex(PatternCheck, frozen=True, kw_only=True, tag="regex"):
+    """The pattern is found."""
+
+
+class NotRegex(PatternCheck, frozen=True, kw_only=True, tag="not_regex"):
+    """The pattern is not found."""
+
+    forbids = True
+
+
+def judge_contains(check: TextCheck, text: str) -> Finding:
     found = _cased(check, check.value) in _cased(check, text)
     reason = f"The answer {'contains' if found else 'does not contain'} {quoted(check.value)}."
-    return Finding(found == isinstance(check, records.Contains), reason, check.value if found else None)
+    return Finding(found != check.forbids, reason, check.value if found else None)
 
 
-def judge_equals(check: records.Equals, text: str) -> Finding:
+def judge_equals(check: Equals, text: str) -> Finding:
     same = _cased(check, check.value).strip() == _cased(check, text).strip()
     return Finding(same, f"The answer is {'' if same else 'not '}{quoted(check.value)}.", text.strip())
 
 
-def judge_keywords(check: records.KeywordCheck, text: str) -> Finding:
+def judge_keywords(check: KeywordCheck, text: str) -> Finding:
     as_written = folded(text)
     readings = (as_written, without_emphasis(as_written))
     found = [value for value in check.values if any(_has_phrase(reading, folded(value)) for reading in readings)]
     missing = [value for value in check.values if value not in found]
     extracted = ", ".join(found) or None
-    if isinstance(check, records.KeywordsAll) and missing:
+    if isinstance(check, KeywordsAll) and missing:
         return Finding(False, f"The answer lacks {_listed(missing)}.", extracted)
     reason = f"The answer has {_listed(found)}." if found else f"The answer has none of {_listed(missing)}."
-    return Finding(bool(found) != isinstance(check, records.KeywordsNone), reason, extracted)
+    return Finding(bool(found) != check.forbids, reason, extracted)
 
 
-def judge_pattern(check: records.PatternCheck, text: str) -> Finding:
+def judge_pattern(check: PatternCheck, text: str) -> Finding:
     match = patterns.search(check.expression, text, ignore_case=check.ignore_case)
     reason = f"The answer {'does not match' if match is None else 'matches'} /{check.expression}/."
-    return Finding((match is not None) == isinstance(check, records.Regex), reason, match)
+    return Finding((match is not None) != check.forbids, reason, match)
 
 
-def _cased(check: records.TextCheck, text: str) -> str:
+def _cased(check: TextCheck, text: str) -> str:
     text = unicodedata.normalize("NFC", re.sub("[\u00a0\u202f]", " ", text.replace("\r\n", "\n")))
     return text.casefold() if check.ignore_case else text
 

@@ -12,6 +12,7 @@ from merlin_site.results.layout import store
 from merlin_site.results.regrade import Change, Regrading, prepare
 from merlin_site.suites.catalog import load_suites
 from merlin_site.suites.download import fetch
+from merlin_site.suites.grading import Grader
 from merlin_site.terminal import note, print_json, print_table, say
 from merlin_site.units import plural, points
 
@@ -44,7 +45,8 @@ def command(
     archive = Archive(config.results_dir)
     _refuse_unknown(providers, config, archive)
     suites = load_suites(config, names or None, fetch if names else None)
-    done = prepare(config, archive, suites, providers=providers, unsafe_exec=unsafe_exec, everything=everything)
+    grader = Grader.of(unsafe_exec=unsafe_exec)
+    done = prepare(config, archive, suites, providers=providers, grader=grader, everything=everything)
     archive.report_faults()
     for record in () if dry_run else done.records:
         store(archive.root, record)

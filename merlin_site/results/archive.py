@@ -163,7 +163,7 @@ class Archive:
                 placed[key] = len(found)
                 if key in regraded:
                     source, verdict = regraded[key]
-                    found.append(Observation(path, result, _regraded(row, verdict), source))
+                    found.append(Observation(path, result, verdict.applied_to(row), source))
                 else:
                     found.append(Observation(path, result, row))
         return list(filter(None, found))
@@ -177,7 +177,7 @@ class Archive:
                 rows = {(row.name, row.repeat): row for row in self.read(seen.path, Result).tests}
                 for new in self.read(seen.regrade, Regrade).tests if seen.regrade else ():
                     if old := rows.get((new.name, new.repeat)):
-                        rows[new.name, new.repeat] = replace(_regraded(old, new), checks=new.checks)
+                        rows[new.name, new.repeat] = new.applied_to(old)
             yield rows[seen.row.name, seen.row.repeat]
 
     def report_faults(self) -> None:
@@ -237,10 +237,3 @@ def _parts(record: Record) -> dict[Part, bytes]:
     head = msgspec.json.encode(record)
     entry = _entries.decode(head)
     return {"entry": msgspec.json.encode(entry), "content": msgspec.msgpack.encode(_Content(head, rows))}
-
-
-def _regraded(row: M, new: RegradedRow) -> M:
-    budget = new.expected_tool_calls
-    return replace(
-        row, hash=new.hash, status=new.status, score=new.score, points=new.points, expected_tool_calls=budget
-    )

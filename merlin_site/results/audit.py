@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
 
-from merlin_site.checks import runs_code
 from merlin_site.config import FILE, Bench, Config, Gate
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
@@ -16,6 +15,7 @@ from merlin_site.results.records import Result, Skip
 from merlin_site.results.validation import NewerFormatError, UnreadableError, objection
 from merlin_site.suites.catalog import select_paths, suite_paths, unknown_suite
 from merlin_site.suites.examples import Problem, labelled_examples, prove
+from merlin_site.suites.grading import Grader
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Fetch, Suite, Test
 from merlin_site.units import listed
@@ -32,10 +32,10 @@ class Audit(Struct, kw_only=True):
 
 def audit(config: Config, names: Sequence[str], fetch: Fetch, *, unsafe_exec: bool = False) -> Audit:
     """The whole project, or only the named suites, whose datasets are then downloaded."""
-    found = Audit()
+    found, grader = Audit(), Grader.of(unsafe_exec=unsafe_exec)
     for path in select_paths(config, names or None).values():
         try:
-            _audit_suite(load_suite(path, fetch if names else None), found, unsafe_exec)
+            _audit_suite(load_suite(path, fetch if names else None), found, grader)
         except UserError as error:
             found.problems.append(Problem("error" if error.exit_status == 2 else "fault", str(error)))
     if not names:
@@ -45,13 +45,13 @@ def audit(config: Config, names: Sequence[str], fetch: Fetch, *, unsafe_exec: bo
     return found
 
 
-def _audit_suite(suite: Suite, found: Audit, unsafe_exec: bool) -> None:
+def _audit_suite(suite: Suite, found: Audit, grader: Grader) -> None:
     def problems(test: Test) -> list[Problem]:
-        return [Problem(p.level, f"{shown(suite.path)}: {p.message}") for p in prove(test, unsafe_exec=unsafe_exec)]
+        return [Problem(p.level, f"{shown(suite.path)}: {p.message}") for p in prove(test, grader=grader)]
 
     tests = [test for test in suite.tests if test.all_checks]
     # Threads help only where a test waits for the sandbox.
-    slow = any(runs_code(check) for test in tests for check in test.all_checks)
+    slow = any(test.runs_code for test in tests)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for some in pool.map(problems, tests) if slow else map(problems, tests):
             found.problems += some

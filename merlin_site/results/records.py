@@ -1,9 +1,10 @@
 """The records that the archive stores. Fields may be added, with defaults; none may change its meaning."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from merlin_site.checks.verdict import Verdict
 from merlin_site.config import Prices
@@ -121,6 +122,11 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     tool_calls: Count = 0
     expected_tool_calls: Count | None = None
 
+    @property
+    def awaits_grading(self) -> bool:
+        """Its checks were never applied, and `error` says why. A check that could not run leaves no error."""
+        return self.status == "ungraded" and self.error is not None
+
 
 class Row(Measurement, frozen=True, kw_only=True):
     max_tokens: int | None = None
@@ -128,6 +134,9 @@ class Row(Measurement, frozen=True, kw_only=True):
     reply: str = ""
     checks: tuple[Verdict, ...] = ()
     transcript: tuple[Message, ...] = ()
+
+
+M = TypeVar("M", bound=Measurement)
 
 
 class Stored(Struct, frozen=True, kw_only=True, tag_field="kind"):
@@ -163,6 +172,19 @@ class RegradedRow(Struct, frozen=True, kw_only=True):
     points: Amount
     expected_tool_calls: Count | None = None
     checks: tuple[Verdict, ...] = ()
+
+    def applied_to(self, row: M) -> M:
+        """The row with this grade, whether it is its first or a later one."""
+        graded = replace(
+            row,
+            hash=self.hash,
+            status=self.status,
+            score=self.score,
+            points=self.points,
+            expected_tool_calls=self.expected_tool_calls,
+            error=None if row.awaits_grading else row.error,
+        )
+        return replace(graded, checks=self.checks) if isinstance(graded, Row) else graded
 
 
 class Regrade(Stored, frozen=True, kw_only=True, tag="regrade"):

@@ -4,16 +4,18 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import groupby
 
 from msgspec import Struct
 
 from merlin_site.config import Config
 from merlin_site.results.archive import Archive, Observation
+from merlin_site.results.grades import GradingError, grade_of
 from merlin_site.results.layout import store
 from merlin_site.results.origin import this_tool
 from merlin_site.results.records import ANSWERED, Regrade, RegradedRow, Row, Status, now
-from merlin_site.suites.grading import grade
+from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Suite, Test
 
 
@@ -55,7 +57,6 @@ class Regrading(Struct, frozen=True, kw_only=True):
 class _Outcome(Struct, frozen=True):
     seen: Observation
     new: RegradedRow
-    obstacle: str | None = None
 
 
 def regrade(
@@ -65,9 +66,10 @@ def regrade(
     *,
     providers: Collection[str] = (),
     unsafe_exec: bool = False,
+    grader: Grader | None = None,
 ) -> list[Change]:
     """Writes the new verdicts. Open the archive again to see them."""
-    regrading = prepare(config, archive, suites, providers=providers, unsafe_exec=unsafe_exec)
+    regrading = prepare(config, archive, suites, providers=providers, unsafe_exec=unsafe_exec, grader=grader)
     for record in regrading.records:
         store(archive.root, record)
     return regrading.changes
@@ -80,6 +82,7 @@ def prepare(
     *,
     providers: Collection[str] = (),
     unsafe_exec: bool = False,
+    grader: Grader | None = None,
     everything: bool = False,
 ) -> Regrading:
     """Grades the rows that are ungraded or whose checks changed, or `everything`, and writes nothing."""
@@ -92,49 +95,39 @@ def prepare(
         if seen.row.ask_hash == test.ask_hash
         and (everything or seen.row.hash != test.hash or seen.row.status == "ungraded")
     ]
-    outcomes = list(_outcomes(archive, due, unsafe_exec))
+    outcomes = list(_outcomes(archive, due, grader or Grader.of(unsafe_exec=unsafe_exec)))
     # All of a provider's rows of a test move to the new hash, or none: the few that moved would be pooled alone.
-    kept = {_key(outcome.seen): outcome.obstacle for outcome in outcomes if outcome.obstacle}
-    moved = [o for o in outcomes if _key(o.seen) not in kept and (_differs(o) or o.new.hash != o.seen.row.hash)]
+    kept = {(o.provider, o.suite, o.test): o for o in outcomes if isinstance(o, Kept)}
+    graded = [o for o in outcomes if isinstance(o, _Outcome) and _key(o.seen) not in kept]
+    moved = [outcome for outcome in graded if outcome.new.applied_to(outcome.seen.row) != outcome.seen.row]
     return Regrading(
         records=_records(config, moved),
         changes=[_change(outcome) for outcome in moved if _differs(outcome)],
-        kept=[Kept(provider=p, suite=s, test=t, reason=reason) for (p, s, t), reason in kept.items()],
+        kept=list(kept.values()),
         reworded=sum(seen.row.ask_hash != test.ask_hash for seen, test in known),
     )
 
 
-def _outcomes(archive: Archive, due: list[tuple[Observation, Test]], unsafe_exec: bool) -> Iterator[_Outcome]:
+def _outcomes(archive: Archive, due: list[tuple[Observation, Test]], grader: Grader) -> Iterator[_Outcome | Kept]:
     """File by file, so that only one file's transcripts are in memory."""
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for _, group in groupby(due, key=lambda pair: pair[0].path):
             observations, tests = zip(*group, strict=True)
-            rows = archive.rows(observations)
-            yield from pool.map(lambda *job: _outcome(*job, unsafe_exec=unsafe_exec), observations, rows, tests)
+            yield from pool.map(partial(_outcome, grader), observations, archive.rows(observations), tests)
 
 
-def _outcome(seen: Observation, row: Row, test: Test, *, unsafe_exec: bool) -> _Outcome:
-    """A row with no reply keeps its status under the new hash. Left behind, a timeout would stop counting."""
-    status, score, verdicts, obstacle = row.status, 0.0, row.checks, None
+def _outcome(grader: Grader, seen: Observation, row: Row, test: Test) -> _Outcome | Kept:
+    kept = partial(Kept, provider=seen.result.provider, suite=seen.result.suite, test=row.name)
     if not test.all_checks:
-        obstacle = "Its dataset is not downloaded; name the suite with --suite."
-    elif row.status in ANSWERED and not row.transcript:
-        obstacle = "The result holds no transcript."
-    elif row.status in ANSWERED:
-        result = grade(test, row.transcript, unsafe_exec=unsafe_exec)
-        status, score, verdicts = result.status, result.score, result.checks
-        obstacle = next((verdict.reason for verdict in verdicts if verdict.passed is None), None)
-    new = RegradedRow(
-        name=row.name,
-        repeat=row.repeat,
-        hash=test.hash,
-        status=status,
-        score=score,
-        points=test.points,
-        expected_tool_calls=test.expected_tool_calls,
-        checks=verdicts,
-    )
-    return _Outcome(seen, new, obstacle)
+        return kept(reason="Its dataset is not downloaded; name the suite with --suite.")
+    if row.status in ANSWERED and not row.transcript:
+        return kept(reason="The result holds no transcript.")
+    try:
+        new = grade_of(grader, test, row)
+    except GradingError as error:
+        return kept(reason=str(error))
+    unrun = next((verdict for verdict in new.checks if verdict.passed is None), None)
+    return kept(reason=unrun.reason) if unrun else _Outcome(seen, new)
 
 
 def _key(seen: Observation) -> tuple[str, str, str]:

@@ -7,12 +7,11 @@ from msgspec import Struct
 
 from merlin_site import units
 from merlin_site.config import Config
-from merlin_site.results.archive import Archive, Observation
+from merlin_site.results.archive import Archive
 from merlin_site.results.layout import PLAN_FILE, store
 from merlin_site.results.records import Plan
 from merlin_site.results.status import Item, outstanding
 from merlin_site.runner.connections import Connections
-from merlin_site.runner.conversation import NOT_GRADED_YET
 from merlin_site.runner.execution import stoppable
 from merlin_site.runner.journal import seal_abandoned
 from merlin_site.runner.planning import make_plan
@@ -95,7 +94,7 @@ def _resume(config: Config, request: Request, connections: Connections) -> Run |
     plan, pending = _unfinished(archive, request)
     if not request.dry_run:
         entries = archive.of_run(plan.run) if plan else archive.entries
-        waiting = [seen.result for seen in archive.observations(entries) if _awaits_grading(seen)]
+        waiting = [seen.result for seen in archive.observations(entries) if seen.row.awaits_grading]
         _regrade(config, {result.suite for result in waiting}, {result.provider for result in waiting}, request)
     archive.report_faults()
     if request.dry_run or not plan or not pending.work:
@@ -118,10 +117,6 @@ def _filled(config: Config, run: Run, fill: Callable[[], None]) -> Run:
             note(f"What was finished is kept. Continue with: merlin bench --resume {run.plan.run}")
         raise
     return run
-
-
-def _awaits_grading(seen: Observation) -> bool:
-    return seen.row.status == "ungraded" and seen.row.error == NOT_GRADED_YET
 
 
 def _regrade(config: Config, suites: Iterable[str], providers: Iterable[str], request: Request) -> None:

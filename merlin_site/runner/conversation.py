@@ -3,18 +3,16 @@
 import functools
 from collections.abc import Iterable, Sequence
 
-from msgspec.structs import asdict, replace
-
-from merlin_site.checks import runs_code
 from merlin_site.messages import Message
 from merlin_site.providers.faults import RequestError, TransientError, UnavailableError
 from merlin_site.providers.kind import Connection, Reply
 from merlin_site.providers.protocol import Request
+from merlin_site.results.grades import graded_row
 from merlin_site.results.records import Row, Settings, now
 from merlin_site.runner.gpu import Gpus
 from merlin_site.runner.pacing import Pacer
 from merlin_site.suites.dialogue import converse
-from merlin_site.suites.grading import grade
+from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Test
 
 NOT_GRADED_YET = 'the run stopped before this reply was graded; run "merlin regrade"'
@@ -113,16 +111,11 @@ class Conversation:
 
 
 def is_slow_to_grade(test: Test) -> bool:
-    return any(map(runs_code, (*test.checks, *(check for turn in test.turns for check in turn.checks))))
+    return test.runs_code
 
 
 def graded(test: Test, row: Row, *, unsafe_exec: bool) -> Row:
-    try:
-        return replace(row, error=None, **asdict(grade(test, row.transcript, unsafe_exec=unsafe_exec)))
-    except OSError:
-        raise
-    except Exception as error:  # A reply that trips a check must cost neither itself nor the rest of the run.
-        return replace(row, error=f'grading failed ({error!r:.200}); report that, then run "merlin regrade"')
+    return graded_row(Grader.of(unsafe_exec=unsafe_exec), test, row)
 
 
 def _option(settings: Settings, keys: Iterable[str], ours: float) -> float:

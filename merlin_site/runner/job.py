@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,13 +15,15 @@ from msgspec.structs import replace
 from merlin_site.providers.faults import RequestError, TransientError, UnavailableError
 from merlin_site.providers.kind import Connection
 from merlin_site.results.archive import Archive
+from merlin_site.results.grades import graded_row
 from merlin_site.results.origin import this_machine
 from merlin_site.results.records import Machine, Plan, ResultHead, Row, Tool, now
 from merlin_site.results.status import Item, outstanding, suites_of
-from merlin_site.runner.conversation import Conversation, graded, is_slow_to_grade
+from merlin_site.runner.conversation import Conversation
 from merlin_site.runner.gpu import Gpus, find_gpus
 from merlin_site.runner.journal import Journal, seal_abandoned
 from merlin_site.runner.pacing import Pacer, StoppedError, turn_on
+from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Test
 from merlin_site.terminal import note
 
@@ -38,6 +41,10 @@ class Shared:
     """Told what is being done, and how many more tests are out of the way."""
     stop: threading.Event = field(default_factory=threading.Event)
     failures: list[BaseException] = field(default_factory=list)
+
+    @cached_property
+    def grader(self) -> Grader:
+        return Grader.of(unsafe_exec=self.unsafe_exec)
 
     def guard(self, work: Callable[..., None], *arguments: object) -> None:
         """Runs work in a thread of its own. A failure there, such as a full disk, stops the run."""
@@ -177,12 +184,12 @@ class Job:
         )
         if row.status != "ungraded":
             journal.add(head, row)
-        elif not is_slow_to_grade(test):
-            journal.add(head, graded(test, row, unsafe_exec=shared.unsafe_exec))
+        elif not test.runs_code:
+            journal.add(head, graded_row(shared.grader, test, row))
         elif path := journal.add(head, row):  # The reply is safe, and the model need not wait for its code to run.
             self._graders.submit(shared.guard, self._grade_later, journal, head, test, row, path)
         shared.advance(f"{self.name}: {suite}", 1)
 
     def _grade_later(self, journal: Journal, head: ResultHead, test: Test, row: Row, path: str) -> None:
         if not self._shared.stop.is_set():  # Resuming grades what is left.
-            journal.add(head, graded(test, row, unsafe_exec=self._shared.unsafe_exec), path)
+            journal.add(head, graded_row(self._shared.grader, test, row), path)

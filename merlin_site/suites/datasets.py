@@ -17,7 +17,18 @@ import msgspec
 from merlin_site.decoding import RecordError, convert
 from merlin_site.errors import UserError
 from merlin_site.files import shown
-from merlin_site.suites.records import MAX_DATASET_BYTES, MAX_ROWS, MAX_TESTS, Fetch, Limit, RowCount, Table, Text
+from merlin_site.suites.records import (
+    MAX_DATASET_BYTES,
+    MAX_ROWS,
+    MAX_TESTS,
+    Fetch,
+    Limit,
+    RowCount,
+    Rows,
+    Table,
+    TestRow,
+    Text,
+)
 from merlin_site.units import plural
 
 Row = tuple[int, dict[str, Any]]
@@ -68,6 +79,21 @@ class Source(Table, frozen=True, kw_only=True):
     @property
     def digest(self) -> str:
         return (self.sha256 or "").lower()
+
+
+def dataset_rows(table: dict[str, Any], folder: Path, fetch: Fetch | None) -> Rows:
+    source = Source.of(table)
+    return Rows(_chosen_rows(source, folder, fetch), source.digest if source.is_remote else None)
+
+
+def _chosen_rows(source: Source, folder: Path, fetch: Fetch | None) -> Iterator[TestRow]:
+    if source.is_remote and fetch is None:
+        yield from map(TestRow, choose_rows(source, source.rows or 0))
+        return
+    rows = read_rows(source, folder, fetch)
+    for number in choose_rows(source, len(rows)):
+        line, values = rows[number - 1]
+        yield TestRow(number, values, f"{source.file_name}, line {line}")
 
 
 def choose_rows(source: Source, count: int) -> Sequence[int]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from merlin_site.checks import arguments_match, schemas
 from merlin_site.checks.patterns import PatternTimeoutError
@@ -9,19 +10,29 @@ from merlin_site.messages import Message, ToolCall
 from merlin_site.suites.records import TestTable, Tool
 
 Ask = Callable[[Sequence[Message]], Message]
+RunTool = Callable[[Tool, dict[str, Any]], str]
+"""A tool's result, for arguments that fit its schema. It may keep state, and its time is in no request's latency."""
 
 
-def converse(test: TestTable, ask: Ask, transcript: list[Message]) -> None:
+def canned_result(tool: Tool, arguments: dict[str, Any]) -> str:
+    chosen = (canned.result for canned in tool.results if arguments_match(canned.arguments, arguments))
+    result = next(chosen, tool.result)
+    if result is None:
+        return "Error: nothing was found for these arguments."
+    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+
+
+def converse(test: TestTable, ask: Ask, transcript: list[Message], run_tool: RunTool = canned_result) -> None:
     """Appends every message to `transcript`, which therefore survives an exception from `ask`."""
     if test.system:
         transcript.append(Message(role="system", content=test.system))
     for turn in test.conversation:
         transcript.append(Message(role="user", content=turn.prompt))
-        if not _answer_turn(test, ask, transcript):
+        if not _answer_turn(test, ask, transcript, run_tool):
             return
 
 
-def _answer_turn(test: TestTable, ask: Ask, transcript: list[Message]) -> bool:
+def _answer_turn(test: TestTable, ask: Ask, transcript: list[Message], run_tool: RunTool) -> bool:
     """Whether the model answered within `max_steps` requests."""
     for step in range(1, test.max_steps + 1):
         reply = ask(tuple(transcript))
@@ -29,14 +40,13 @@ def _answer_turn(test: TestTable, ask: Ask, transcript: list[Message]) -> bool:
         if not reply.tool_calls:
             return True
         if step < test.max_steps:
-            transcript.extend(
-                Message(role="tool", content=_tool_result(test, call), tool_call_id=call.id, tool_name=call.name)
-                for call in reply.tool_calls
-            )
+            for call in reply.tool_calls:
+                result = _tool_result(test, call, run_tool)
+                transcript.append(Message(role="tool", content=result, tool_call_id=call.id, tool_name=call.name))
     return False
 
 
-def _tool_result(test: TestTable, call: ToolCall) -> str:
+def _tool_result(test: TestTable, call: ToolCall, run_tool: RunTool) -> str:
     tool = next((tool for tool in test.tools if tool.name == call.name), None)
     if tool is None:
         return f"Error: there is no such tool. The tools are: {', '.join(tool.name for tool in test.tools) or 'none'}."
@@ -44,11 +54,7 @@ def _tool_result(test: TestTable, call: ToolCall) -> str:
         return "Error: the arguments must be a JSON object."
     if violation := _violation(tool, call.arguments):
         return f"Error: bad arguments: {violation}"
-    chosen = (canned.result for canned in tool.results if arguments_match(canned.arguments, call.arguments))
-    result = next(chosen, tool.result)
-    if result is None:
-        return "Error: nothing was found for these arguments."
-    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+    return run_tool(tool, call.arguments)
 
 
 def _violation(tool: Tool, arguments: object) -> str | None:

@@ -6,11 +6,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from merlin_site.checks import records as checks
-from merlin_site.checks import runs_code
+from merlin_site.checks import Check, wording
 from merlin_site.messages import Message, ToolCall, split_thinking
 from merlin_site.suites.dialogue import converse
-from merlin_site.suites.grading import Grade, grade
+from merlin_site.suites.grading import Grade, Grader
 from merlin_site.suites.records import Example, ScriptedCall, TestTable
 from merlin_site.units import points
 
@@ -33,14 +32,15 @@ def labelled_examples(test: TestTable) -> list[tuple[str, int, Example]]:
     return [(kind, number, example) for kind, group in groups.items() for number, example in enumerate(group, 1)]
 
 
-def prove(test: TestTable, *, unsafe_exec: bool = False) -> Iterator[Problem]:
+def prove(test: TestTable, *, unsafe_exec: bool = False, grader: Grader | None = None) -> Iterator[Problem]:
+    grader = grader or Grader.of(unsafe_exec=unsafe_exec)
     for kind, number, example in labelled_examples(test):
         try:
-            result = grade(test, play(test, example), unsafe_exec=unsafe_exec)
+            result = grader.grade(test, play(test, example))
         except ScriptError as error:
             yield Problem("fault", f'test "{test.name}", {kind} example {number}: {error}')
             continue
-        code = {check.type for check in test.all_checks if runs_code(check)}
+        code = {check.type for check in test.all_checks if check.runs_code}
         if unrun := next((v for v in result.checks if v.passed is None and v.type in code), None):
             # With no sandbox the machine is at fault, not the test.
             yield Problem("warning", f'test "{test.name}": not checked: {unrun.reason}')
@@ -48,7 +48,7 @@ def prove(test: TestTable, *, unsafe_exec: bool = False) -> Iterator[Problem]:
         if fault := _disagreement(kind, test, result):
             yield Problem("fault", f'test "{test.name}", {kind} example {number}: {fault}')
     for name, script in _lazy_answers(test).items():
-        if grade(test, play(test, script), unsafe_exec=unsafe_exec).status == "pass":
+        if grader.grade(test, play(test, script)).status == "pass":
             yield Problem("warning", f'test "{test.name}": {name} passes; add a check that only a right answer meets')
             break
 
@@ -100,14 +100,14 @@ def _lazy_answers(test: TestTable) -> dict[str, tuple[str, ...]]:
     } | ({"a heap of its keywords": (heap,) * turns} if heap else {})
 
 
-def _keywords(check: checks.Check) -> Sequence[str]:
+def _keywords(check: Check) -> Sequence[str]:
     """What a check is content to find anywhere in an answer. A pattern with an anchor asks for more than that."""
     match check:
-        case checks.Contains():
+        case wording.Contains():
             return [check.value]
-        case checks.KeywordsAny() | checks.KeywordsAll():
+        case wording.KeywordsAny() | wording.KeywordsAll():
             return check.values
-        case checks.Regex():
+        case wording.Regex():
             bare = re.sub(r"\\[^AZz]|\[(?:\\.|[^\]])*\]|\(\?[a-z]+[:)]|\{[\d,]*\}", " ", check.expression)
             return [] if re.search(r"[\\^$]", bare) else re.findall(r"\w+", bare)
     return []

@@ -1,7 +1,7 @@
 """Reads one suite file, and refuses what could not be run or graded."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -9,20 +9,22 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from merlin_site.checks import schemas
-from merlin_site.checks.records import ToolCheck
+from merlin_site.checks.calls import ToolCheck
 from merlin_site.decoding import Place, RecordError, convert, read_toml
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
-from merlin_site.suites.datasets import Source, choose_rows, read_rows
+from merlin_site.suites.datasets import Source, dataset_rows
 from merlin_site.suites.hashing import hashes, template_hashes
 from merlin_site.suites.records import (
     MAX_SUITE_BYTES,
     MAX_TESTS,
     Fetch,
+    Rows,
     Suite,
     SuiteTable,
     Table,
     Test,
+    TestRow,
     TestTable,
     Tool,
     name_fault,
@@ -32,6 +34,8 @@ from merlin_site.suites.records import (
 _ITEMS = {"checks": "check", "turns": "turn", "tools": "tool", "results": "result"} | {
     kind: f"{kind} example" for kind in ("pass", "half", "fail")
 }
+# The key of a test that names a source of rows, and the function that reads it.
+_ROW_SOURCES = {"dataset": dataset_rows}
 _LISTS = ("checks", "turns", "tools")
 _TEMPLATE = re.compile(r"\{[{%#]")
 _LOST_BACKSLASH = re.compile(r"\x08|\f(?=[a-z])")
@@ -48,7 +52,7 @@ def load_suite(path: Path, fetch: Fetch | None = None) -> Suite:
     for number, table in enumerate(file.test, 1):
         try:
             _refuse_lost_backslashes(table, ())
-            for test in _dataset_tests(table, path, fetch) if "dataset" in table else [_plain_test(table)]:
+            for test in _tests(table, path.parent, fetch):
                 _add(test, tests)
         except RecordError as error:
             raise UserError(f"{shown(path)}: {_where(table, number, error.place)}: {_problem(error)}") from error
@@ -116,7 +120,7 @@ def _plain_test(table: dict[str, Any]) -> Test:
         if key in table:
             raise RecordError((), f'"{key}" is only for a test with a "dataset"; remove it')
     test = _runnable(table)
-    return _with_hashes(test, hashes(test))
+    return _loaded(test, hashes(test), {})
 
 
 def _runnable(table: dict[str, Any]) -> TestTable:
@@ -157,32 +161,45 @@ def _refuse_unmatchable(arguments: dict[str, Any], tool: Tool) -> None:
             raise RecordError((), f'the argument "{key}" of the tool "{tool.name}": {problem}; write it as one')
 
 
-def _with_hashes(test: TestTable, both: tuple[str, str]) -> Test:
-    return Test(**asdict(test), ask_hash=both[0], hash=both[1])
+def _loaded(test: TestTable, both_hashes: tuple[str, str], row: dict[str, Any]) -> Test:
+    return Test(**asdict(test), ask_hash=both_hashes[0], hash=both_hashes[1], row=row)
 
 
-def _dataset_tests(table: dict[str, Any], path: Path, fetch: Fetch | None) -> Iterator[Test]:
-    source = Source.of(table)
-    if source.is_remote:
-        listing = _listing(table)
-        if fetch is None:
-            for number in choose_rows(source, source.rows or 0):
-                listed = replace(listing, name=f"{listing.name}_{number}")
-                yield _with_hashes(listed, template_hashes(table, source.digest, number))
-            return
+def _tests(table: dict[str, Any], folder: Path, fetch: Fetch | None) -> Iterable[Test]:
+    for key, read in _ROW_SOURCES.items():
+        if key in table:
+            return _row_tests(table, read(table, folder, fetch))
+    return [_plain_test(table)]
+
+
+def _row_tests(table: dict[str, Any], rows: Rows) -> Iterator[Test]:
+    listing = _listing(table) if rows.source_hash else None
+    fill = None
+    for row in rows.items:
+        if listing and row.values is None:
+            test = replace(listing, name=f"{listing.name}_{row.number}")
+        else:
+            fill = fill or _filler(table)
+            test = fill(row)
+        both = template_hashes(table, rows.source_hash, row.number) if rows.source_hash else hashes(test)
+        yield _loaded(test, both, row.values or {})
+
+
+def _filler(table: dict[str, Any]) -> Callable[[TestRow], TestTable]:
     from merlin_site.suites.templates import Template  # Imports Jinja.
 
-    template, rows = Template(table), read_rows(source, path.parent, fetch)
-    for number in choose_rows(source, len(rows)):
-        line, row = rows[number - 1]
+    template = Template(table)
+
+    def fill(row: TestRow) -> TestTable:
         try:
-            filled = template.fill(row)
+            filled = template.fill(row.values or {})
             if not _is_template(table.get("name")) and isinstance(table.get("name"), str):
-                filled["name"] = f"{table['name']}_{number}"
-            test = _runnable(filled)
+                filled["name"] = f"{table['name']}_{row.number}"
+            return _runnable(filled)
         except RecordError as error:
-            raise RecordError(error.place, f"{source.file_name}, line {line}: {error.problem}") from error
-        yield _with_hashes(test, template_hashes(table, source.digest, number) if source.is_remote else hashes(test))
+            raise RecordError(error.place, f"{row.place}: {error.problem}") from error
+
+    return fill
 
 
 def _listing(table: dict[str, Any]) -> TestTable:

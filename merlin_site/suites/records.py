@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -160,12 +160,34 @@ class TestTable(Table, frozen=True, kw_only=True):
     def all_checks(self) -> tuple[Check, ...]:
         return (*(check for turn in self.turns for check in turn.checks), *self.checks)
 
+    @property
+    def runs_code(self) -> bool:
+        return any(check.runs_code for check in self.all_checks)
+
 
 class Test(TestTable, frozen=True, kw_only=True):
     """A loaded test. For a dataset, one row of it."""
 
     ask_hash: str
     hash: str
+    row: dict[str, Any] = {}
+    """What filled its templates."""
+
+
+class TestRow(Struct, frozen=True):
+    """What a source of rows, such as a dataset, gives for one test."""
+
+    number: int
+    values: dict[str, Any] | None = None
+    """None for a row that is only listed, as before a download."""
+    place: str = ""
+    """Where it came from, for a message."""
+
+
+class Rows(Struct, frozen=True):
+    items: Iterable[TestRow]
+    source_hash: str | None = None
+    """With a row's number it stands for the values in a test's hashes, which are then known without them."""
 
 
 class Suite(Struct, frozen=True, kw_only=True):

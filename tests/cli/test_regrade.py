@@ -117,3 +117,15 @@ def test_rows_of_a_dataset_that_is_not_downloaded_are_kept(project):
     assert statuses(project) == ["fail"]
     project.write("suites/mine.toml", LENIENT.replace("prompt", source.replace("rows = 1", "")))
     assert "mine: not looked at" in project.run("regrade").stderr
+
+
+def test_a_first_grading_clears_the_error_that_the_release_stored(project):
+    project.write("fledge.toml", NO_BUILTINS)
+    (test,) = load_suite(project.write("suites/mine.toml", SUM)).tests
+    error = 'the run stopped before this reply was graded; run "merlin regrade"'
+    waiting = row(test, "ungraded", error=error, transcript=tuple(play(test, "4")))
+    Run(project.root / "results").result("llama", "mine", [waiting])
+    assert waiting.awaits_grading
+    project.run("regrade")
+    (shown,) = project.json("show", "llama", "mine")
+    assert (shown["status"], shown["error"]) == ("pass", None)

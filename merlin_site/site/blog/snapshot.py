@@ -80,7 +80,7 @@ class _Index:
         skips = self._archive.skips(entries)
         until = max([plan.started_at, *map(ended, own), *(skip.started_at for skip in skips)])
         if any(entry.kind == "regrade" for entry in entries):
-            own = self._as_of(until, entries)
+            own = self._first_graded(self._as_of(until, entries), entries)
         asked = {suite for provider in plan.providers.values() for suite in provider.work}
         suites = {name: suite for name, suite in plan.suites.items() if name in asked}
         field = sorted(entrants | {role.provider for role in plan.roster.values()})
@@ -104,6 +104,17 @@ class _Index:
             skips=skips,
             earlier=earlier,
         )
+
+    def _first_graded(self, rows: list[Observation], entries: list[Entry]) -> list[Observation]:
+        """A reply's first grade belongs to its run, however late it comes. Later ones leave the post alone."""
+        if all(seen.row.status != "ungraded" for seen in rows):
+            return rows
+        results = [entry for entry in entries if entry.kind == "result"]
+        regrades = [entry for entry in entries if entry.kind == "regrade" and entry.path not in self._archive.faults]
+        for entry in sorted(regrades, key=lambda entry: self._archive.read(entry.path, Regrade).regraded_at):
+            graded = {(_test(seen), seen.row.repeat): seen for seen in self._archive.observations([*results, entry])}
+            rows = [graded[_test(seen), seen.row.repeat] if seen.row.status == "ungraded" else seen for seen in rows]
+        return rows
 
     def _newest(self, provider: str, suite: str, outline: SuiteOutline, run: str, until: datetime) -> list[Observation]:
         lacking, found = {test.name for test in outline.tests}, []

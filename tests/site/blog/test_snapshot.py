@@ -89,3 +89,13 @@ def test_a_snapshot_opens_no_more_files_as_history_grows(project):
     archive.opened = ()
     list(snapshots(archive))
     assert len(archive.opened) == 3
+
+
+def test_a_first_grading_fills_in_the_ranking_however_late(project):
+    run = Campaign(project, providers=["cat:8b"])
+    answers = [row(name, "ungraded" if name == "liars" else "pass", points=2) for name in TASKS]
+    file = run.result("cat:8b", "trial", answers)
+    assert "12/12" not in run.post("results")
+    regrade_liars(run, file, "cat:8b", days=5)
+    assert "12/12" in run.post("results")
+    assert "ungraded" not in run.post("results")
