@@ -1,7 +1,6 @@
 """Lists the package's public Python names, and says which of a listing no longer hold.
 
 A line of the listing is `module`, `module:name`, or `module:name(parameters)`, where `...` stands for a default.
-`python -P tests/release/names.py` prints the listing of the `merlin_site` that PYTHONPATH leads to.
 """
 
 import ast
@@ -129,7 +128,3 @@ def _defined(body):
 
 def _public(names):
     return [name for name in dict.fromkeys(names) if not name.startswith("_")]
-
-
-if __name__ == "__main__":
-    print(*listing(importlib.import_module("merlin_site")), sep="\n")
