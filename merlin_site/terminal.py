@@ -2,24 +2,13 @@
 
 import contextlib
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
 
 import click
 
-# Control codes other than tab and newline, Unicode's line and direction controls, and lone surrogates.
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(text: str) -> str:
-    """`text` with control codes made visible, and GitHub Actions' log commands defused."""
-    text = _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
-    return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text).replace("##[", "## [")
-
-
-def one_line(text: str) -> str:
-    return plain(text.replace("\r\n", " ").replace("\n", " "))
+from merlin_site.escaping import one_line as one_line
+from merlin_site.escaping import plain as plain
 
 
 def say(text: str = "") -> None:

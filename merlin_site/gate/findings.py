@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from merlin_site import units
+
 Status = Literal["PASS", "WARN", "FAIL"]
 Cause = Literal["limit", "missing", "doubt", "unknown_suite", "change"]
 
@@ -40,6 +42,4 @@ def quoted(text: str, most: int = 300) -> str:
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:
-    unique = list(dict.fromkeys(names))
-    more = f" and {len(unique) - most} more" if len(unique) > most else ""
-    return ", ".join(map(quoted, unique[:most])) + more
+    return units.listed(map(quoted, dict.fromkeys(names)), most)

@@ -2,12 +2,12 @@
 
 import io
 import os
-import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
 from merlin_site.errors import UserError
+from merlin_site.git import GitError, run_git
 
 K = TypeVar("K")
 
@@ -67,12 +67,10 @@ class Revision:
         return os.fsdecode(self._git(*arguments, "--", path.relative_to(self.top).as_posix())).split("\0")[:-1]
 
     def _git(self, *arguments: str, lines: Iterable[str] = (), check: bool = True) -> bytes:
-        command, feed = ["git", "--literal-pathspecs", *arguments], "".join(f"{line}\n" for line in lines).encode()
+        feed = "".join(f"{line}\n" for line in lines).encode()
         try:
-            done = subprocess.run(command, cwd=self.top, input=feed, capture_output=True, check=False)
-        except FileNotFoundError as error:
-            raise UserError("--base: git is not installed; install it, or leave --base out") from error
-        if done.returncode and check:
-            reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-            raise UserError(f'--base: git said "{reason}"; run this in a git checkout, or leave --base out')
-        return b"" if done.returncode else done.stdout
+            return run_git(self.top, *arguments, stdin=feed, env={"GIT_LITERAL_PATHSPECS": "1"})
+        except GitError as error:
+            if check:
+                raise UserError(f"--base: {error}; run this in a git checkout, or leave --base out") from error
+            return b""

@@ -1,19 +1,13 @@
 """The gate's report, as Markdown that reads the same on GitHub and in MkDocs."""
 
-import re
 from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from merlin_site import units
+from merlin_site.escaping import markdown_code, markdown_text
 from merlin_site.gate.outcome import LIMIT_KEYS, Outcome
-from merlin_site.terminal import one_line
-
-# Text that has no special meaning between backticks, even in a table's cell.
-_TAME = re.compile(r"[^`|<>&\\{}]+")
-_ACTIVE_IN_CODE = re.compile(r"[^\w ,/-]|_|(?<=-)-")
-_ACTIVE_IN_PROSE = re.compile(r"[\\`*_\[\]<>&|{}~#@!]")
 
 
 def render(outcome: Outcome) -> str:
@@ -56,22 +50,10 @@ def next_steps(outcome: Outcome) -> list[str]:
     return steps
 
 
-def _code(text: str) -> str:
-    """Text from a file or a server. As code it makes no markup, link, mention or emoji."""
-    text = one_line(text).strip()
-    if not text or _TAME.fullmatch(text):
-        return text and f"`{text}`"
-    return f"<code>{_ACTIVE_IN_CODE.sub(_entity, text)}</code>"
-
-
 def _prose(sentence: str) -> str:
     """One of the gate's own sentences."""
-    parts = enumerate(one_line(sentence).split("`"))
-    return "".join(_code(part) if index % 2 else _ACTIVE_IN_PROSE.sub(_entity, part) for index, part in parts)
-
-
-def _entity(match: re.Match[str]) -> str:
-    return f"&#{ord(match[0])};"
+    parts = enumerate(sentence.split("`"))
+    return "".join(markdown_code(part) if index % 2 else markdown_text(part) for index, part in parts)
 
 
 @cache
@@ -80,5 +62,5 @@ def _templates() -> Environment:
     environment = Environment(
         loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
-    environment.filters.update(code=_code, prose=_prose, dollars=units.dollars, percent=units.percent)
+    environment.filters.update(code=markdown_code, prose=_prose, dollars=units.dollars, percent=units.percent)
     return environment

@@ -1,30 +1,18 @@
 """The git plumbing that publishing needs: commits built beside the user's index, and pushes that never force."""
 
-import os
-import re
-import subprocess
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from merlin_site.errors import RunError, UserError
+from merlin_site.errors import UserError
 from merlin_site.files import shown
+from merlin_site.git import GitError as GitError
+from merlin_site.git import run_git
 from merlin_site.results.origin import machine_name
 
 TRAILER = "Merlin-Run"
 """Ends the message of every commit that publishing makes."""
-_TIMEOUT_S = 600
-
-
-class GitError(RunError):
-    """git failed. `output` is all that it printed."""
-
-    def __init__(self, verb: str, output: str) -> None:
-        self.output = re.sub(r"://[^/\s]*@", "://", output)
-        lines = [line.strip() for line in self.output.splitlines() if line.strip() and not line.startswith("hint:")]
-        self.reason = " ".join(lines)[:400]
-        super().__init__(f"git {verb} failed ({self.reason}); the results are kept, so mend that and publish again")
 
 
 class Git:
@@ -42,24 +30,8 @@ class Git:
             raise UserError(f"{shown(folder)}: {error.reason}; keep results in a repository (git init)") from error
 
     def run(self, *args: str, stdin: str = "") -> str:
-        try:
-            done = subprocess.run(
-                ["git", *args],
-                cwd=self.top,
-                env=os.environ | {"LC_ALL": "C"} | self._env,
-                input=stdin,
-                capture_output=True,
-                encoding="utf-8",
-                errors="surrogateescape",
-                timeout=_TIMEOUT_S,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise GitError(args[0], f"no answer in {_TIMEOUT_S} s") from error
-        except FileNotFoundError as error:
-            raise UserError("git is not on PATH; install it") from error
-        if done.returncode:
-            raise GitError(args[0], done.stderr + done.stdout)
-        return done.stdout.removesuffix("\n")
+        output = run_git(self.top, *args, stdin=stdin.encode(errors="surrogateescape"), env=self._env)
+        return output.decode(errors="surrogateescape").removesuffix("\n")
 
     def ask(self, *args: str, stdin: str = "") -> str:
         """For a question that git answers with a failure when there is no such thing."""

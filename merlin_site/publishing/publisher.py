@@ -23,6 +23,7 @@ from merlin_site.terminal import note, say
 
 README = "README.md"
 ATTEMPTS = 30
+_TRY_AGAIN = "the results are kept, so mend that and publish again"
 
 
 def publish(root: Path, *, push: bool = True) -> list[UserError]:
@@ -35,6 +36,8 @@ def publish(root: Path, *, push: bool = True) -> list[UserError]:
         publisher = _Publisher(git, root)
         try:
             publisher.publish(remote if push else None)
+        except GitError as error:
+            publisher.faults.append(RunError(f"{error}; {_TRY_AGAIN}"))
         except RunError as error:
             publisher.faults.append(error)
         return publisher.faults
@@ -133,8 +136,10 @@ class _Publisher:
         for path in paths:
             write_atomically(root / path, self.new[path])
         whole = summary.summarise(Archive(root), run)
-        write_atomically(root / run / README, summary.readme(whole).encode())
-        draft.stage(self.prefix + path for path in [*paths, *[f"{run}/{README}"] * with_readme])
+        if with_readme:
+            write_atomically(root / run / README, summary.readme(whole).encode())
+            paths = [*paths, f"{run}/{README}"]
+        draft.stage(self.prefix + path for path in paths)
         return summary.commit_message(whole, set(paths))
 
     def follow(self, remote: Remote) -> None:

@@ -1,6 +1,5 @@
 """One run in words: its README, and the message of a commit that adds to it."""
 
-import re
 from collections.abc import Collection
 
 from jinja2 import PackageLoader
@@ -8,6 +7,7 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from merlin_site import units
+from merlin_site.escaping import markdown_text, one_line
 from merlin_site.publishing.git import TRAILER
 from merlin_site.results.archive import Archive, Entry
 from merlin_site.results.records import Plan, Skip, Verification
@@ -15,7 +15,6 @@ from merlin_site.results.status import outstanding
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers
 from merlin_site.site import markup
-from merlin_site.terminal import one_line
 
 
 class Standing(Struct, frozen=True, kw_only=True):
@@ -114,5 +113,4 @@ def _caveats(part: Figure) -> list[str]:
 
 
 def _escape(value: object) -> Markup:
-    """An underscore inside a word is no syntax, and people read this file in a terminal too."""
-    return Markup(re.sub(r"(?<=[^\W_])&#95;(?=[^\W_])", "_", markup.escape(value)))
+    return value if isinstance(value, Markup) else Markup(markdown_text(str(value)))

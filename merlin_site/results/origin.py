@@ -3,10 +3,11 @@
 import os
 import platform
 import re
-import subprocess
 from pathlib import Path
 
 from merlin_site import __version__
+from merlin_site.errors import UserError
+from merlin_site.git import run_git
 from merlin_site.results.records import Machine, Tool
 
 
@@ -29,7 +30,6 @@ def this_machine() -> Machine:
 
 def this_tool(root: Path) -> Tool:
     try:
-        head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=root, capture_output=True, text=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
+        return Tool(version=__version__, commit=run_git(root, "rev-parse", "HEAD").decode().strip())
+    except (OSError, UserError):
         return Tool(version=__version__)
-    return Tool(version=__version__, commit=head.stdout.strip())

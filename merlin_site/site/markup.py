@@ -9,17 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from merlin_site import units
+from merlin_site.escaping import visible as visible
 from merlin_site.files import slug
 
 # A character reference means nothing to Markdown or YAML, and is the character itself to a browser. With line
 # breaks written so too, a value cannot leave its cell, its attribute or its block.
 _SYNTAX = str.maketrans({character: f"&#{ord(character)};" for character in "&<>\"'\\`*_[]{}|#~\n\t"})
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def visible(text: str) -> str:
-    """`text` with control codes, which XML forbids and which can reorder a line, spelled out."""
-    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def escape(value: object) -> Markup:

@@ -1,6 +1,5 @@
 """Puts a finished site into its folder, replacing only files that an earlier build wrote."""
 
-import hashlib
 import os
 import shutil
 from contextlib import suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from merlin_site.errors import UserError
-from merlin_site.files import shown, state_dir, write_atomically
+from merlin_site.files import path_id, shown, state_dir, write_atomically
 
 MANIFEST = ".merlin-site"
 _DRAFT = ".merlin-site-draft"
@@ -28,8 +27,7 @@ def check_folder(out: Path, inputs: list[Path]) -> None:
 
 def install(site: Path, out: Path) -> None:
     """Moves `site` to `out`. All that needs room is done before the first old file is replaced."""
-    lock = state_dir() / f"site-{hashlib.sha256(os.fsencode(out)).hexdigest()[:16]}.lock"
-    with FileLock(lock):
+    with FileLock(state_dir() / f"site-{path_id(out)}.lock"):
         manifest, draft, new = out / MANIFEST, out / _DRAFT, _files(site)
         old = set(manifest.read_text(encoding="utf-8").splitlines()) if manifest.exists() else set()
         _write_manifest(manifest, old | new)
