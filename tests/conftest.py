@@ -20,6 +20,12 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 USER_CACHE = platformdirs.user_cache_path()
 SHARED_DOWNLOADS = ("merlin/models", "merlin/programs", "merlin/conda", "huggingface", "pip")
+SLOW_FIXTURES = {"built", "browse", "hub"}
+
+
+def pytest_itemcollected(item):
+    if SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker("slow")
 
 
 def _isolate(monkeypatch, folder):

@@ -15,6 +15,8 @@ from merlin_site.providers import embedded
 from tests.quizzes import PROTOCOLS, WEATHER, lay_out, quiz
 from tests.servers import WIRE
 
+pytestmark = pytest.mark.slow
+
 SMALL, LARGER = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M"))
 CAPITAL = """
 [[test]]

@@ -14,6 +14,8 @@ from tests.project import Project
 from tests.repositories import Clone, git, isolate_git
 from tests.servers import ModelServer
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 TIMEOUT_S = 1800
 
