@@ -16,9 +16,13 @@ concurrency:
 
 jobs:
   check:
-    name: check
+    name: check (Python ${{ matrix.python }})
     runs-on: ubuntu-latest
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.x"] # The oldest that merlin supports, and the newest release.
     permissions:
       contents: read
     steps:
@@ -27,7 +31,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
       - name: Allow the network namespace in which the tests run act
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: scripts/check
