@@ -8,10 +8,12 @@ from pathlib import Path
 from msgspec.structs import asdict, replace
 
 from merlin_site.config import FILE, Prices, Provider
+from merlin_site.errors import UserError
 from merlin_site.files import shown
 from merlin_site.gate import scope
 from merlin_site.gate.admission import Case, Pending
 from merlin_site.gate.base import Base
+from merlin_site.gate.git import UNSHALLOW
 from merlin_site.gate.objectives import measure
 from merlin_site.gate.outcome import LIMIT_KEYS, Change, Finding, Metric, Outcome, listed, quoted
 from merlin_site.gate.verification import command_of
@@ -192,6 +194,9 @@ def _archive_changes(case: Case, base: Base) -> tuple[list[str], list[str], list
     was = revision.read({path: files[path] for path in suspects})
     differing = [path for path in suspects if path not in present or not _same(archive.root / path, was[path])]
     harmed = [path for path in differing if _was_sound(was[path], path, files)]
+    if harmed and revision.lacks_ancestor:
+        problem = "in this shallow clone, results that the base has gained cannot be told from deleted ones"
+        raise UserError(f"--base: {problem}; {UNSHALLOW}")
     added = (present - files.keys()) | (present.intersection(differing) - set(harmed))
     return (
         sorted(added) if revision.holds(archive.root.resolve()) else [],

@@ -10,6 +10,7 @@ from merlin_site.errors import UserError
 from merlin_site.git import GitError, run_git
 
 K = TypeVar("K")
+UNSHALLOW = 'run "git fetch --unshallow" (in a workflow, check out with "fetch-depth: 0")'
 
 
 class Revision:
@@ -19,10 +20,14 @@ class Revision:
         self.top = folder
         self.top = Path(os.fsdecode(self._git("rev-parse", "--show-toplevel")).removesuffix("\n")).resolve()
         named = self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}", check=False)
+        shallow = self._git("rev-parse", "--is-shallow-repository").strip() == b"true"
         if not named:
-            raise UserError(f'--base: git has no revision "{ref}"; fetch it, or name a branch, a tag or a commit')
-        # A shallow clone may hold no common ancestor.
-        self.commit = (self._git("merge-base", named.decode().strip(), "HEAD", check=False) or named).decode().strip()
+            fix = f"this is a shallow clone, so {UNSHALLOW}" if shallow else "fetch it"
+            raise UserError(f'--base: git has no revision "{ref}"; {fix}, or name a branch, a tag or a commit')
+        ancestor = self._git("merge-base", named.decode().strip(), "HEAD", check=False)
+        self.commit = (ancestor or named).decode().strip()
+        self.lacks_ancestor = shallow and not ancestor
+        """The clone is too shallow to show where HEAD left `ref`, so `commit` is the tip of `ref`."""
 
     def holds(self, path: Path) -> bool:
         """Whether `path` lies in the repository."""

@@ -19,6 +19,7 @@ from merlin_site.publishing.git import TRAILER, Git, GitError
 from merlin_site.publishing.remote import Overtaken, Refused, Remote, side_branch
 from merlin_site.publishing.validation import read_valid
 from merlin_site.results.archive import Archive
+from merlin_site.runner.journal import seal_abandoned
 from merlin_site.terminal import note, say
 
 README = "README.md"
@@ -28,6 +29,7 @@ _TRY_AGAIN = "the results are kept, so mend that and publish again"
 
 def publish(root: Path, *, push: bool = True) -> list[UserError]:
     """Publishes what it can of the archive in `root`, and returns what went wrong with the rest."""
+    seal_abandoned(root)
     if not Archive(root).paths:
         return []
     git = Git.holding(root)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from merlin_site.files import shown
 from merlin_site.results.index import Index, Part
+from merlin_site.results.journals import abandoned, run_of
 from merlin_site.results.layout import RUN_FOLDER
 from merlin_site.results.records import (
     Measurement,
@@ -189,6 +190,9 @@ class Archive:
             note(f"Left out: {fault}")
         if self.strays:
             note(f"{self._name}: passed over JSON outside run folders: {listed(self.strays, 1)}")
+        if waiting := dict.fromkeys(map(run_of, abandoned(self.root))):
+            fix = 'run "merlin bench --resume" or "merlin publish" to store them'
+            note(f"Left out: the finished tests of {listed(waiting, 3)} wait in the journal of a killed run; {fix}")
 
     def _walk(self, prefix: str) -> Iterator[str]:
         with os.scandir(f"{self._folder}/{prefix}") as listing:

@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from merlin_site import units
-from merlin_site.files import path_id, shown, state_dir
+from merlin_site.files import shown
+from merlin_site.results.journals import HOME_FILE, abandoned, journal_folder, lock_of
 from merlin_site.results.layout import PLAN_FILE, new_path, store
 from merlin_site.results.records import Plan, Result, ResultHead, Row
 from merlin_site.terminal import note
@@ -34,9 +34,10 @@ class Journal:
 
     def __init__(self, results_dir: Path, plan: Plan) -> None:
         self._results_dir, self._plan = results_dir, plan
-        self._file = _folder(results_dir) / f"{plan.run}.{secrets.token_hex(4)}.jsonl"
+        self._file = journal_folder(results_dir) / f"{plan.run}.{secrets.token_hex(4)}.jsonl"
         self._file.parent.mkdir(parents=True, exist_ok=True)
-        self._owner = _lock(self._file)
+        self._file.with_name(HOME_FILE).write_bytes(os.fsencode(results_dir.resolve()))
+        self._owner = lock_of(self._file)
         self._owner.acquire()
         self._output = self._file.open("ab", buffering=0)
         self._guard = threading.Lock()
@@ -95,10 +96,8 @@ _encoder = msgspec.json.Encoder()
 
 def seal_abandoned(results_dir: Path, run: str | None = None) -> None:
     """Stores what crashed runs, or just `run`, left in their journals."""
-    for file in sorted(_folder(results_dir).glob("*.jsonl")):
-        if run is None or file.name.rsplit(".", 2)[0] == run:
-            with contextlib.suppress(Timeout, FileNotFoundError), _lock(file).acquire(timeout=0):
-                _recover(results_dir, file)
+    for file in abandoned(results_dir, run):
+        _recover(results_dir, file)
 
 
 def _recover(results_dir: Path, file: Path) -> None:
@@ -129,14 +128,6 @@ def _store_results(results_dir: Path, plan: Plan, lines: list[_Line]) -> None:
 
 def _result(head: ResultHead, rows: list[Row]) -> Result:
     return Result(**asdict(head), tests=tuple(rows))
-
-
-def _folder(results_dir: Path) -> Path:
-    return state_dir() / "journals" / path_id(results_dir)
-
-
-def _lock(file: Path) -> FileLock:
-    return FileLock(file.with_suffix(".lock"), thread_local=False)
 
 
 def _remove(file: Path) -> None:

@@ -13,6 +13,7 @@ from merlin_site.cli import main
 from merlin_site.suites.grading import grade
 from tests.project import MERLIN, Project
 from tests.quizzes import lay_out, prompts, quiz, statuses
+from tests.repositories import git, isolate_git
 from tests.servers import Raw
 
 ALL_PASS = [(f"t{number}", "pass") for number in range(1, 5)]
@@ -54,6 +55,30 @@ def test_a_killed_run_is_recovered_even_after_the_checkout_was_cleaned(project, 
         shutil.rmtree(project.root / "results")
     assert "Recovered 2 finished tests" in project.run("bench", "--resume").stderr
     assert (prompts(server), statuses(project)) == (["q1", "q2", "q3", "q3", "q4"], ALL_PASS)
+
+
+def test_after_a_kill_history_says_that_the_journal_waits_and_publish_stores_it(project, server, monkeypatch):
+    isolate_git(monkeypatch, project.root.parent)
+    git(project.root, "init")
+    stop_at_third_test(project, server, signal.SIGKILL)
+    [plan] = project.stored("plan")
+    waiting = project.run("bench", "--history").stderr
+    assert "journal" in waiting
+    assert plan["run"] in waiting
+    project.run("publish")
+    assert statuses(project) == ALL_PASS[:2]
+    assert git(project.root, "status", "--porcelain", "results") == ""
+    assert "journal" not in project.run("bench", "--history").stderr
+
+
+def test_a_killed_runs_journal_follows_a_moved_project_but_not_a_copy(project, server):
+    stop_at_third_test(project, server, signal.SIGKILL)
+    copy = Project(shutil.copytree(project.root, project.root.with_name("copy")))
+    copy.run("bench", "--resume", "--dry-run")
+    assert copy.rows() == []
+    moved = Project(project.root.rename(project.root.with_name("moved")))
+    moved.run("bench", "--resume")
+    assert (prompts(server), statuses(moved)) == (["q1", "q2", "q3", "q3", "q4"], ALL_PASS)
 
 
 def test_max_minutes_stops_in_mid_request(project, server):
