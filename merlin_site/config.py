@@ -129,6 +129,7 @@ class Gate(Table, frozen=True, kw_only=True):
     ttft_p50_ms: Positive | bool = 1500
     max_age_days: Positive | bool = False
     min_pass_rate: Fraction | bool = False
+    regression: Literal["warn", "fail"] | bool = "warn"
     warn_fraction: Fraction = 0.9
     latency_suites: Annotated[tuple[str, ...], Meta(min_length=1)] = ("basic", "reasoning")
     cost_suites: Annotated[tuple[str, ...], Meta(min_length=1)] = ("engineering", "roleplaying", "refusal")
@@ -136,6 +137,8 @@ class Gate(Table, frozen=True, kw_only=True):
     strict_waivers: bool = False
 
     def __post_init__(self) -> None:
+        if self.regression is True:
+            raise ValueError('"regression" cannot be true; give "warn" or "fail", or false to turn it off')
         for key in self.__struct_fields__:
             if key != "strict_waivers" and getattr(self, key) is True:
                 raise ValueError(f'"{key}" cannot be true; give a number, or false to turn it off')

@@ -13,12 +13,14 @@ from merlin_site.gate.evidence import Finder, Rows
 from merlin_site.gate.findings import Finding, listed, quoted
 from merlin_site.gate.inputs import FLAGS, PROVIDERS, Inputs
 from merlin_site.results.archive import NewerFormatError
-from merlin_site.results.records import Measurement
+from merlin_site.results.records import GENERATION_KEYS, Measurement
+from merlin_site.scores.commands import bench_command
+from merlin_site.scores.setups import Change, SetUp, changes_text, reconfigured
 from merlin_site.suites.records import Suite, Test
 
 Tests = dict[str, tuple[Test, ...]]
 """By suite."""
-Gap = Literal["absent", "model", "old", "error", "unsupported"]
+Gap = Literal["absent", "model", "setup", "old", "error", "unsupported"]
 _AFTER_MERGE = "This change edits what is to be run, so it is to be measured after the merge"
 
 
@@ -86,6 +88,10 @@ class Item(Struct, frozen=True):
     def label(self) -> str:
         return f"{self.suite}/{self.test.name}"
 
+    def changes_to(self, newest: SetUp | None) -> tuple[Change, ...]:
+        """How the provider's `newest` set-up differs from the one that answered this test."""
+        return newest.changes_since(SetUp.of(self.rows[-1].result)) if newest else ()
+
 
 class Evidence(Struct, frozen=True):
     items: list[Item]
@@ -98,14 +104,14 @@ class Evidence(Struct, frozen=True):
 
 
 def admit(case: Case, provider: str, tests: Tests) -> Evidence:
-    items, findings = [], []
+    items, findings, newest = [], [], case.finder.history.setup(provider)
     gaps: dict[tuple[Gap, bool], list[Item]] = defaultdict(list)
     for suite, members in tests.items():
         held = case.finder.suite(provider, suite, [test.name for test in members])
         findings += unreadable(case, held.unreadable, provider)
         for test in members:
             item = Item(suite, test, held.newest.get(test.name, ()), held.previous.get(test.name, ()))
-            if gap := _gap(case, provider, item):
+            if gap := _gap(case, provider, item, newest):
                 gaps[gap, case.pending.excuses(provider, item, gap)].append(item)
             else:
                 items.append(item)
@@ -119,7 +125,7 @@ def admit(case: Case, provider: str, tests: Tests) -> Evidence:
     if reworded := [item for item in items if any(seen.row.ask_hash != item.test.ask_hash for seen in item.rows)]:
         problem = f"{quoted(provider)} answered an earlier wording of {labels(reworded)}"
         findings.append(Finding("WARN", "doubt", problem, rerun(case, provider, reworded)))
-    findings += _other_settings(case, provider, items)
+    findings += _other_settings(case, provider, items, newest)
     findings += _skipped(case, provider, [*items, *(item for lacking in gaps.values() for item in lacking)])
     return Evidence(items, findings)
 
@@ -163,8 +169,11 @@ def labels(items: Iterable[Item]) -> str:
 
 def rerun(case: Case, provider: str, items: Iterable[Item]) -> str:
     """How to measure `items` again."""
-    suites = ",".join(dict.fromkeys(item.suite for item in items))
-    command = quoted(shlex.join(["merlin", "bench", "-p", provider, "--suite", suites]))
+    return rerun_suites(case, provider, [item.suite for item in items])
+
+
+def rerun_suites(case: Case, provider: str, suites: Iterable[str]) -> str:
+    command = quoted(bench_command([provider], dict.fromkeys(suites)))
     if provider in case.config.providers:
         return f"Run {command}"
     others = f" ({listed(case.config.providers)})" if case.config.providers else ""
@@ -194,13 +203,15 @@ def _requirement(case: Case) -> str:
     return f"`{PROVIDERS}` or `{FLAGS[PROVIDERS]}`" if case.inputs.required_providers else "`required_providers`"
 
 
-def _gap(case: Case, provider: str, item: Item) -> Gap | None:
+def _gap(case: Case, provider: str, item: Item, newest: SetUp | None) -> Gap | None:
     configured = case.config.providers.get(provider)
     statuses = {seen.row.status for seen in item.rows}
     if not item.rows:
         return "absent"
     if configured and any(seen.result.model.requested != configured.model for seen in item.rows):
         return "model"
+    if any(change.what not in GENERATION_KEYS for change in item.changes_to(newest)):
+        return "setup"
     if any(case.is_too_old(seen.at) for seen in item.rows):
         return "old"
     return "error" if "error" in statuses else "unsupported" if "unsupported" in statuses else None
@@ -215,6 +226,9 @@ def _problem(case: Case, provider: str, gap: Gap, items: list[Item]) -> str:
         model = case.config.providers[provider].model
         others = listed(seen.result.model.requested for seen in rows if seen.result.model.requested != model)
         return f"{name} is now the model {quoted(model)}, but {others} answered {tests}"
+    if gap == "setup":
+        changes = items[0].changes_to(case.finder.history.setup(provider))
+        return f"{name} has not run {tests} since its {changes_text(changes)}"
     if gap == "old":
         oldest, days = min(seen.at for seen in rows), case.config.gate.max_age_days
         return f"{name} ran {tests} on {oldest:%Y-%m-%d}, longer ago than `max_age_days = {days:g}` allows"
@@ -222,19 +236,17 @@ def _problem(case: Case, provider: str, gap: Gap, items: list[Item]) -> str:
     return f"{name} had an error on {tests}" + (f": {quoted(error)}" if error else "")
 
 
-def _other_settings(case: Case, provider: str, items: list[Item]) -> list[Finding]:
+def _other_settings(case: Case, provider: str, items: list[Item], newest: SetUp | None) -> list[Finding]:
     """Warns of results made with other settings than today's, since thinking, for one, makes a model slower."""
     configured = case.config.providers.get(provider)
-    keys = {
-        item.label: key
-        for item in items
-        for seen in item.rows
-        for key in ("options", "thinking_tokens")
-        if getattr(configured, key, None) not in (None, getattr(seen.result.settings, key))
-    }
-    if not (stale := [item for item in items if item.label in keys]):
+    keys = {}
+    for item in items:
+        edited = reconfigured(item.rows[-1].result.settings, configured) if configured else ()
+        keys[item.label] = [change.what for change in edited or item.changes_to(newest)]
+    if not (stale := [item for item in items if keys[item.label]]):
         return []
-    problem = f"{quoted(provider)} ran {labels(stale)} with other {listed(keys.values())} than it has now"
+    changed = listed(key for item in stale for key in keys[item.label])
+    problem = f"{quoted(provider)} ran {labels(stale)} with other {changed} than it has now"
     return [Finding("WARN", "doubt", problem, rerun(case, provider, stale))]
 
 

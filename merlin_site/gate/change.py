@@ -18,10 +18,12 @@ from merlin_site.gate.objectives import measure
 from merlin_site.gate.outcome import LIMIT_KEYS, Change, Finding, Metric, Outcome, listed, quoted
 from merlin_site.gate.verification import command_of
 from merlin_site.results.validation import NewerFormatError, UnreadableError, decode_record, objection
+from merlin_site.scores.history import History
+from merlin_site.scores.regression import Regression
 from merlin_site.suites.records import Test
 
 _UNDO = "Put back what the change loosens, or have it waived under `Scope: Gate settings`"
-_INERT_KEYS = {"label", "notes", "default", "suites", "size_gb", "tier", *Prices.__struct_fields__}
+_INERT_KEYS = {"label", "notes", "default", "suites", "size_gb", "tier", "baseline", *Prices.__struct_fields__}
 
 
 def pending(case: Case, base: Base) -> Pending:
@@ -160,19 +162,34 @@ def _settings(case: Case, base: Base) -> Iterator[str]:
         ("", before.bench, after.bench, before.bench.__struct_fields__),
     ]
     for name in filter(before.providers.__contains__, after.providers):
-        keys = ("model", *Prices.__struct_fields__)
+        keys = ("model", "baseline", *Prices.__struct_fields__)
         tables.append((f" of {quoted(name)}", before.providers[name], after.providers[name], keys))
     for owner, old, new, keys in tables:
         for key in keys:
             was, becomes = _value(getattr(old, key)), _value(getattr(new, key))
             if was != becomes:
                 yield f"`{key}`{owner} goes from {was} to {becomes}"
+    for name in case.providers:
+        if accepted := _accepted_fall(case, base, name):
+            yield f"moving the `baseline` of {quoted(name)} accepts {accepted.text}"
     for test, budget, new_budget in _budgets(case, base):
         yield f"`expected_tool_calls` of {quoted('/'.join(test))} goes from `{budget}` to `{new_budget}`"
     if edited := [test for test, was, now in _kept_tests(case, base) if was.hash != now.hash]:
         yield f"edited tests: {listed(map('/'.join, edited))}"
     if dropped := _required(replace(case, config=before, suites=base.suites)) - _required(case):
         yield f"no longer required: {listed(sorted(map('/'.join, dropped)))}"
+
+
+def _accepted_fall(case: Case, base: Base, provider: str) -> Regression | None:
+    """The regression that the change clears by moving the provider's `baseline`."""
+    old, new = base.config.providers.get(provider), case.config.providers.get(provider)
+    if not old or not new or old.baseline == new.baseline or case.finder.history.regression(provider):
+        return None
+    unmoved = replace(case.config, providers={provider: old})
+    try:
+        return History(unmoved, case.finder.archive, case.suites, now=case.now).regression(provider)
+    except UserError:  # The old baseline named no run, which this change corrects.
+        return None
 
 
 def _value(value: object) -> str:

@@ -1,7 +1,7 @@
 """Evaluates the gate: the SLOs, the comparison with a base revision, and the waiver."""
 
 from collections.abc import Iterator, Mapping
-from datetime import UTC, timedelta
+from datetime import UTC
 
 from msgspec.structs import replace
 
@@ -16,12 +16,14 @@ from merlin_site.gate.outcome import Outcome, Regression, listed
 from merlin_site.gate.slos import enabled
 from merlin_site.results.archive import Archive, NewerFormatError
 from merlin_site.results.records import now
+from merlin_site.scores.history import History
 from merlin_site.suites.records import Suite
 
 
 def evaluate(config: Config, suites: Mapping[str, Suite], archive: Archive, inputs: Inputs | None = None) -> Outcome:
     """`suites` holds at least those that `scope.load_gate_suites` gives."""
-    inputs, finder = inputs or Inputs(), Finder(archive)
+    inputs = inputs or Inputs()
+    finder = Finder(archive, History(config, archive, suites, now=inputs.now))
     providers = scope.evaluated_providers(config, finder, inputs.required_providers)
     case = Case(
         config=config, suites=suites, finder=finder, inputs=inputs, providers=providers, now=inputs.now or now()
@@ -45,7 +47,7 @@ def _outcome(case: Case) -> Outcome:
         metrics=tuple(measure(case)),
         off=tuple(slo.name for slo in turned_off),
         regressions=tuple(_regressions(case, items)),
-        notices=tuple(_notices(case, items)),
+        notices=tuple(_notices(case)),
     )
 
 
@@ -71,11 +73,9 @@ def _regressions(case: Case, items: Mapping[str, list[Item]]) -> Iterator[Regres
                 )
 
 
-def _notices(case: Case, items: Mapping[str, list[Item]]) -> Iterator[str]:
-    tomorrow = case.now + timedelta(days=1)
-    rows = (seen for held in items.values() for item in held for seen in item.rows)
-    if ahead := [case.source(seen.path) for seen in rows if seen.at > tomorrow]:
-        yield f"Dated in the future, so no new run can replace it; check that machine's clock: {listed(ahead)}"
+def _notices(case: Case) -> Iterator[str]:
+    if ahead := [case.source(entry.path) for entry in case.finder.history.future]:
+        yield f"Dated in the future, so not counted as evidence; check that machine's clock: {listed(ahead)}"
     if not case.inputs.required_providers and not case.config.gate.required_providers:
         known = case.config.providers
         skipped = [name for name in case.finder.providers(known, skipped=True) if name in known]

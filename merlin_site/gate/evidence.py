@@ -1,31 +1,25 @@
-"""Finds each test's newest rows, decoding only the files whose names and first lines say that they could hold them."""
+"""Asks `History` for the gate's evidence, and adds the unreadable files that could have been that evidence."""
 
-import os
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from msgspec import Struct
 
+from merlin_site.config import Config
 from merlin_site.files import slug
 from merlin_site.results.archive import Archive, Entry, Observation
-from merlin_site.results.layout import PLAN_FILE, provider_folder
+from merlin_site.results.layout import provider_folder
 from merlin_site.results.records import Skip, Verification
+from merlin_site.scores.history import History
 
 Rows = tuple[Observation, ...]
 Shelf = tuple[str, str]
-"""A provider's folder, and the part of a file's name before its id."""
+"""Where a file is kept: its provider's folder, and its name without the id. Each is empty where the path has none."""
 
-_LAID_OUT = re.compile(r"[^/]+/(?:([^/]+-[0-9a-f]{6})/)?([^/]+)-[0-9a-f]{8}\.json")
-_HEAD = re.compile(rb'"run":\s*"([\w.-]+)",\s*"started_at":\s*"([^"]+)"')
-_HEAD_BYTES = 512
-_VERIFY: Shelf = ("", "verify")
-_RENAMED = "?"
-_LOOK_BACK = 10
-"""How many runs beyond the evidence are searched for a test's previous verdict."""
+_STEM = re.compile(r"/([^/]+)-[0-9a-f]{8}\.json$")
+_STARTED_AT = re.compile(rb'"started_at":\s*"([^"]+)"')
 
 
 class SuiteEvidence(Struct, frozen=True, kw_only=True):
@@ -37,157 +31,72 @@ class SuiteEvidence(Struct, frozen=True, kw_only=True):
     """Files that could hold newer rows, or more of the same run."""
 
 
-class _Batch(NamedTuple):
-    """One run's files on a shelf, not yet decoded."""
-
-    latest: datetime
-    run: str
-    paths: list[str]
-
-
 class Finder:
-    """Questions to an archive. "Newest" goes by `started_at`: a folder's name only says when its run was planned."""
-
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, archive: Archive, history: History | None = None) -> None:
         self.archive = archive
-        self._paths: dict[Shelf, list[str]] = defaultdict(list)
-        self._entries: dict[Shelf, list[Entry]] = {}
-        self._batches: dict[Shelf, list[_Batch]] = {}
-        self._runs: dict[tuple[str, str, str], dict[str, Rows]] = {}
-        self._root = str(archive.root)
-        renamed = []
-        for path in archive.paths:
-            if match := _LAID_OUT.fullmatch(path):
-                self._paths[match[1] or "", match[2]].append(path)
-            elif not path.endswith(f"/{PLAN_FILE}"):
-                renamed.append(path)
-        for entry in archive.index(renamed):
-            self._paths[_shelf_of(entry)].append(entry.path)
-        for path in renamed:
-            if path in archive.faults and path.count("/") > 1:
-                self._paths[path.split("/")[1], _RENAMED].append(path)
+        self.history = history or History(Config(root=archive.root.parent), archive, {})
+        self._entries = archive.entries  # Listing them also finds the archive's faults.
 
     def providers(self, known: Iterable[str], *, skipped: bool = False) -> list[str]:
-        """All that have results, or skip notes if `skipped`. Only `known` names, or a file, say whose a folder is."""
-        names = {provider_folder(name): name for name in known}
-        folders: dict[str, list[str]] = defaultdict(list)
-        for (folder, stem), paths in self._paths.items():
-            if folder and (stem == "skip") == skipped:
-                folders[folder] += paths
-        return sorted({names.get(folder) or self._owner(paths) or folder for folder, paths in folders.items()})
+        """All that have results, or skip notes if `skipped`, even if those are unreadable or dated in the future."""
+        found = {entry.provider for entry in self._entries if entry.kind == ("skip" if skipped else "result")}
+        names = {provider_folder(name): name for name in (*known, *found)}
+        damaged = [folder for folder, stem in map(_shelf, self.archive.faults) if (stem == "skip") == skipped]
+        return sorted(found | {names.get(folder, folder) for folder in damaged if folder})
 
     def suite(self, provider: str, suite: str, tests: Collection[str]) -> SuiteEvidence:
-        shelf = (provider_folder(provider), slug(suite))
-        found: dict[str, list[Rows]] = {test: [] for test in tests}
-        beyond = 0
-        for batch in self._newest_first(shelf):
-            settled = min((sum(_latest(rows) > batch.latest for rows in held) for held in found.values()), default=2)
-            beyond += settled
-            if settled > 1 or beyond > _LOOK_BACK:
-                break
-            for test, rows in self._rows(provider, suite, batch).items():
-                if test in found:
-                    found[test] = sorted([*found[test], rows], key=_latest, reverse=True)[:2]
-        evidence = [held[0] if held else () for held in found.values()]
+        answers = self.history.answers(provider, suite, tests)
+        faults = self.faults(provider, slug(suite), "")
+        if faults and len(answers) == len(tests):
+            runs = {found.newest[-1].result.run for found in answers.values()}
+            oldest = min((found.newest[-1].at for found in answers.values()), default=datetime.max.replace(tzinfo=UTC))
+            faults = [path for path in faults if path.partition("/")[0] in runs or self._time(path) >= oldest]
         return SuiteEvidence(
-            newest={test: held[0] for test, held in found.items() if held},
-            previous={test: held[1] for test, held in found.items() if held[1:]},
-            unreadable=self._could_replace(evidence, self._faults(shelf, (shelf[0], _RENAMED))),
+            newest={test: found.newest for test, found in answers.items()},
+            previous={test: found.previous for test, found in answers.items() if found.previous},
+            unreadable=tuple(faults),
         )
 
     def newest_skip(self, provider: str, suites: Collection[str], after: datetime | None) -> Skip | None:
-        for entry in reversed(self._index((provider_folder(provider), "skip"))):
-            if after and entry.started_at <= after:
-                break
-            for skip in self.archive.skips([entry]):
-                if not skip.suites or any(suite in suites for suite in skip.suites):
-                    return skip
-        return None
+        entries = [e for e in self._of_kind("skip") if e.provider == provider and not (after and e.started_at <= after)]
+        skips = reversed(self.archive.skips(entries))
+        return next((skip for skip in skips if not skip.suites or set(suites) & set(skip.suites)), None)
 
     def unreadable_skips(self, provider: str, after: datetime) -> list[str]:
-        return [path for path in self._faults((provider_folder(provider), "skip")) if self._time(path) > after]
+        return [path for path in self.faults(provider, "skip") if self._time(path) > after]
 
     def verification(self, command: str) -> tuple[tuple[str, Verification] | None, list[str]]:
         """The newest of `command`, else of any, with its path; and the unreadable files that could be newer."""
-        timed = ((e.path, found) for e in reversed(self._index(_VERIFY)) for found in self.archive.verifications([e]))
+        timed = ((e.path, found) for e in self._of_kind("verify")[::-1] for found in self.archive.verifications([e]))
         newest = next(timed, None)
         if newest and newest[1].command != command:
             newest = next((older for older in timed if older[1].command == command), newest)
-        return newest, [p for p in self._faults(_VERIFY) if newest is None or self._time(p) >= newest[1].started_at]
+        faults = [path for path in self.archive.faults if _shelf(path) == ("", "verify")]
+        return newest, [path for path in faults if newest is None or self._time(path) >= newest[1].started_at]
 
-    def _index(self, shelf: Shelf) -> list[Entry]:
-        if shelf not in self._entries:
-            self._entries[shelf] = self.archive.index(self._paths.get(shelf, ()))
-        return self._entries[shelf]
+    def faults(self, provider: str, *stems: str) -> list[str]:
+        """The provider's unreadable files that have one of these `stems`. By default, all but its skip notes."""
+        shelves = {path: _shelf(path) for path in self.archive.faults}
+        own = {path: stem for path, (folder, stem) in shelves.items() if folder == provider_folder(provider)}
+        return [path for path, stem in own.items() if (stem in stems if stems else stem != "skip")]
 
-    def _newest_first(self, shelf: Shelf) -> list[_Batch]:
-        if shelf not in self._batches:
-            heads = {path: self._head(path) for path in self._paths.get(shelf, ())}
-            unusual = self.archive.index(path for path, head in heads.items() if head is None)
-            heads |= {entry.path: (entry.run, entry.started_at) for entry in unusual}
-            runs: dict[str, dict[str, datetime]] = defaultdict(dict)
-            for path, head in heads.items():
-                if head:
-                    runs[head[0]][path] = head[1]
-            batches = (_Batch(max(times.values()), run, list(times)) for run, times in runs.items())
-            self._batches[shelf] = sorted(batches, reverse=True)
-        return self._batches[shelf]
-
-    def _head(self, path: str) -> tuple[str, datetime] | None:
-        """The run and start of a file that begins as merlin writes them, even if the rest of it is damaged."""
-        with suppress(OSError, ValueError):
-            descriptor = os.open(f"{self._root}/{path}", os.O_RDONLY)
-            try:
-                match = _HEAD.search(os.read(descriptor, _HEAD_BYTES))
-            finally:
-                os.close(descriptor)
-            if match and (at := datetime.fromisoformat(match[2].decode())).tzinfo:
-                return match[1].decode(), at
-        return None
-
-    def _rows(self, provider: str, suite: str, batch: _Batch) -> dict[str, Rows]:
-        """By test. Two suites can share a shelf."""
-        key = (provider, suite, batch.run)
-        if key not in self._runs:
-            entries = [e for e in self.archive.index(batch.paths) if (e.provider, e.suite) == (provider, suite)]
-            rows: dict[str, list[Observation]] = defaultdict(list)
-            for seen in self.archive.observations(entries):
-                rows[seen.row.name].append(seen)
-            self._runs[key] = {test: tuple(repeats) for test, repeats in rows.items()}
-        return self._runs[key]
-
-    def _owner(self, paths: list[str]) -> str | None:
-        return next((entry.provider for path in reversed(paths) for entry in self.archive.index([path])), None)
-
-    def _faults(self, *shelves: Shelf) -> list[str]:
-        return [path for shelf in shelves for path in self._paths.get(shelf, ()) if path in self.archive.faults]
-
-    def _could_replace(self, evidence: list[Rows], faults: list[str]) -> tuple[str, ...]:
-        if not faults or not all(evidence):
-            return tuple(faults)
-        runs = {_folder(seen.path) for rows in evidence for seen in rows}
-        return tuple(p for p in faults if _folder(p) in runs or any(self._time(p) >= _latest(r) for r in evidence))
+    def _of_kind(self, kind: str) -> list[Entry]:
+        return [entry for entry in self.history.entries if entry.kind == kind]
 
     def _time(self, path: str) -> datetime:
-        """When an unreadable file began, if what is left of it says; else the last that is known of its run."""
-        if head := self._head(path):
-            return head[1]
+        """When an unreadable file began. If what is left of it does not say, the latest time known of its run."""
+        with suppress(OSError, ValueError), (self.archive.root / path).open("rb") as file:
+            match = _STARTED_AT.search(file.read(512))
+            if match and (at := datetime.fromisoformat(match[1].decode())).tzinfo:
+                return at
         try:
             planned = datetime.strptime(path[:18], "%Y-%m-%dT%H%M%S%z").replace(microsecond=999_999)
         except ValueError:
             return datetime.max.replace(tzinfo=UTC)
-        return max([planned, *(entry.started_at for entry in self.archive.of_run(_folder(path)))])
+        return max([planned, *(entry.started_at for entry in self._entries if path.startswith(f"{entry.run}/"))])
 
 
-def _shelf_of(entry: Entry) -> Shelf:
-    if entry.kind in ("verify", "plan"):
-        return ("", entry.kind)
-    return (provider_folder(entry.provider), "skip" if entry.kind == "skip" else slug(entry.suite))
-
-
-def _folder(path: str) -> str:
-    return path.partition("/")[0]
-
-
-def _latest(rows: Rows) -> datetime:
-    return max(seen.at for seen in rows)
+def _shelf(path: str) -> Shelf:
+    _, *folders, _ = path.split("/")
+    match = _STEM.search(path)
+    return (folders[0] if folders else "", match[1] if match else "")

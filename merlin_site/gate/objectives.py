@@ -70,16 +70,18 @@ def _metric(case: Case, slo: Slo, reading: Reading) -> Metric:
     metric = Metric(
         id=slo.id,
         provider=reading.provider,
-        limit=limit,
-        value_text="no data",
-        limit_text=limits.limit_text(slo.id, limit),
+        value_text=reading.text,
         samples=len(rows),
         since=min((seen.at for seen in rows), default=None),
         machines=tuple(sorted({seen.result.machine.name for seen in rows})),
         sources=tuple(sorted({case.source(seen.path) for seen in rows})),
         shares=reading.shares,
         findings=findings,
+        regression=reading.regression,
     )
+    if slo.rule:
+        return replace(metric, value=reading.value, limit_text=slo.rule)
+    metric = replace(metric, limit=limit, limit_text=limits.limit_text(slo.id, limit))
     if given := reading.samples:
         metric = replace(
             metric, samples=len(given.ms), since=given.at, machines=given.machines, sources=(given.source,)

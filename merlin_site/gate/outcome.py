@@ -13,6 +13,7 @@ from merlin_site.gate.findings import Status as Status
 from merlin_site.gate.findings import listed as listed
 from merlin_site.gate.findings import quoted as quoted
 from merlin_site.gate.slos import SLOS
+from merlin_site.scores import regression as scores
 
 Verdict = Literal["PASS", "WARN", "FAIL", "WAIVED"]
 
@@ -38,6 +39,7 @@ class Metric(Struct, frozen=True, kw_only=True):
     """Files, from the project's folder, or the variable that gave the samples."""
     shares: tuple[Share, ...] = ()
     findings: tuple[Finding, ...] = ()
+    regression: scores.Regression | None = None
 
     @property
     def name(self) -> str:

@@ -52,7 +52,9 @@ def _print_json(outcome: Outcome) -> None:
         {key: getattr(metric, key) for key in ("id", "provider", "status", "value", "limit")}
         for metric in outcome.metrics
     ]
-    print_json({"status": outcome.status, "metrics": metrics})
+    keys = ("provider", "worse", "better", "p", "before", "after", "changes", "earlier_run", "run")
+    regressions = [{key: getattr(m.regression, key) for key in keys} for m in outcome.metrics if m.regression]
+    print_json({"status": outcome.status, "metrics": metrics, "regressions": regressions})
 
 
 def _print_summary(outcome: Outcome) -> None:

@@ -9,6 +9,7 @@ from merlin_site.gate.admission import Tests as Tests
 from merlin_site.gate.evidence import Finder
 from merlin_site.gate.slos import enabled
 from merlin_site.results.archive import Archive
+from merlin_site.scores.history import History
 from merlin_site.suites.catalog import load_suites, suite_paths
 from merlin_site.suites.records import Suite
 
@@ -82,8 +83,12 @@ def needed_work(config: Config, suites: Mapping[str, Suite], archive: Archive) -
     for suite, key in judged_suites(config.gate).items():
         if suite not in suites:
             raise UserError(f'[merlin.gate] {key}: unknown suite "{suite}"; {suggest(suite, suite_paths(config))}')
-    finder = Finder(archive)
+    finder = Finder(archive, History(config, archive, suites))
     work = {name: needed_tests(config.gate, suites, finder, name) for name in _providers_to_run(config, finder)}
+    for name, needed in work.items():
+        # A regression clears only when its suites are answered again, and they need not be the gate's own.
+        if config.gate.regression == "fail" and (found := finder.history.regression(name)):
+            needed |= whole(suites, [suite for suite, _ in found.worse])
     return {
         name: {suite: tuple(test.name for test in tests) for suite, tests in needed.items()}
         for name, needed in work.items()

@@ -42,12 +42,14 @@ def gate_after_swap(
     inputs = inputs or Inputs()
     providers = _required(config, inputs, advice, leader)
     outcome = evaluate(config, suites, archive, replace(inputs, required_providers=providers, waiver=None))
-    measured, missing, unrelated, fixes = [], [], [], []
+    measured, missing, unrelated, values, fixes = [], [], [], [], []
     for metric in outcome.failures:
         is_leaders = leader in (metric.provider, *(share.provider for share in metric.shares))
         for finding in (found for found in metric.findings if found.status == "FAIL"):
             if finding.cause == "limit" and is_leaders:
-                measured.append(metric)
+                measured.append(metric.name)
+                against = f"{metric.name} is {metric.value_text}, against a limit of {metric.limit_text}"
+                values.append(f"{leader} has {metric.regression.text}" if metric.regression else against)
             elif finding.cause == "missing" and finding.provider == leader:
                 missing.append(metric.name)
                 fixes.append(f"{finding.fix}.")
@@ -56,7 +58,6 @@ def gate_after_swap(
     verb = {"FAIL": "fail", "WARN": "pass, with a warning"}.get(outcome.status, "pass")
     sentences = [f"With {listed(providers)} required, the gate would {verb}."]
     if measured:
-        values = (f"{m.name} is {m.value_text}, against a limit of {m.limit_text}" for m in measured)
         sentences.append(f"As measured, {'; '.join(values)}.")
     if missing:
         sentences += [f"Evidence about {leader} is missing for {listed(_once(missing))}.", *_once(fixes)]
@@ -68,7 +69,7 @@ def gate_after_swap(
         providers=providers,
         status=outcome.status,
         cause="measured" if measured else "missing evidence" if missing else "unrelated" if unrelated else None,
-        measured=_once(metric.name for metric in measured),
+        measured=_once(measured),
         missing=_once(missing),
         unrelated=_once(unrelated),
         sentence=" ".join(sentences).replace("`", ""),

@@ -80,7 +80,8 @@ class Place(NamedTuple):
 def reconfigured(settings: Settings, provider: Provider) -> tuple[Change, ...]:
     """How today's configuration differs from stored settings, as far as that can be told without the server."""
     # Only Ollama, embedded or not, is told a context size; other servers report their own.
-    context = provider.max_context_tokens if settings.type in ("ollama", "embedded") else settings.max_context_tokens
+    was_told = settings.type in ("ollama", "embedded") and settings.max_context_tokens is not None
+    context = provider.max_context_tokens if was_told else settings.max_context_tokens
     thinking = settings.thinking_tokens if provider.thinking_tokens is None else provider.thinking_tokens
     today = replace(settings, options=provider.options, max_context_tokens=context, thinking_tokens=thinking)
     return tuple(_settings_changes(settings, today))

@@ -69,7 +69,7 @@ class Gated:
 
     def evaluate(self, days=10, **inputs):
         config = load_config(self.root)
-        now = START + timedelta(days=days)
+        now = None if days is None else START + timedelta(days=days)
         return evaluate(config, load_suites(config), Archive(config.results_dir), Inputs(now=now, **inputs))
 
     def metric(self, slo, provider=None, **inputs):

@@ -64,7 +64,7 @@ def test_every_test_of_todays_suites_is_required(gated):
 def test_a_row_without_a_reply_is_missing_data(gated, status):
     gated.green()
     gated.bench(day=1, repeats=[{}, {"status": status}])
-    assert [m.id for m in gated.evaluate().metrics if m.status != "FAIL"] == ["verify_median"]
+    assert [m.id for m in gated.evaluate().metrics if m.status != "FAIL"] == ["verify_median", "regression"]
 
 
 def test_an_error_that_a_resume_mended_is_forgotten(gated):
@@ -157,15 +157,6 @@ def test_a_newer_format_says_to_upgrade(gated):
     assert "upgrade" in gated.reasons("latency_p95")
 
 
-def test_only_the_newest_two_runs_are_decoded(gated, monkeypatch):
-    for day in range(5):
-        gated.bench(day=day)
-    read, days = Archive.read, set()
-    monkeypatch.setattr(Archive, "read", lambda self, path, kind: days.add(path[:10]) or read(self, path, kind))
-    assert gated.metric("latency_p95").status == "PASS"
-    assert days == {"2026-05-04", "2026-05-05"}
-
-
 def test_a_file_with_its_keys_in_another_order_is_still_evidence(gated):
     gated.green()
     file = gated.bench(day=1, suites=["basic"], latency_ms=9000)["basic"]
@@ -184,14 +175,6 @@ def test_results_under_other_generation_settings_are_a_warning(gated, written, k
     assert f"with other `{next(iter(keys))}`" in gated.reasons("latency_p95")
     gated.bench(day=1, head={"settings": Settings(type="ollama", **keys)})
     assert gated.evaluate().status == "PASS"
-
-
-def test_evidence_from_the_future_is_pointed_out(gated):
-    gated.green()
-    file = gated.bench(day=400, suites=["basic"])["basic"]
-    (notice,) = gated.evaluate().notices
-    assert notice.startswith("Dated in the future")
-    assert notice.endswith(f"clock: `{file.relative_to(gated.root)}`")
 
 
 def test_a_renamed_file_is_still_evidence(gated):

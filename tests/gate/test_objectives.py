@@ -35,7 +35,8 @@ def test_every_slo_at_its_edges(gated, used, status):
         suites=["engineering", "roleplaying", "refusal"], latency_ms=25_000 * used, tool_calls=round(3000 * used)
     )
     Run(gated.results).verification([1, 90_000 * used, 1e6])
-    assert {metric.id: metric.status for metric in gated.evaluate().metrics} == dict.fromkeys(SLOS, status)
+    expected = dict.fromkeys(SLOS, status) | {"regression": "PASS"}
+    assert {metric.id: metric.status for metric in gated.evaluate().metrics} == expected
 
 
 @pytest.mark.parametrize(("used", "status"), EDGES)

@@ -12,7 +12,7 @@ def test_verify_records_samples_that_the_gate_reads(gated):
     assert (gated.root / "count").read_text() == "ran\nran\n"
     assert stored["samples_ms"] == found["samples_ms"]
     assert min(stored["samples_ms"]) >= 50
-    assert gated.metric("verify_median").value == pytest.approx(sum(stored["samples_ms"]) / 2)
+    assert gated.metric("verify_median", days=None).value == pytest.approx(sum(stored["samples_ms"]) / 2)
 
 
 def test_a_verify_command_that_fails_even_once_records_nothing(gated):
@@ -26,4 +26,4 @@ def test_the_default_verify_command_needs_no_merlin_on_the_path(gated, tmp_path)
     (tmp_path / "bin/git").symlink_to(shutil.which("git"))
     gated.project.run("verify", "--runs", "1", env={"PATH": str(tmp_path / "bin")})
     assert (gated.root / "site/index.html").exists()
-    assert gated.metric("verify_median").samples == 1
+    assert gated.metric("verify_median", days=None).samples == 1

@@ -9,6 +9,7 @@ from merlin_site.gate.admission import Case, Evidence, Item
 from merlin_site.gate.findings import Finding, Share
 from merlin_site.gate.inputs import Inputs, Samples
 from merlin_site.results.records import Measurement
+from merlin_site.scores.regression import Regression
 
 
 class Reading(Struct, frozen=True, kw_only=True):
@@ -16,12 +17,15 @@ class Reading(Struct, frozen=True, kw_only=True):
 
     provider: str | None = None
     value: float | None = None
+    text: str = "no data"
+    """The value in words, for an SLO that has a `rule`."""
     items: Sequence[Item] = ()
     """The tests that the value comes from."""
     samples: Samples | None = None
     """The timings that the value comes from, if it does not come from tests."""
     findings: Sequence[Finding] = ()
     shares: tuple[Share, ...] = ()
+    regression: Regression | None = None
 
 
 class Unit(Struct, frozen=True):
@@ -56,6 +60,8 @@ class Slo(Struct, frozen=True, kw_only=True):
     tests: Literal["latency_suites", "cost_suites", "budgeted", "all"] | None
     """What it needs of every provider: the suites under a key, the tests with a budget, or all that the gate needs."""
     measure: Measure
+    rule: str = ""
+    """The limit in words, if it is not a number. The findings that `measure` gives are then the whole verdict."""
     unit: Unit = Unit()
     is_floor: bool = False
     """The limit is the lowest fraction that passes, rather than the highest value."""
