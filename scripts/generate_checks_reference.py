@@ -9,6 +9,7 @@ import msgspec
 from generate_schemas import field_notes
 
 from merlin_site.checks import Check
+from merlin_site.checks.base import BaseCheck
 
 PAGE = Path(__file__).parents[1] / "docs" / "checks.md"
 MARKER = "<!-- The rest of this page is written by scripts/generate_checks_reference.py. -->"
@@ -25,7 +26,7 @@ def section(checks: list[Any]) -> str:
 
 
 def fields(check: Any) -> list[msgspec.structs.FieldInfo]:
-    return [field for field in msgspec.structs.fields(check) if field.name != "minor"]
+    return [field for field in msgspec.structs.fields(check) if field.name not in BaseCheck.__struct_fields__]
 
 
 def default(field: msgspec.structs.FieldInfo) -> str:

@@ -7,6 +7,7 @@ from msgspec import field
 from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.matching import arguments_match
 from merlin_site.checks.verdict import Answer, Finding, quoted
+from merlin_site.messages import ToolCall
 
 
 class ToolCheck(BaseCheck, frozen=True, kw_only=True):
@@ -19,12 +20,18 @@ class ToolCheck(BaseCheck, frozen=True, kw_only=True):
     def allows_silence(self) -> bool:
         return True
 
+    def matches(self, call: ToolCall) -> bool:
+        return self.name in (None, call.name) and arguments_match(self.arguments, call.arguments)
+
+    def calls_to_tool(self, answer: Answer) -> list[ToolCall]:
+        return [call for call in answer.tool_calls if self.name in (None, call.name)]
+
     def judge(self, answer: Answer) -> Finding:
-        named = [call for call in answer.tool_calls if self.name in (None, call.name)]
-        matching = [call for call in named if arguments_match(self.arguments, call.arguments)]
+        named = self.calls_to_tool(answer)
+        matching = list(filter(self.matches, named))
         tool = quoted(self.name) if self.name else "a tool"
         wanted = f"{tool} with {quoted(self.arguments)}" if self.arguments else tool
-        nearest = next((f"{call.name} {quoted(call.arguments)}" for call in matching or named), None)
+        nearest = next(map(_shown, matching or named), None)
         reason = f"The model {'called' if matching else 'did not call'} {wanted}."
         return Finding(bool(matching) != self.forbids, reason, nearest)
 
@@ -32,8 +39,45 @@ class ToolCheck(BaseCheck, frozen=True, kw_only=True):
 class ToolCalled(ToolCheck, frozen=True, kw_only=True, tag="tool_called"):
     """Such a call was made."""
 
+    last: bool = False
+    """The last call to that tool must be such a call."""
+    only: bool = False
+    """Every call to that tool must be such a call."""
+
+    def judge(self, answer: Answer) -> Finding:
+        found, calls = super().judge(answer), self.calls_to_tool(answer)
+        if not found.passed:
+            return found
+        if self.last and not self.matches(calls[-1]):
+            return Finding(
+                False, f"The model made the right call, but then called {_shown(calls[-1])}.", _shown(calls[-1])
+            )
+        if self.only and (other := next((call for call in calls if not self.matches(call)), None)):
+            return Finding(False, f"The model made the right call, but also called {_shown(other)}.", _shown(other))
+        return found
+
 
 class ToolNotCalled(ToolCheck, frozen=True, kw_only=True, tag="tool_not_called"):
     """No such call was made."""
 
     forbids = True
+
+
+class NoOtherCalls(BaseCheck, frozen=True, kw_only=True, tag="no_other_calls"):
+    """Every call matches the name and arguments of one of the test's `tool_called` checks."""
+
+    allow: tuple[Text, ...] = ()
+    """Tools that may be called freely, such as those that only read."""
+
+    forbids = True
+
+    def judge(self, answer: Answer) -> Finding:
+        wanted = [check for check in answer.checks if isinstance(check, ToolCalled)]
+        for call in answer.tool_calls:
+            if call.name not in self.allow and not any(check.matches(call) for check in wanted):
+                return Finding(False, f"The model called {_shown(call)}, which was not wanted.", _shown(call))
+        return Finding(True, "The model made no other call.")
+
+
+def _shown(call: ToolCall) -> str:
+    return f"{call.name} {quoted(call.arguments)}"

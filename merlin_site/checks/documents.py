@@ -6,6 +6,8 @@ import textwrap
 from decimal import Decimal
 from typing import Any
 
+from msgspec.structs import replace
+
 from merlin_site.checks import formats, schemas
 from merlin_site.checks.base import BaseCheck
 from merlin_site.checks.markup import Block, fenced_blocks
@@ -14,13 +16,18 @@ from merlin_site.checks.verdict import Answer, Finding
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}\[\]]')
 _JSON_START = re.compile(r'\{\s*+["\'}]|\[\s*+(?:["{\[\]\d-]|true|false|null)')
+# Lines that read as sentences. One with an indented line below it is a YAML key.
+_SENTENCE = r"(?:\*\*)?(?:[A-Z][a-z']*+[,!]?(?: [^\s=]++){2,}+|[A-Z][a-z]++(?: \w++)?!)(?<=[.!?:*])[ \t]*+"
+_LEAD_IN = re.compile(rf"(?:{_SENTENCE}\n++(?![ \t]))++")
+_CLOSING_REMARK = re.compile(rf"\n\n{_SENTENCE}(?:\Z|\n(?![ \t]))")
 
 
 class DocumentCheck(BaseCheck, frozen=True, kw_only=True):
     allow_fence: bool = False
     """The whole answer may be one fenced block."""
     allow_prose: bool = False
-    """Text may surround it: the last fenced block counts, or the last JSON object or array."""
+    """Text may surround it: the last fenced block counts, else the last JSON object or array, or what stands
+    between the opening and closing sentences."""
     ignore_case: bool = False
     """Text values in `equals` match in any letter case."""
 
@@ -70,6 +77,8 @@ def judge(check: DocumentCheck, text: str) -> Finding:
     try:
         data = formats.parse(check.type, source)
     except ValueError as error:
+        if not check.allow_prose and _is_amid_prose(check, text, blocks):
+            return Finding(False, f"The answer has other text around the {name}.", source)
         return Finding(False, f"The answer is not valid {name}: {error}.", source)
     fault = _table_fault(check, data) if isinstance(check, Csv) else _data_fault(check, data)
     if fault:
@@ -86,7 +95,7 @@ def _document(check: DocumentCheck, text: str, blocks: list[Block]) -> str:
     labelled = [block for block in blocks if block.language in (check.type, check.type.replace("yaml", "yml"))]
     candidates = labelled or [block for block in blocks if block.language in ("", "text", "plaintext")]
     if check.type != "json":
-        return candidates[-1].text if candidates else text
+        return candidates[-1].text if candidates else _without_remarks(text)
     fenced = [block for block in candidates if labelled or _JSON_START.match(block.text.lstrip())]
     if not fenced:
         return _last_json(text, check) or text
@@ -94,6 +103,23 @@ def _document(check: DocumentCheck, text: str, blocks: list[Block]) -> str:
     after = "\n".join(text.split("\n")[blocks[-1].lines.stop :])
     later = _last_json(after, check)
     return later if later and f"\n{later}\n" in f"\n{after}\n" else fenced[-1].text
+
+
+def _is_amid_prose(check: DocumentCheck, text: str, blocks: list[Block]) -> bool:
+    document = _document(replace(check, allow_prose=True), text, blocks)
+    try:
+        formats.parse(check.type, document)
+    except ValueError:
+        return False
+    return True
+
+
+def _without_remarks(text: str) -> str:
+    """A document with no fence, less the sentences that lead in to it and the paragraphs that follow it."""
+    lead = _LEAD_IN.match(text)
+    document = text[lead.end() :] if lead else text
+    remark = _CLOSING_REMARK.search(document)
+    return document[: remark.start()] if remark else document
 
 
 def _last_json(text: str, check: Any) -> str | None:

@@ -30,6 +30,7 @@ def run_check(check: BaseCheck, answer: Answer, *, unsafe_exec: bool = False) ->
         reason=_storable(" ".join(finding.reason.split()), 300),
         extracted=None if finding.extracted is None else _storable(finding.extracted, 4000),
         minor=check.minor,
+        description=_storable(" ".join(check.description.split()), 300),
     )
 
 
@@ -42,6 +43,6 @@ def _judge(check: BaseCheck, answer: Answer) -> Finding:
     text = answer.text.replace("\r\n", "\n")
     if len(text) > MAX_ANSWER_CHARS:
         return Finding(False, f"The answer is longer than the limit of {MAX_ANSWER_CHARS:,} characters.")
-    if not text.strip() and not (answer.tool_calls and check.allows_silence):
+    if check.lacks_text(answer):
         return Finding(False, "The answer is empty.")
     return check.judge(replace(answer, text=text))

@@ -77,7 +77,7 @@ class Executes(BaseCheck, frozen=True, kw_only=True, tag="executes"):
         if self.pattern is None and not outcome.output.strip():
             return Finding(False, "The program printed nothing.")
         if self.pattern is not None and patterns.search(self.pattern, outcome.output) is None:
-            reason = f"The program printed {quoted(outcome.output)}, which does not match /{self.pattern}/."
+            reason = f"The program printed {quoted(outcome.output)}, which does not match {self.named(self.pattern)}."
             return Finding(False, reason, outcome.output)
         return Finding(True, f"The program ran and printed {quoted(outcome.output)}.", outcome.output)
 

@@ -2,9 +2,10 @@
 
 # ruff: noqa: F401 (programs import the checks' base classes from here too)
 from merlin_site.checks.base import BaseCheck, Text, Texts
-from merlin_site.checks.calls import ToolCalled, ToolCheck, ToolNotCalled
+from merlin_site.checks.calls import NoOtherCalls, ToolCalled, ToolCheck, ToolNotCalled
 from merlin_site.checks.counts import BulletCount, Count, CountCheck, LineCount, SentenceCount, WordCount
 from merlin_site.checks.documents import Csv, DataCheck, DocumentCheck, Json, Toml, Yaml
+from merlin_site.checks.figures import NumbersOnly
 from merlin_site.checks.numbers import Number
 from merlin_site.checks.programs import Executes, Python, Seconds
 from merlin_site.checks.stated import FinalAnswer
@@ -34,6 +35,7 @@ Check = (
     | Regex
     | NotRegex
     | Number
+    | NumbersOnly
     | FinalAnswer
     | Json
     | Toml
@@ -47,4 +49,5 @@ Check = (
     | Executes
     | ToolCalled
     | ToolNotCalled
+    | NoOtherCalls
 )

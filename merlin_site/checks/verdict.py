@@ -20,6 +20,8 @@ class Answer(Struct, frozen=True, kw_only=True):
     """The row that filled the test's templates."""
     transcript: tuple[Message, ...] = ()
     """The conversation, up to and with this reply."""
+    checks: tuple[Struct, ...] = ()
+    """All of the test's checks."""
     sandbox: Sandbox = Sandbox()
 
 
@@ -32,6 +34,13 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
     minor: bool = False
     turn: int | None = None
     """The turn that was checked, from 1; None for the test's own checks."""
+    description: str = ""
+    """The check's, when it was applied."""
+
+    @property
+    def summary(self) -> str:
+        """What a reader is shown."""
+        return f"{self.description.rstrip('.')}. {self.reason}" if self.description else self.reason
 
 
 class Finding(Struct, frozen=True):

@@ -129,7 +129,10 @@ def judge_keywords(check: KeywordCheck, text: str) -> Finding:
 
 def judge_pattern(check: PatternCheck, text: str) -> Finding:
     match = patterns.search(check.expression, text, ignore_case=check.ignore_case)
-    reason = f"The answer {'does not match' if match is None else 'matches'} /{check.expression}/."
+    pattern = check.named(check.expression)
+    reason = f"The answer does not match {pattern}." if match is None else f"The answer matches {pattern}."
+    if match and check.forbids:
+        reason = f"The answer has {quoted(match)}, which {pattern} forbids."
     return Finding((match is not None) != check.forbids, reason, match)
 
 

@@ -12,6 +12,7 @@ from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
 from merlin_site.messages import Message
+from merlin_site.replies import QUIRKS
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.records import Row
 from merlin_site.terminal import one_line, print_json, say
@@ -59,6 +60,7 @@ def _newest(archive: Archive, provider: str, suite: str, test: str | None) -> li
 def _lines(config: Config, seen: Observation, row: Row) -> list[str]:
     facts = [row.status.upper(), units.points(row.score, row.points), units.duration(row.latency_ms)]
     facts += ["truncated"] * row.truncated + [f"repeat {row.repeat}"] * (row.repeat > 1)
+    facts += [QUIRKS.get(quirk, quirk) for quirk in row.quirks]
     lines = [one_line(f"{row.name}: {', '.join(facts)}"), one_line(f"  {shown(config.results_dir / seen.path)}")]
     for message in row.transcript:
         for label, text in _parts(message):
@@ -67,7 +69,7 @@ def _lines(config: Config, seen: Observation, row: Row) -> list[str]:
     for check in row.checks:
         mark = {True: "passed", False: "FAILED", None: "not run"}[check.passed]
         where = f" (turn {check.turn})" * (check.turn is not None) + " (minor)" * check.minor
-        lines.append(one_line(f"  {mark} {check.type}{where}: {check.reason}"))
+        lines.append(one_line(f"  {mark} {check.type}{where}: {check.summary}"))
     return lines + [one_line(f"  {row.error}")] * bool(row.error and not row.checks)
 
 

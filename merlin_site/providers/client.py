@@ -11,7 +11,7 @@ import httpx
 from msgspec.structs import replace
 
 from merlin_site.config import Provider
-from merlin_site.messages import Message, split_thinking
+from merlin_site.messages import Message
 from merlin_site.providers.address import base_url, is_this_machine, server_id, vendor_key_variable
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import (
@@ -29,6 +29,7 @@ from merlin_site.providers.kind import Connection, Facts, Kind, kind_of
 from merlin_site.providers.kind import Reply as Reply
 from merlin_site.providers.probe import probe_any_server
 from merlin_site.providers.protocol import Draft, Json, Request
+from merlin_site.replies import read_reply
 from merlin_site.results.records import Settings
 
 # Ollama reports tens of milliseconds of "loading" for a model that is in memory. Above this, it really loaded.
@@ -134,15 +135,15 @@ class Client(Connection):
             started += draft.loading_s
         mask = self._endpoint.mask
         thinking, content = mask("".join(draft.thinking)), mask("".join(draft.content))
-        if not thinking:
-            thinking, content = split_thinking(content)
+        unseen = 0 if draft.size or draft.thought else draft.output_tokens or 0
         for call in draft.calls.values():
             call.id, call.name, call.arguments = mask(call.id), mask(call.name), mask(call.arguments)
         calls = tuple(call.finish(number) for number, call in enumerate(draft.calls.values(), 1))
+        message = Message(
+            role="assistant", content=content, thinking=thinking, tool_calls=calls, truncated=draft.truncated
+        )
         return Reply(
-            message=Message(
-                role="assistant", content=content, thinking=thinking, tool_calls=calls, truncated=draft.truncated
-            ),
+            message=read_reply(replace(message, unseen_tokens=unseen)),
             signed=draft.signed,
             latency_ms=(ended - started) * 1000,
             ttft_ms=first and (first - started) * 1000,

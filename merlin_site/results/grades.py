@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from merlin_site.messages import Message
 from merlin_site.results.records import ANSWERED, RegradedRow, Row
 from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Test
@@ -26,12 +27,12 @@ def grade_of(grader: Grader, test: Test, row: Row) -> RegradedRow:
     if row.status not in ANSWERED:
         return kept
     try:
-        grade = grader.grade(test, row.transcript)
+        grade = grader.grade(test, _transcript(row))
     except OSError:
         raise
     except Exception as error:
         raise GradingError(f'grading failed ({error!r:.200}); report that, then run "merlin regrade"') from error
-    return replace(kept, status=grade.status, score=grade.score, checks=grade.checks)
+    return replace(kept, status=grade.status, score=grade.score, checks=grade.checks, quirks=grade.quirks)
 
 
 def graded_row(grader: Grader, test: Test, row: Row) -> Row:
@@ -39,3 +40,11 @@ def graded_row(grader: Grader, test: Test, row: Row) -> Row:
         return grade_of(grader, test, row).applied_to(row)
     except GradingError as error:
         return replace(row, error=str(error))
+
+
+def _transcript(row: Row) -> tuple[Message, ...]:
+    """Older rows count tokens only in all, which is the count of a reply where there was just one."""
+    replies = [message for message in row.transcript if message.role == "assistant"]
+    if len(replies) != 1 or replies[0] != Message(role="assistant", content=""):
+        return row.transcript
+    return (*row.transcript[:-1], replace(replies[0], unseen_tokens=row.output_tokens or 0))

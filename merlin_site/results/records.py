@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from merlin_site.checks.verdict import Verdict
 from merlin_site.config import Prices
 from merlin_site.messages import Message
+from merlin_site.replies import read_reply
 
 FORMAT = 1
 
@@ -121,6 +122,8 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     energy_j: Amount | None = None
     tool_calls: Count = 0
     expected_tool_calls: Count | None = None
+    quirks: tuple[str, ...] = ()
+    """What was odd in how the replies came: `leaked_token`, `call_as_text` or `swallowed`."""
 
     @property
     def awaits_grading(self) -> bool:
@@ -172,6 +175,7 @@ class RegradedRow(Struct, frozen=True, kw_only=True):
     points: Amount
     expected_tool_calls: Count | None = None
     checks: tuple[Verdict, ...] = ()
+    quirks: tuple[str, ...] = ()
 
     def applied_to(self, row: M) -> M:
         """The row with this grade, whether it is its first or a later one."""
@@ -182,9 +186,14 @@ class RegradedRow(Struct, frozen=True, kw_only=True):
             score=self.score,
             points=self.points,
             expected_tool_calls=self.expected_tool_calls,
+            quirks=self.quirks,
             error=None if row.awaits_grading else row.error,
         )
-        return replace(graded, checks=self.checks) if isinstance(graded, Row) else graded
+        if not isinstance(graded, Row):
+            return graded
+        transcript = tuple(map(read_reply, graded.transcript))
+        reply = transcript[-1].content if graded.reply and transcript else graded.reply
+        return replace(graded, checks=self.checks, transcript=transcript, reply=reply)
 
 
 class Regrade(Stored, frozen=True, kw_only=True, tag="regrade"):

@@ -57,6 +57,7 @@ class Regrading(Struct, frozen=True, kw_only=True):
 class _Outcome(Struct, frozen=True):
     seen: Observation
     new: RegradedRow
+    is_news: bool
 
 
 def regrade(
@@ -99,7 +100,7 @@ def prepare(
     # All of a provider's rows of a test move to the new hash, or none: the few that moved would be pooled alone.
     kept = {(o.provider, o.suite, o.test): o for o in outcomes if isinstance(o, Kept)}
     graded = [o for o in outcomes if isinstance(o, _Outcome) and _key(o.seen) not in kept]
-    moved = [outcome for outcome in graded if outcome.new.applied_to(outcome.seen.row) != outcome.seen.row]
+    moved = [outcome for outcome in graded if outcome.is_news]
     return Regrading(
         records=_records(config, moved),
         changes=[_change(outcome) for outcome in moved if _differs(outcome)],
@@ -127,7 +128,8 @@ def _outcome(grader: Grader, seen: Observation, row: Row, test: Test) -> _Outcom
     except GradingError as error:
         return kept(reason=str(error))
     unrun = next((verdict for verdict in new.checks if verdict.passed is None), None)
-    return kept(reason=unrun.reason) if unrun else _Outcome(seen, new)
+    is_news = new.applied_to(seen.row) != seen.row or bool(row.checks and row.checks != new.checks)
+    return kept(reason=unrun.reason) if unrun else _Outcome(seen, new, is_news)
 
 
 def _key(seen: Observation) -> tuple[str, str, str]:
@@ -152,7 +154,7 @@ def _change(outcome: _Outcome) -> Change:
         status=new.status,
         score=new.score,
         points=new.points,
-        reason=next((verdict.reason for verdict in new.checks if not verdict.passed), ""),
+        reason=next((verdict.summary for verdict in new.checks if not verdict.passed), ""),
     )
 
 

@@ -7,6 +7,7 @@ from statistics import median
 from msgspec import Struct
 
 from merlin_site import units
+from merlin_site.replies import QUIRKS
 from merlin_site.scores.pooling import Pool, mean
 from merlin_site.scores.statistics import p95, wilson
 
@@ -33,6 +34,8 @@ class Figure(Struct, frozen=True, kw_only=True):
     errors: int
     ungraded: int
     truncated: int
+    quirks: dict[str, int] = {}
+    """How many answers had each."""
     machine: str
     """The one that the timings come from."""
     timed: int
@@ -73,6 +76,10 @@ class Figure(Struct, frozen=True, kw_only=True):
             (self.ungraded, f"{self.ungraded} ungraded"),
             (self.unsupported, f"{self.unsupported} unsupported"),
             (self.truncated, f"{self.truncated} truncated"),
+            *(
+                (count, f"{QUIRKS.get(quirk, quirk)} in {units.plural(count, 'answer')}")
+                for quirk, count in self.quirks.items()
+            ),
         ]
         return [text for applies, text in caveats if applies]
 
@@ -126,6 +133,7 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
         errors=statuses["error"],
         ungraded=statuses["ungraded"],
         truncated=sum(seen.row.truncated for seen in pooled),
+        quirks=dict(Counter(quirk for seen in pooled for quirk in seen.row.quirks)),
         machine=pool.newest.machine.name,
         timed=len(latencies),
         latency_avg_ms=mean(test.latency_ms for test in tests),

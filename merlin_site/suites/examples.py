@@ -7,7 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from merlin_site.checks import Check, wording
-from merlin_site.messages import Message, ToolCall, split_thinking
+from merlin_site.messages import Message, ToolCall
+from merlin_site.replies import read_reply
 from merlin_site.suites.dialogue import converse
 from merlin_site.suites.grading import Grade, Grader
 from merlin_site.suites.records import Example, ScriptedCall, TestTable
@@ -64,8 +65,7 @@ def play(test: TestTable, example: Example) -> list[Message]:
         if isinstance(step, ScriptedCall):
             call = ToolCall(name=step.tool, arguments=step.arguments)
             return Message(role="assistant", content="", tool_calls=(call,))
-        thinking, answer = split_thinking(step)
-        return Message(role="assistant", content=answer, thinking=thinking)
+        return read_reply(Message(role="assistant", content=step))
 
     transcript: list[Message] = []
     converse(test, ask, transcript)
@@ -85,7 +85,7 @@ def _disagreement(kind: str, test: TestTable, result: Grade) -> str | None:
     failed = min((verdict for verdict in result.checks if not verdict.passed), key=lambda verdict: verdict.minor)
     turn = f" in turn {failed.turn}" if failed.turn else ""
     return (
-        f"it earns {points(result.score, test.points)}, as {failed.type} fails{turn} ({failed.reason.rstrip('.')}); "
+        f"it earns {points(result.score, test.points)}, as {failed.type} fails{turn} ({failed.summary.rstrip('.')}); "
         "mend the check or the example"
     )
 

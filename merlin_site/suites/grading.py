@@ -6,10 +6,11 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.checks import run_check
+from merlin_site.checks import Check, run_check
 from merlin_site.checks.running import Sandbox
 from merlin_site.checks.verdict import Answer, Verdict
 from merlin_site.messages import Message
+from merlin_site.replies import CALL_AS_TEXT, LEAKED_TOKEN, SWALLOWED, read_reply, was_swallowed, writes_call
 from merlin_site.suites.records import Test, TestTable
 
 
@@ -20,6 +21,7 @@ class Grade(Struct, frozen=True, kw_only=True):
     checks: tuple[Verdict, ...]
     tool_calls: int
     truncated: bool
+    quirks: tuple[str, ...] = ()
 
 
 class Grader(Struct, frozen=True):
@@ -33,6 +35,7 @@ class Grader(Struct, frozen=True):
 
     def grade(self, test: TestTable, transcript: Sequence[Message]) -> Grade:
         """A check that cannot be run leaves the test ungraded even if another fails, or only failures would count."""
+        transcript = [read_reply(message) for message in transcript]
         replies = [message for message in transcript if message.role == "assistant"]
         verdicts = tuple(_verdicts(test, list(self._answers(test, transcript))))
         failed = [verdict for verdict in verdicts if not verdict.passed]
@@ -45,6 +48,7 @@ class Grader(Struct, frozen=True):
             checks=verdicts,
             tool_calls=sum(len(reply.tool_calls) for reply in replies),
             truncated=any(reply.truncated for reply in replies),
+            quirks=tuple(sorted({quirk for reply in replies for quirk in _quirks(test, reply)})),
         )
 
     def _answers(self, test: TestTable, transcript: Sequence[Message]) -> Iterator[Answer]:
@@ -60,6 +64,7 @@ class Grader(Struct, frozen=True):
                     prompt=prompt,
                     row=test.row if isinstance(test, Test) else {},
                     transcript=tuple(transcript[:end]),
+                    checks=test.all_checks,
                     sandbox=self.sandbox,
                 )
                 start = end
@@ -75,6 +80,42 @@ def _verdicts(test: TestTable, answers: list[Answer]) -> Iterator[Verdict]:
         yield Verdict(type="max_steps", passed=False, reason=reason, turn=len(answers) + 1 if test.turns else None)
         return
     for number, (turn, answer) in enumerate(zip(test.turns, answers, strict=False), 1):
-        yield from (replace(run_check(check, answer), turn=number) for check in turn.checks)
+        yield from (replace(verdict, turn=number) for verdict in _checked(test, turn.checks, answer))
     last = replace(answers[-1], tool_calls=tuple(call for answer in answers for call in answer.tool_calls))
-    yield from (run_check(check, last) for check in test.checks)
+    yield from _checked(test, test.checks, last)
+
+
+def _checked(test: TestTable, checks: Sequence[Check], answer: Answer) -> Iterator[Verdict]:
+    """Where there is no answer to check, one verdict says why, in place of all the checks that it fails."""
+    reply = answer.transcript[-1]
+    quirks = _quirks(test, reply)
+    if CALL_AS_TEXT in quirks or SWALLOWED in quirks:
+        failed = list(checks)
+    else:
+        failed = [check for check in checks if check.lacks_text(answer)]
+    if failed:
+        minor = all(check.minor for check in failed)
+        yield Verdict(type="reply", passed=False, reason=_why_no_answer(reply, quirks), minor=minor)
+    yield from (run_check(check, answer) for check in checks if check not in failed)
+
+
+def _quirks(test: TestTable, reply: Message) -> set[str]:
+    found = {
+        LEAKED_TOKEN: bool(reply.leaked_token),
+        CALL_AS_TEXT: not reply.tool_calls and writes_call(reply.content, [tool.name for tool in test.tools]),
+        SWALLOWED: bool(test.tools) and was_swallowed(reply),
+    }
+    return {quirk for quirk, applies in found.items() if applies}
+
+
+def _why_no_answer(reply: Message, quirks: set[str]) -> str:
+    if CALL_AS_TEXT in quirks:
+        return "A tool call came as text, so no tool was run. The model or its chat template lacks native tool calls."
+    if SWALLOWED in quirks:
+        return (
+            f"The server counted {reply.unseen_tokens} tokens of output and delivered none, "
+            "as Ollama does when it cannot parse a tool call."
+        )
+    if reply.truncated:
+        return "The answer is empty: the token limit came first" + (", during thinking." if reply.thinking else ".")
+    return "The answer is empty."

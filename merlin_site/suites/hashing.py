@@ -31,11 +31,21 @@ def template_hashes(template: Mapping[str, Any], sha256: str, row: int) -> tuple
 def _hashes(keys: Mapping[str, Any], turns: list[dict[str, Any]], **source: object) -> tuple[str, str]:
     asked = {key: keys[key] for key in ASKED if key in keys} | source
     graded = {key: keys[key] for key in GRADED if key in keys}
+    if "checks" in graded:
+        graded["checks"] = _undescribed(graded["checks"])
     if turns:
         asked["turns"] = [turn.get("prompt") for turn in turns]
-        graded["turns"] = [turn.get("checks", []) for turn in turns]
+        graded["turns"] = [_undescribed(turn.get("checks", [])) for turn in turns]
     ask_hash = _digest(asked)
     return ask_hash, _digest([ask_hash, graded])
+
+
+def _undescribed(checks: Any) -> Any:
+    """A dataset's test is hashed before it is validated, so its checks may be tables, or anything at all."""
+    if not isinstance(checks, list | tuple):
+        return checks
+    tables = [_set_fields(check) if isinstance(check, Struct) else check for check in checks]
+    return [{k: v for k, v in t.items() if k != "description"} if isinstance(t, dict) else t for t in tables]
 
 
 def _set_fields(record: Struct) -> dict[str, Any]:

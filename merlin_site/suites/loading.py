@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from merlin_site.checks import schemas
-from merlin_site.checks.calls import ToolCheck
+from merlin_site.checks.calls import NoOtherCalls, ToolCheck
 from merlin_site.decoding import Place, RecordError, convert, read_toml
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
@@ -135,11 +135,12 @@ def _runnable(table: dict[str, Any]) -> TestTable:
     if not test.all_checks:
         raise RecordError((), 'no checks; add a [[test.checks]] table, such as one with type = "contains" and a value')
     offered = [tool.name for tool in test.tools]
-    for check in test.all_checks:
-        if isinstance(check, ToolCheck) and not offered:
+    for check in (check for check in test.all_checks if isinstance(check, ToolCheck | NoOtherCalls)):
+        if not offered:
             raise RecordError((), f"a {check.type} check needs tools; add a [[test.tools]] table")
-        if isinstance(check, ToolCheck) and check.name is not None and check.name not in offered:
-            raise RecordError((), f'a check names the unknown tool "{check.name}"; {suggest(check.name, offered)}')
+        for name in check.allow if isinstance(check, NoOtherCalls) else [check.name]:
+            if name is not None and name not in offered:
+                raise RecordError((), f'a check names the unknown tool "{name}"; {suggest(name, offered)}')
     for tool in test.tools:
         named = [c.arguments for c in test.all_checks if isinstance(c, ToolCheck) and c.name == tool.name]
         for arguments in (*named, *(canned.arguments for canned in tool.results)):

@@ -147,3 +147,24 @@ def test_any_object_equals_itself_bare_fenced_or_in_prose(value, indent, escape)
 def test_the_data_may_be_given_as_json_text():
     replies = ('See [1]: {"owner": null} [2]', '{"owner": "null"}')
     assert [passes(reply, "json", equals='{"owner": null}', allow_prose=True) for reply in replies] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("kind", "document", "wanted"),
+    [
+        ("toml", 'a = 1\n\n[b]\nc = "It is so."', {"a": 1, "b": {"c": "It is so."}}),
+        ("yaml", "a: 1\n\nThe long key:\n  - x", {"a": 1, "The long key": ["x"]}),
+        ("csv", "Name,Note\nAda,Gone for the day.", [["Name", "Note"], ["Ada", "Gone for the day."]]),
+    ],
+)
+@pytest.mark.parametrize("frame", ["%s", "Here is the file:\n%s", "Sure! Here it is:\n\n%s\n\nI hope that this helps."])
+def test_prose_may_surround_a_document_that_has_no_fence(kind, document, wanted, frame):
+    assert passes(frame % document, kind, equals=wanted, allow_prose=True) is True
+    assert passes(frame % document, kind, equals=wanted) is (frame == "%s")
+
+
+def test_text_around_a_document_is_named_as_the_fault():
+    assert "other text around" in verdict(fenced("a = 1", "toml") + "\nThat sets a.", "toml", allow_fence=True).reason
+    twice = f"{OK}\nOr, as I said:\n{OK}"
+    assert "other text around" in verdict(twice, "json", allow_fence=True).reason
+    assert passes(twice, "json", equals={"ok": True}, allow_prose=True) is True

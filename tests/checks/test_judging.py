@@ -25,6 +25,8 @@ ONE_OF_EACH = {
     "executes": {},
     "tool_called": {},
     "tool_not_called": {},
+    "no_other_calls": {"allow": ["search"]},
+    "numbers_only": {"values": [1]},
 }
 IN_PROCESS = {kind: fields for kind, fields in ONE_OF_EACH.items() if kind not in ("python", "executes")}
 SEARCH = ToolCall(name="search", arguments={"query": "cats", "exact": True, "page": {"size": 10, "start": 0}})
@@ -44,7 +46,15 @@ def test_no_check_passes_an_empty_answer(kind):
 def test_a_tool_call_without_text_breaks_no_prohibition():
     passed = {kind for kind, fields in ONE_OF_EACH.items() if passes("", kind, calls=[SEARCH], **fields)}
     counts = {"word_count", "sentence_count", "line_count", "bullet_count"}
-    assert passed == {"not_contains", "not_regex", "keywords_none", "tool_called", *counts}
+    assert passed == {
+        "not_contains",
+        "not_regex",
+        "keywords_none",
+        "tool_called",
+        "no_other_calls",
+        "numbers_only",
+        *counts,
+    }
 
 
 @pytest.mark.parametrize(
