@@ -4,11 +4,13 @@ import hashlib
 import os
 import re
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
 _PACKAGE = Path(__file__).parent
+_DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
 
 
 def cache_dir() -> Path:
@@ -47,15 +49,27 @@ def path_id(path: Path) -> str:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """After a crash or a full disk, `path` is either whole or as it was."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        while True:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            with suppress(FileNotFoundError):  # Another merlin's `remove_drafts` took it, so write it again.
+                draft.replace(path)
+                return
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def remove_drafts(folder: Path) -> None:
+    """Removes what a killed `write_atomically` left under `folder`. A write that is under way loses nothing."""
+    for parent, _, names in os.walk(folder):
+        for name in filter(_DRAFT.fullmatch, names):
+            with suppress(OSError):
+                Path(parent, name).unlink()

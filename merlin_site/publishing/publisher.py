@@ -19,6 +19,7 @@ from merlin_site.publishing.git import TRAILER, Git, GitError
 from merlin_site.publishing.remote import Overtaken, Refused, Remote, side_branch
 from merlin_site.publishing.validation import read_valid
 from merlin_site.results.archive import Archive
+from merlin_site.results.splitting import split_if_large
 from merlin_site.runner.journal import seal_abandoned
 from merlin_site.terminal import note, say
 
@@ -42,6 +43,7 @@ def publish(root: Path, *, push: bool = True) -> list[UserError]:
             publisher.faults.append(RunError(f"{error}; {_TRY_AGAIN}"))
         except RunError as error:
             publisher.faults.append(error)
+        publisher.restore_readmes()
         return publisher.faults
 
 
@@ -61,6 +63,9 @@ class _Publisher:
         settled = committed
         if remote and (remote.tip() or not self.git.run("branch", "--remotes")):
             settled = committed & self.held(*self.shared(remote), *remote.side_tips())
+        for path in Archive(self.root).paths:
+            if path not in committed:
+                split_if_large(self.root, path)
         self.validate([path for path in Archive(self.root).paths if path not in settled])
         if not self.new:
             return
@@ -68,7 +73,8 @@ class _Publisher:
             remote.fetch()
         if remote and (remote.tip() or remote.is_empty()):
             self.push_all(remote)
-            self.follow(remote)
+            if self.new:
+                self.follow(remote)
             return
         paths = self.new.keys() - committed
         self.advance(self.commit(self.head, paths))
@@ -99,11 +105,28 @@ class _Publisher:
         try:
             self.push(remote, remote.branch, self.new)
         except Refused as refusal:
-            for run, paths in _by_run(self.new.keys() - self.held(*self.shared(remote))).items():
-                branch = side_branch(run)
-                self.push(remote, branch, paths)
-                problem = f"{remote.name} refused the push to {remote.branch} ({refusal.reason})"
-                self.faults.append(RunError(f"{problem}; the results are on the branch {branch}, so merge that"))
+            runs = _by_run(self.new.keys() - self.held(*self.shared(remote)))
+            for run, paths in runs.items():
+                if len(runs) == 1:
+                    self.push_aside(remote, run, paths, refusal)
+                    continue
+                try:  # The remote may object to one run only, and that must not hold up the others.
+                    self.push(remote, remote.branch, paths)
+                except Refused as own_refusal:
+                    self.push_aside(remote, run, paths, own_refusal)
+
+    def push_aside(self, remote: Remote, run: str, paths: list[str], refusal: Refused) -> None:
+        """A run that the remote takes on no branch stays uncommitted, so that the user's own pushes still work."""
+        branch = side_branch(run)
+        try:
+            self.push(remote, branch, paths)
+        except Refused as second_refusal:
+            self.faults.append(RunError(f"{remote.name} refused {run} ({second_refusal.reason}); {_TRY_AGAIN}"))
+            for path in paths:
+                del self.new[path]
+        else:
+            problem = f"{remote.name} refused the push to {remote.branch} ({refusal.reason})"
+            self.faults.append(RunError(f"{problem}; the results are on the branch {branch}, so merge that"))
 
     def push(self, remote: Remote, branch: str, candidates: Iterable[str]) -> None:
         for attempt in range(ATTEMPTS):
@@ -176,6 +199,13 @@ class _Publisher:
             (self.root / path).unlink(missing_ok=True)
         self.git.move(self.head, commit)
         self.head = commit
+
+    def restore_readmes(self) -> None:
+        """`advance` removes a README to make way for the committed one, and may be killed before that arrives."""
+        deleted = set(self.git.ask("ls-files", "--deleted", "-z", "--", self.prefix or ".").split("\0"))
+        if deleted != {""}:
+            readmes = {f"{self.prefix}{run}/{README}" for run in _by_run(Archive(self.root).paths)}
+            self.git.export(readmes & deleted)
 
 
 def _by_run(paths: Iterable[str]) -> dict[str, list[str]]:

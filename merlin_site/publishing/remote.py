@@ -62,7 +62,8 @@ class Remote(Struct, frozen=True):
             if verdict is None:
                 raise
             lost_race = re.search(r"^\[rejected|cannot lock|failed to (lock|update)|incorrect old value", verdict[1])
-            raise (Overtaken if lost_race else Refused)("push", verdict[1]) from error
+            reasons = [*re.findall(r"(?m)^remote: (.*)", error.output), verdict[1]]
+            raise (Overtaken if lost_race else Refused)("push", "\n".join(reasons)) from error
         self.git.run("update-ref", f"refs/remotes/{self.name}/{branch}", commit)
 
 

@@ -9,10 +9,9 @@ from merlin_site.errors import UserError
 from merlin_site.files import shown
 from merlin_site.results.layout import RUN_FOLDER
 from merlin_site.results.records import Record, now
+from merlin_site.results.splitting import MAX_BYTES as MAX_BYTES
 from merlin_site.results.validation import dated_ahead, decode_record, latest_time, objection
 
-MAX_BYTES = 50 * 2**20
-"""GitHub warns of a larger file, and refuses one of twice the size."""
 CLOCK_SKEW = timedelta(minutes=5)
 """Stricter than reading: a run dated some hours ahead would hide every later run until then."""
 
@@ -29,7 +28,8 @@ def read_valid(root: Path, path: str) -> tuple[Record, bytes]:
     if not stat.S_ISREG(status.st_mode):
         raise UserError(f"{name}: a link or a special file, not a record; remove it")
     if status.st_size > MAX_BYTES:
-        raise UserError(f"{name}: larger than the limit of {MAX_BYTES // 2**20} MiB; run fewer tests in one suite")
+        fix = "merlin publish splits a valid result that is not yet committed, so uncommit it or remove it"
+        raise UserError(f"{name}: larger than the limit of {MAX_BYTES // 2**20} MiB; {fix}")
     data = file.read_bytes()
     record = decode_record(data, name)
     if not is_run_name(record.run):

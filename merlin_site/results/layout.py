@@ -37,5 +37,10 @@ def new_path(record: Record) -> str:
 def store(root: Path, record: Record, path: str | None = None) -> Path:
     """Adds `record` to the archive in `root`, at a new path unless one was chosen beforehand."""
     file = root / (path or new_path(record))
-    write_atomically(file, msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n")
+    write_atomically(file, indented(record))
     return file
+
+
+def indented(record: object) -> bytes:
+    """The content of a record's file."""
+    return msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n"

@@ -12,10 +12,11 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from merlin_site import units
-from merlin_site.files import shown
+from merlin_site.files import remove_drafts, shown
 from merlin_site.results.journals import HOME_FILE, abandoned, journal_folder, lock_of
 from merlin_site.results.layout import PLAN_FILE, new_path, store
 from merlin_site.results.records import Plan, Result, ResultHead, Row
+from merlin_site.results.splitting import split_if_large
 from merlin_site.terminal import note
 
 _SYNC_EVERY_S = 1.0
@@ -95,7 +96,8 @@ _encoder = msgspec.json.Encoder()
 
 
 def seal_abandoned(results_dir: Path, run: str | None = None) -> None:
-    """Stores what crashed runs, or just `run`, left in their journals."""
+    """Stores what crashed runs, or just `run`, left in their journals, and removes their half-written files."""
+    remove_drafts(results_dir / run if run else results_dir)
     for file in abandoned(results_dir, run):
         _recover(results_dir, file)
 
@@ -124,6 +126,7 @@ def _store_results(results_dir: Path, plan: Plan, lines: list[_Line]) -> None:
     for path, by_test in rows.items():
         if not (results_dir / path).exists():
             store(results_dir, _result(heads[path], list(by_test.values())), path)
+        split_if_large(results_dir, path)
 
 
 def _result(head: ResultHead, rows: list[Row]) -> Result:

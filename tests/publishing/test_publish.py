@@ -6,42 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from merlin_site.results.records import PlannedCampaign
-from tests.archives import START, Run, row
-from tests.repositories import Clone, Origin, isolate_git
+from tests.archives import Run, row
+from tests.publishing.conftest import PAST, answer, planned, tracked
+from tests.repositories import Clone, Origin
 
-PAST = START - timedelta(days=400)
 PROTECT_MAIN = '[ "$1" != refs/heads/main ]'
-
-
-@pytest.fixture
-def origin(tmp_path, monkeypatch):
-    isolate_git(monkeypatch, tmp_path)
-    origin = Origin(tmp_path)
-    first = origin.clone("first")
-    for name in ("fledge.toml", "staged.txt", "edited.txt"):
-        first.write(name, "# As committed\n")
-    first.push("Start")
-    return origin
-
-
-@pytest.fixture
-def clone(origin):
-    return origin.clone("clone")
-
-
-def planned(clone, providers=("llama", "qwen"), folder="results"):
-    run = Run(clone.root / folder, at=PAST, name="hercules")
-    run.plan(providers, {"tool_use": ["a", "b", "c"]}, campaign=PlannedCampaign(name="hercules", title="Which model?"))
-    return run
-
-
-def answer(run, provider="llama"):
-    return run.result(provider, "tool_use", [row("a", points=2.0), row("b", "fail"), row("c")])
-
-
-def tracked(clone, path):
-    return path.relative_to(clone.root).as_posix()
 
 
 def readme(origin, run, branch="main"):
