@@ -93,6 +93,7 @@ class Archive:
         self.strays: list[str] = []
         self._name = shown(root)
         self._folder = str(root)
+        self._index = Index(root)
 
     @cached_property
     def paths(self) -> list[str]:
@@ -208,26 +209,25 @@ class Archive:
     ) -> Iterator[tuple[str, T, tuple[Measurement, ...]]]:
         """The path, the head and the rows of each file of one kind."""
         paths = [entry.path for entry in (self.entries if entries is None else entries) if entry.kind == kind]
-        heads = msgspec.json.Decoder(record)
         for path, value in self._indexed(paths, "content"):
             content = _contents.decode(value)
-            yield path, heads.decode(content.head), content.rows
+            yield path, msgspec.json.decode(content.head, type=record), content.rows
 
     def _indexed(self, paths: Iterable[str], part: Part) -> Iterator[tuple[str, bytes]]:
         """From the index, or else from the file. A fault is never remembered, so it is found every time."""
-        with Index(self.root) as index:
-            for path in paths:
-                stamp = index.stamp(path)
-                if (value := index.get(part, path, stamp)) is None:
-                    try:
-                        parts = _parts(self.record(path))
-                    except UnreadableError as error:
-                        self.faults[path] = error
-                        continue
-                    if stamp:
-                        index.put(path, stamp, parts)
-                    value = parts[part]
-                yield path, value
+        for path in paths:
+            stamp = self._index.stamp(path)
+            if (value := self._index.get(part, path, stamp)) is None:
+                try:
+                    parts = _parts(self.record(path))
+                except UnreadableError as error:
+                    self.faults[path] = error
+                    continue
+                if stamp:
+                    self._index.put(path, stamp, parts)
+                value = parts[part]
+            yield path, value
+        self._index.write()
 
 
 def _parts(record: Record) -> dict[Part, bytes]:

@@ -8,12 +8,13 @@ import hashlib
 import os
 import sqlite3
 import time
+import weakref
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Literal, get_args
 
 from merlin_site import __version__
 from merlin_site.files import cache_dir, path_id
@@ -27,23 +28,14 @@ _SOURCES = ("config.py", "results/records.py", "results/validation.py", "results
 
 
 class Index:
-    """Use it in a `with` block. If it is damaged, busy or cannot be written, it only remembers less."""
+    """Call `write` after putting values. If it is damaged, busy or cannot be written, it only remembers less."""
 
     def __init__(self, root: Path) -> None:
         self._root = str(root)
         self._file = cache_dir() / "index" / f"{path_id(root)}.sqlite"
-        self._settled_ns = time.time_ns() - SETTLING_S * 10**9
         self._database: sqlite3.Connection | None = None
         self._usable = True
         self._unwritten: list[tuple[Part, bytes, str, bytes]] = []
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._write()
-        if self._database:
-            self._database.close()
 
     def stamp(self, path: str) -> str | None:
         """Changes whenever the file does, so take it before reading. None if the file is not to be remembered."""
@@ -51,7 +43,7 @@ class Index:
             status = os.stat(f"{self._root}/{path}")
         except OSError:
             return None
-        if status.st_ctime_ns > self._settled_ns:
+        if status.st_ctime_ns > time.time_ns() - SETTLING_S * 10**9:
             return None
         return f"{_code_id()} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
@@ -72,18 +64,9 @@ class Index:
         key = os.fsencode(path)
         self._unwritten += [(part, key, _seal(part, key, stamp, value), value) for part, value in values.items()]
         if len(self._unwritten) >= _ROWS_PER_WRITE:
-            self._write()
+            self.write()
 
-    def _open(self) -> sqlite3.Connection:
-        if self._database is None:
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(self._file, timeout=1)
-            self._database.execute("PRAGMA synchronous = OFF")
-            for part in get_args(Part):
-                self._database.execute(f"CREATE TABLE IF NOT EXISTS {part} (path BLOB PRIMARY KEY, seal, value)")
-        return self._database
-
-    def _write(self) -> None:
+    def write(self) -> None:
         rows, self._unwritten = self._unwritten, []
         if not rows or not self._usable:
             return
@@ -93,6 +76,16 @@ class Index:
                     database.execute(f"INSERT OR REPLACE INTO {part} VALUES (?, ?, ?)", row)
         except _FAILURES as error:
             self._give_up(error)
+
+    def _open(self) -> sqlite3.Connection:
+        if self._database is None:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            self._database = sqlite3.connect(self._file, timeout=1, check_same_thread=False)
+            weakref.finalize(self, self._database.close)
+            self._database.execute("PRAGMA synchronous = OFF")
+            for part in get_args(Part):
+                self._database.execute(f"CREATE TABLE IF NOT EXISTS {part} (path BLOB PRIMARY KEY, seal, value)")
+        return self._database
 
     def _give_up(self, error: Exception) -> None:
         """Unless another merlin is merely using the index, it is removed, so that the next reader starts afresh."""
