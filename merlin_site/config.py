@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from merlin_site.decoding import RecordError, convert, read_toml
 from merlin_site.errors import UserError, suggest
@@ -44,11 +45,27 @@ class Prices(Struct, frozen=True, kw_only=True):
     input_cost_per_mtok: Amount | None = None
     output_cost_per_mtok: Amount | None = None
     cost_per_hour: Amount | None = None
+    cached_input_cost_per_mtok: Amount | None = None
+    cache_write_cost_per_mtok: Amount | None = None
 
-    def cost(self, input_tokens: int | None, output_tokens: int | None, latency_ms: float | None) -> float | None:
-        """None unless there is a price, and everything that has a price was measured."""
+    def cost(
+        self,
+        input_tokens: int | None,
+        output_tokens: int | None,
+        latency_ms: float | None,
+        cached_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+    ) -> float | None:
+        """None unless there is a price, and everything that has a price was measured.
+
+        The last two counts are part of `input_tokens`, and cost the same as the rest unless they have their own price.
+        """
+        read = 0 if self.cached_input_cost_per_mtok is None else cached_tokens or 0
+        written = 0 if self.cache_write_cost_per_mtok is None else cache_write_tokens or 0
         terms = [
-            (self.input_cost_per_mtok, input_tokens, 1e6),
+            (self.input_cost_per_mtok, input_tokens and max(0, input_tokens - read - written), 1e6),
+            (self.cached_input_cost_per_mtok, read, 1e6),
+            (self.cache_write_cost_per_mtok, written, 1e6),
             (self.output_cost_per_mtok, output_tokens, 1e6),
             (self.cost_per_hour, latency_ms, 3.6e6),
         ]
@@ -66,6 +83,8 @@ class Provider(Table, frozen=True, kw_only=True):
     api_key_env: Text | None = None
     input_cost_per_mtok: Amount | None = None
     output_cost_per_mtok: Amount | None = None
+    cached_input_cost_per_mtok: Amount | None = None
+    cache_write_cost_per_mtok: Amount | None = None
     cost_per_hour: Amount | None = None
     runner: tuple[Text, ...] | Text = ()
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 1
@@ -74,6 +93,7 @@ class Provider(Table, frozen=True, kw_only=True):
     retries: Annotated[int, Meta(ge=0, le=20)] = 2
     max_requests_per_minute: Positive | None = None
     max_context_tokens: Annotated[int, Meta(ge=1)] = 8192
+    grow_context: bool = True
     thinking_tokens: Annotated[int, Meta(ge=0)] | None = None
     options: dict[str, Any] = {}
     default: bool = True
@@ -90,6 +110,9 @@ class Provider(Table, frozen=True, kw_only=True):
             raise ValueError('"api_key_env" must name a variable, such as "MY_API_KEY"; put the key in that variable')
         if (self.input_cost_per_mtok is None) != (self.output_cost_per_mtok is None):
             raise ValueError('one token price is missing; give both "input_cost_per_mtok" and "output_cost_per_mtok"')
+        cache_prices = (self.cached_input_cost_per_mtok, self.cache_write_cost_per_mtok)
+        if self.input_cost_per_mtok is None and cache_prices != (None, None):
+            raise ValueError('a price for cached tokens needs "input_cost_per_mtok" and "output_cost_per_mtok" too')
         try:
             json.dumps(self.options, allow_nan=False)
         except (TypeError, ValueError):
@@ -183,7 +206,7 @@ def parse_config(root: Path, documents: dict[str, dict[str, Any]]) -> Config:
         config = Config(
             root=root,
             bench=_table(merged, Bench, "bench"),
-            providers=_named_tables(merged, Provider, "providers"),
+            providers=_providers(merged),
             campaigns=_named_tables(merged, Campaign, "campaigns"),
             roster=_named_tables(merged, Role, "roster"),
             gate=_table(merged, Gate, "gate"),
@@ -234,6 +257,15 @@ def _named_tables(document: dict[str, Any], record: type[T], group: str) -> dict
         ):
             raise _TableError((group, name), f'a dot splits this name; quote it: "{name}.{next(iter(table))}"')
     return {name: _table(document, record, group, name) for name in _keys(document, group)}
+
+
+def _providers(document: dict[str, Any]) -> dict[str, Provider]:
+    """A context size that the user wrote may be all that fits in memory, so it grows only if they say so."""
+    providers = _named_tables(document, Provider, "providers")
+    for name, table in _keys(document, "providers").items():
+        if "max_context_tokens" in table and "grow_context" not in table:
+            providers[name] = replace(providers[name], grow_context=False)
+    return providers
 
 
 def _check_names(config: Config) -> None:

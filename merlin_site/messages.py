@@ -41,6 +41,8 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tool_calls: tuple[ToolCall, ...] = ()
     truncated: bool = False
     """The token limit cut this reply short."""
+    filtered: bool = False
+    """The vendor's safety filter stopped this reply."""
     tool_call_id: str = ""
     tool_name: str = ""
     raw: Delivered | None = None

@@ -13,7 +13,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 WIRE = Path(__file__).parent / "wire"
-CHAT_PATHS = {"/api/chat": "ollama", "/v1/chat/completions": "openai", "/v1/messages": "anthropic"}
+CHAT_PATHS = {
+    "/api/chat": "ollama",
+    "/v1/chat/completions": "openai",
+    "/v1/messages": "anthropic",
+    "/v1/responses": None,
+}
 
 
 @dataclass
@@ -37,6 +42,17 @@ class Raw:
     status: int = 200
     headers: dict = field(default_factory=dict)
     drop: bool = False
+
+
+def sse(*events):
+    return Raw(
+        "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode(),
+        headers={"Content-Type": "text/event-stream"},
+    )
+
+
+def complaint(status, message, code=None):
+    return Raw(json.dumps({"error": {"message": message, "code": code}}).encode(), status)
 
 
 def recorded(name):
@@ -124,7 +140,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        if self.path not in CHAT_PATHS or not body["messages"]:
+        if self.path not in CHAT_PATHS or not (body.get("messages") or body.get("input")):
             self._send(server.pages.get(self.path) or self._manage(body))
             return
         asked = Asked(self.path, {key.lower(): value for key, value in self.headers.items()}, body, time.monotonic())

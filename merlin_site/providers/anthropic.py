@@ -112,6 +112,8 @@ def read(response: httpx.Response, draft: Draft) -> None:
             draft.end()
     draft.output_tokens = counts.pop("output_tokens", None)
     draft.input_tokens = sum(counts.values()) if counts else None
+    draft.cached_tokens = counts.get("cache_read_input_tokens")
+    draft.cache_write_tokens = counts.get("cache_creation_input_tokens")
     draft.signed = [block for block in thoughts.values() if block.get("signature") or block.get("data")]
     draft.thought = bool(thoughts)
 
@@ -122,12 +124,13 @@ def _read_part(index: int, part: _Part, draft: Draft, thoughts: dict[int, Json])
         draft.add_call(index, part.id, part.name, part.partial_json)
     if part.type == "redacted_thinking":
         thoughts[index] = {"type": part.type, "data": part.data}
-    elif part.thinking or part.signature:
+    elif part.type == "thinking" or part.thinking or part.signature:
         block = thoughts.setdefault(index, {"type": "thinking", "thinking": "", "signature": ""})
         block["thinking"] += part.thinking or ""
         block["signature"] += part.signature or ""
     if part.stop_reason:
         draft.truncated = part.stop_reason in ("max_tokens", "model_context_window_exceeded")
+        draft.filtered = part.stop_reason == "refusal"
 
 
 class _Anthropic(HttpKind):

@@ -28,7 +28,7 @@ from merlin_site.providers.faults import (
 from merlin_site.providers.kind import Connection, Facts, Kind, kind_of
 from merlin_site.providers.kind import Reply as Reply
 from merlin_site.providers.probe import probe_any_server
-from merlin_site.providers.protocol import Draft, Json, Request
+from merlin_site.providers.protocol import Draft, Json, Request, Wire
 from merlin_site.replies import read_reply
 from merlin_site.results.records import Settings
 
@@ -61,6 +61,10 @@ class HttpKind(Kind):
         """What makes an Ollama behind this protocol load the model."""
         return {"model": model, "messages": []}
 
+    def wire(self, provider: Provider, request: Request, settings: Settings) -> Wire:
+        """The protocol that this request goes in."""
+        return self
+
     def key_variable(self, provider: Provider) -> str | None:
         return provider.api_key_env or vendor_key_variable(base_url(provider))
 
@@ -79,7 +83,6 @@ class Client(Connection):
         self._endpoint, self._tag, self._kind = endpoint, tag, cast(HttpKind, kind_of(provider))
         facts = self._kind.probe(provider, endpoint, tag, pull=pull)
         super().__init__(provider, facts, place=server_id(self.url), is_here=is_this_machine(self.url))
-        self._chat_url = f"{self.url}/{(provider.chat_path or self._kind.chat_path(self.url)).lstrip('/')}"
 
     def load(self) -> None:
         if self.facts.ollama:
@@ -97,8 +100,9 @@ class Client(Connection):
         if request.tools and self.facts.tools is False:
             raise NoToolsError("the model has no tool calling")
         settings = self.settings
+        wire = self._kind.wire(self.provider, request, settings)
         try:
-            return self._stream(self._kind.body(self._tag, request, settings))
+            return self._stream(wire, wire.body(self._tag, request, settings))
         except RefusedParameterError as error:
             if error.parameter in settings.refused or not self._kind.can_drop_parameters:
                 raise
@@ -109,11 +113,17 @@ class Client(Connection):
                 raise
             raise GarbledCallError(f"the server refused the model's own bad tool call ({error})") from error
 
-    def _stream(self, body: Json) -> Reply:
+    def _chat_url(self, wire: Wire) -> str:
+        path, usual = self.provider.chat_path, wire.chat_path(self.url)
+        # A path that was set for the kind's own protocol keeps its prefix in another.
+        path = path.replace(self._kind.chat_path(self.url).lstrip("/"), usual.lstrip("/")) if path else usual
+        return f"{self.url}/{path.lstrip('/')}"
+
+    def _stream(self, wire: Wire, body: Json) -> Reply:
         draft, started = Draft(), time.perf_counter()
         try:
-            with self._endpoint.stream(self._chat_url, body) as (response, started):
-                self._kind.read(response, draft)
+            with self._endpoint.stream(self._chat_url(wire), body) as (response, started):
+                wire.read(response, draft)
             if draft.ended_at is None and draft.is_stuck():
                 draft.cut_short()
         except RepetitionError:
@@ -127,6 +137,9 @@ class Client(Connection):
             raise TransientError("the stream stopped before the reply was complete; the server may have crashed")
         if draft.model and not self.model.digest and (draft.model != self.model.name or not self.model.confirmed):
             self.model = replace(self.model, name=self._endpoint.mask(draft.model)[:200], confirmed=True)
+        context = self.settings.context_tokens
+        if self.facts.ollama and context and draft.input_tokens == context:  # Only an old Ollama answers such a prompt.
+            raise RequestError(f"Ollama cut the prompt to its context of {context:,} tokens; raise max_context_tokens")
         return self._reply(draft, started, draft.ended_at)
 
     def _reply(self, draft: Draft, started: float, ended: float) -> Reply:
@@ -135,15 +148,19 @@ class Client(Connection):
             started += draft.loading_s
         mask = self._endpoint.mask
         thinking, content = mask("".join(draft.thinking)), mask("".join(draft.content))
-        unseen = 0 if draft.size or draft.thought else draft.output_tokens or 0
+        unseen = 0 if draft.size or draft.thought or draft.filtered else draft.output_tokens or 0
         for call in draft.calls.values():
             call.id, call.name, call.arguments = mask(call.id), mask(call.name), mask(call.arguments)
         calls = tuple(call.finish(number) for number, call in enumerate(draft.calls.values(), 1))
         message = Message(
-            role="assistant", content=content, thinking=thinking, tool_calls=calls, truncated=draft.truncated
+            role="assistant",
+            content=content,
+            thinking=thinking,
+            tool_calls=() if draft.filtered else calls,
+            truncated=draft.truncated,
         )
         return Reply(
-            message=read_reply(replace(message, unseen_tokens=unseen)),
+            message=read_reply(replace(message, unseen_tokens=unseen, filtered=draft.filtered)),
             signed=draft.signed,
             latency_ms=(ended - started) * 1000,
             ttft_ms=first and (first - started) * 1000,
@@ -151,6 +168,9 @@ class Client(Connection):
             input_tokens=draft.input_tokens or None,
             output_tokens=draft.output_tokens or (0 if draft.input_tokens and draft.output_tokens == 0 else None),
             tokens_per_second=_speed(draft, ended),
+            cached_tokens=draft.cached_tokens,
+            cache_write_tokens=draft.cache_write_tokens,
+            thought=draft.thought,
         )
 
 

@@ -71,6 +71,12 @@ _GARBLED = re.compile(
     r"|tool_use_failed|output_parse_failed",
     re.I,
 )
+# Ollama's parsers word a bad call so. With another status, the same words are about our request or a gateway.
+_UNPARSED = re.compile(r"invalid tool call arguments|XML syntax error|failed to parse JSON|tool '.*' not found", re.I)
+_USE_RESPONSES = re.compile(r"(use|only supported in) (the )?/?(v1/responses|responses api)", re.I)
+CHAT_COMPLETIONS = "chat_completions"
+TOOLS_IN_CHAT_COMPLETIONS = "tools_in_chat_completions"
+"""These two are recorded like refused parameters, and send a request to the Responses protocol."""
 _SPENT = re.compile(r"insufficient_quota|credit balance is too low|reached your .{0,30}usage limit", re.I)
 _NO_MODEL = re.compile(r"not a valid model|model_not_found|model_decommissioned", re.I)
 _GROQ_IS_FULL = 498
@@ -80,11 +86,15 @@ _OPTIONAL = re.compile(r"\b(max_tokens|temperature|seed|stream_options)\b")
 def classify(code: int, complaint: str, *, key_env: str | None = None, retry_after: str | None = None) -> RequestError:
     """`code` is an HTTP status, or 200 for an error inside a stream."""
     said = f"HTTP {code}: {complaint}" if code != 200 else f"the server failed in mid-reply: {complaint}"
+    if _USE_RESPONSES.search(complaint):
+        return RefusedParameterError(said, TOOLS_IN_CHAT_COMPLETIONS if "tool" in complaint else CHAT_COMPLETIONS)
+    if "Encrypted content is not supported" in complaint:
+        return RefusedParameterError(said, "include")
     if _NO_TOOLS.search(complaint):
         return NoToolsError(said)
     if re.search(r"tools param requires|tool choice requires", complaint):  # That says nothing of the model.
         return RequestError(f"{said}; start the server with tool calling turned on")
-    if _GARBLED.search(complaint):
+    if _GARBLED.search(complaint) or (code in (200, 500) and _UNPARSED.search(complaint)):
         return GarbledCallError(said)
     if "token repeat limit" in complaint:
         return RepetitionError(said)

@@ -1,6 +1,8 @@
 """What a kind of provider must offer the runner. Nothing here assumes HTTP."""
 
+import contextlib
 import importlib
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -8,9 +10,11 @@ from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.messages import Message
+from merlin_site.providers.faults import RequestError
 from merlin_site.providers.protocol import Json, Request
 from merlin_site.results.records import Model, Settings
 
@@ -36,6 +40,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     context_tokens: int | None = None
     ollama: Loader | None = None
     """Set where we load and unload the model."""
+    warning: str | None = None
+    """Something about the server that can make a score untrue, with its fix."""
 
 
 class Reply(Struct, frozen=True, kw_only=True):
@@ -46,6 +52,10 @@ class Reply(Struct, frozen=True, kw_only=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     tokens_per_second: float | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    thought: bool = False
+    """The model thought before it answered, whether or not the server shows the thinking."""
 
 
 class Connection(ABC):
@@ -58,6 +68,19 @@ class Connection(ABC):
         """What the model runs on, such as a server's address. Unless it is hosted, runs take turns on it."""
         self.is_here = is_here and not facts.hosted
         """The model runs on this machine's processors."""
+        self._learning = threading.Lock()
+
+    def allow_thinking(self) -> None:
+        """Called when a reply shows that the model thinks. Later requests get the allowance, unless the user set it."""
+        with self._learning:
+            if not self.settings.learns_thinking or self.settings.thinking_tokens:
+                return
+            told = replace(self.provider, thinking_tokens=THINKING_TOKENS)
+            extra = kind_of(told).settings(told, self.facts).extra_context_tokens
+            self.settings = replace(self.settings, thinking_tokens=THINKING_TOKENS, extra_context_tokens=extra)
+            if extra:  # A larger context means loading again, which no test should pay for.
+                with contextlib.suppress(RequestError):  # The next request will meet the same fault, and record it.
+                    self.load()
 
     @abstractmethod
     def chat(self, request: Request) -> Reply:
@@ -83,11 +106,13 @@ class Kind(ABC):
 
     def settings(self, provider: Provider, facts: Facts | None) -> Settings:
         """What will be sent. Without `facts`, as far as the configuration tells."""
+        allowance = _allowance(provider, facts)
         return Settings(
             type=provider.type,
             seed=SEED,
             max_context_tokens=facts.context_tokens if facts else None,
-            thinking_tokens=_allowance(provider, facts),
+            thinking_tokens=allowance,
+            learns_thinking=not allowance and provider.thinking_tokens is None,
             options=provider.options,
             concurrency=provider.concurrency,
             timeout_s=provider.timeout_s,

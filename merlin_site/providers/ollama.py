@@ -58,7 +58,7 @@ def chat_path(url: str) -> str:
 
 def load_body(model: str, settings: Settings) -> Json:
     """A request with no messages loads the model. Later ones must match its options, or Ollama loads it again."""
-    context = {"num_ctx": settings.max_context_tokens} if settings.max_context_tokens else {}
+    context = {"num_ctx": settings.context_tokens} if settings.context_tokens else {}
     options = context | {key: value for key, value in settings.options.items() if key not in _TOP_LEVEL}
     # Left to itself, Ollama cuts a prompt that is too long and answers as if nothing had happened.
     return {"model": model, "messages": [], "stream": False, "truncate": False, "shift": False, "options": options}
@@ -121,7 +121,9 @@ class Ollama(HttpKind):
         return probe_ollama(provider, endpoint, tag, pull=pull, url=endpoint.url)
 
     def settings(self, provider: Provider, facts: Facts | None) -> Settings:
-        return replace(super().settings(provider, facts), max_context_tokens=provider.max_context_tokens)
+        settings = super().settings(provider, facts)
+        extra = settings.thinking_tokens if provider.grow_context and "num_ctx" not in provider.options else 0
+        return replace(settings, max_context_tokens=provider.max_context_tokens, extra_context_tokens=extra)
 
 
 KIND = Ollama()

@@ -1,6 +1,7 @@
 """The models that an Ollama server holds: listing, pulling, loading and unloading them."""
 
 import contextlib
+import re
 import time
 
 import msgspec
@@ -39,6 +40,14 @@ class _Listing(Struct):
 
 class _Shown(Struct):
     capabilities: list[str] | None = None
+    template: str | None = None
+    modelfile: str | None = None
+
+    def hides_tools(self) -> bool:
+        """A template that writes out the conversation but never the tools, as deepseek-r1's does."""
+        template = (self.template or "").lower()
+        is_used = not re.search(r"^RENDERER ", self.modelfile or "", re.M)
+        return is_used and "messages" in template and not re.search(r"tools\b", template)
 
 
 class _Version(Struct):
@@ -72,6 +81,8 @@ class OllamaModels:
 
     def capabilities(self, tag: str) -> list[str] | None:
         shown = self._endpoint.try_ask(f"{self._api}/show", _Shown, {"model": tag})
+        if shown and shown.capabilities and shown.hides_tools():
+            return [capability for capability in shown.capabilities if capability != "tools"]
         return shown.capabilities if shown else None
 
     def require(self, tag: str, *, pull: bool) -> Listed:

@@ -10,11 +10,22 @@ from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.messages import Message
+from merlin_site.providers import responses
 from merlin_site.providers.address import base_url
 from merlin_site.providers.client import HttpKind
-from merlin_site.providers.faults import stream_error
+from merlin_site.providers.faults import CHAT_COMPLETIONS, TOOLS_IN_CHAT_COMPLETIONS, stream_error
 from merlin_site.providers.kind import Facts
-from merlin_site.providers.protocol import Draft, Json, Request, Tally, as_text, events, function_tools
+from merlin_site.providers.protocol import (
+    Draft,
+    Json,
+    Request,
+    Tally,
+    TokenDetails,
+    Wire,
+    as_text,
+    events,
+    function_tools,
+)
 from merlin_site.results.records import Amount, Settings
 
 
@@ -27,10 +38,21 @@ class _Call(Struct):
     index: int | None = None
     id: str | None = None
     function: _Function | None = None
+    extra_content: Json | None = None
+
+
+class _Text(Struct):
+    text: str | None = None
+
+
+class _Part(_Text):
+    """Mistral streams `content` as a list of these."""
+
+    thinking: list[_Text] | str | None = None
 
 
 class _Delta(Struct):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
@@ -44,14 +66,14 @@ class _Choice(Struct):
     finish_reason: str | None = None
 
 
-class _Spending(Struct):
-    reasoning_tokens: Tally | None = None
-
-
 class _Usage(Struct):
     prompt_tokens: Tally | None = None
     completion_tokens: Tally | None = None
-    completion_tokens_details: _Spending | None = None
+    total_tokens: Tally | None = None
+    prompt_tokens_details: TokenDetails | None = None
+    completion_tokens_details: TokenDetails | None = None
+    prompt_cache_hit_tokens: Tally | None = None
+    """DeepSeek's name for the cached tokens."""
 
 
 class _Groq(Struct):
@@ -95,21 +117,33 @@ def body(model: str, request: Request, settings: Settings) -> Json:
         **settings.options,
         **function_tools(request.tools),
         "model": model,
-        "messages": [_message(message, signed) for message, signed in request.with_signed()],
+        "messages": [_message(message, signed, bool(request.tools)) for message, signed in request.with_signed()],
         "stream": True,
     }
 
 
-def _message(message: Message, signed: Sequence[Json]) -> Json:
+def _message(message: Message, signed: Sequence[Json], with_tools: bool) -> Json:
+    """`signed` is what `read` kept: the extra keys of the message, and then those of each of its calls."""
+    kept, *kept_by_call = signed or [{}]
     calls = [
         {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": as_text(call.arguments)}}
         for call in message.tool_calls
     ]
-    extras = {"tool_calls": calls, "tool_call_id": message.tool_call_id, "reasoning_details": signed if calls else ()}
-    return {"role": message.role, "content": message.content} | {key: value for key, value in extras.items() if value}
+    for call, extra in zip(calls, kept_by_call, strict=False):
+        call.update(extra)
+    extras = {
+        "tool_calls": calls,
+        "tool_call_id": message.tool_call_id,
+        "reasoning_details": kept.get("reasoning_details") if calls else None,
+    }
+    sent = {"role": message.role, "content": message.content} | {key: value for key, value in extras.items() if value}
+    if with_tools and "reasoning_content" in kept:  # DeepSeek and Kimi want it even when it is empty.
+        sent["reasoning_content"] = kept["reasoning_content"]
+    return sent
 
 
 def read(response: httpx.Response, draft: Draft) -> None:
+    kept: Json = {}
     for data in events(response):
         if data == "[DONE]":
             if draft.ended_at is None:
@@ -121,27 +155,55 @@ def read(response: httpx.Response, draft: Draft) -> None:
         draft.model = chunk.model or draft.model
         for choice in chunk.choices or ():
             if choice.index == 0:
-                _read_choice(choice, draft)
+                _read_choice(choice, draft, kept)
         if usage := chunk.usage or (chunk.x_groq.usage if chunk.x_groq else None):
-            draft.input_tokens, draft.output_tokens = usage.prompt_tokens, usage.completion_tokens
-            draft.thought = bool((usage.completion_tokens_details or _Spending()).reasoning_tokens)
+            _read_usage(usage, draft)
         if chunk.timings and chunk.timings.predicted_ms:
             draft.generating_s = chunk.timings.predicted_ms / 1000
+    by_call = [{"extra_content": call.extra_content} if call.extra_content else {} for call in draft.calls.values()]
+    draft.signed = [kept, *by_call]
 
 
-def _read_choice(choice: _Choice, draft: Draft) -> None:
-    if delta := choice.delta:
-        draft.add(delta.content or delta.refusal, delta.reasoning_content or delta.reasoning)
-        for detail in delta.reasoning_details or ():
-            _add_detail(detail, draft.signed)
-        for call in delta.tool_calls or ():
-            function = call.function or _Function()
-            draft.add_call(_position(call, draft), call.id, function.name, function.arguments)
+def _read_usage(usage: _Usage, draft: Draft) -> None:
+    read, wrote = usage.prompt_tokens, usage.completion_tokens
+    draft.cached_tokens = usage.prompt_cache_hit_tokens
+    draft.count(read, wrote, usage.prompt_tokens_details, usage.completion_tokens_details)
+    # xAI and Gemini bill for thinking, but leave it out of `completion_tokens`.
+    reasoning = (usage.completion_tokens_details or TokenDetails()).reasoning_tokens or 0
+    if read and usage.total_tokens and usage.total_tokens > read + (wrote or 0):
+        draft.output_tokens, draft.thought = usage.total_tokens - read, True
+    elif wrote is not None and reasoning > wrote and not usage.total_tokens:
+        draft.output_tokens = wrote + reasoning
+
+
+def _read_delta(delta: _Delta, draft: Draft, kept: Json) -> None:
+    draft.add(delta.refusal, delta.reasoning_content or delta.reasoning)
+    if isinstance(delta.content, list):
+        for part in delta.content:
+            thinking = part.thinking
+            draft.add(part.text, "".join(t.text or "" for t in thinking) if isinstance(thinking, list) else thinking)
+    else:
+        draft.add(delta.content)
+    if delta.reasoning_content is not None:
+        kept["reasoning_content"] = kept.get("reasoning_content", "") + delta.reasoning_content
+    for detail in delta.reasoning_details or ():
+        _add_detail(detail, kept.setdefault("reasoning_details", []))
+    for call in delta.tool_calls or ():
+        function, position = call.function or _Function(), _position(call, draft)
+        draft.add_call(position, call.id, function.name, function.arguments)
+        if call.extra_content and position in draft.calls:
+            draft.calls[position].extra_content = call.extra_content
+
+
+def _read_choice(choice: _Choice, draft: Draft, kept: Json) -> None:
+    if choice.delta:
+        _read_delta(choice.delta, draft, kept)
     if choice.finish_reason in _BROKEN_OFF:
         raise stream_error(f"it gave the finish reason {choice.finish_reason}")
     if choice.finish_reason:
         draft.end()
         draft.truncated = choice.finish_reason == "length"
+        draft.filtered = choice.finish_reason == "content_filter"
 
 
 def _add_detail(detail: Json, blocks: list[Json]) -> None:
@@ -169,6 +231,12 @@ class _OpenAI(HttpKind):
     body = staticmethod(body)
     read = staticmethod(read)
     vendor_url = "https://api.openai.com/v1"
+
+    def wire(self, provider: Provider, request: Request, settings: Settings) -> Wire:
+        """Only what was refused moves, so that a test is asked the same way wherever it comes in a run."""
+        refused = settings.refused
+        must = CHAT_COMPLETIONS in refused or (request.tools and TOOLS_IN_CHAT_COMPLETIONS in refused)
+        return responses if must or (provider.chat_path or "").endswith("responses") else self
 
     def settings(self, provider: Provider, facts: Facts | None) -> Settings:
         at_vendor = base_url(provider).startswith("https://api.openai.com")

@@ -1,5 +1,6 @@
 """Finds out what stands behind a provider's address, before any test is asked."""
 
+import re
 import time
 
 from msgspec import Struct
@@ -92,15 +93,23 @@ def probe_ollama(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool
             quantisation=(listed.details and listed.details.quantization_level) or None,
             parameters=(listed.details and listed.details.parameter_size) or None,
         )
-    capabilities = models.capabilities(tag)
+    capabilities, version = models.capabilities(tag), "" if hosted else models.version() or ""
     return Facts(
         model=model,
         hosted=hosted,
-        server=None if hosted else f"Ollama {models.version() or ''}".strip(),
+        server=None if hosted else f"Ollama {version}".strip(),
         tools="tools" in capabilities if capabilities else None,
         thinks="thinking" in (capabilities or ()),
         ollama=None if hosted else models,
+        warning=_too_old(version),
     )
+
+
+def _too_old(version: str) -> str | None:
+    numbers = tuple(int(number) for number in re.findall(r"\d{1,9}", version)[:3])
+    if (0, 0, 0) < numbers < (0, 12, 6):  # A build from source calls itself 0.0.0.
+        return f"Ollama {version} silently cuts a prompt that outgrows the context; update to 0.12.6 or later"
+    return None
 
 
 def _served(provider: Provider, endpoint: Endpoint, root: str) -> list[_Served]:

@@ -23,13 +23,21 @@ Tally = Annotated[int, Meta(ge=0, le=10**15)]
 """A server's count of tokens or nanoseconds."""
 
 
+class TokenDetails(Struct):
+    """How both of OpenAI's protocols break a count down."""
+
+    cached_tokens: Tally | None = None
+    cache_write_tokens: Tally | None = None
+    reasoning_tokens: Tally | None = None
+
+
 class Request(Struct, frozen=True, kw_only=True):
     messages: Sequence[Message]
     tools: Sequence[Tool] = ()
     max_tokens: int
     temperature: float
     signed: Sequence[Sequence[Json]] = ()
-    """For each earlier reply, the signed thinking that its vendor wants back untouched."""
+    """For each earlier reply, what its vendor wants back untouched, such as signed thinking. Its wire reads it."""
     repeat: int = 1
 
     def seed(self, settings: Settings) -> int | None:
@@ -52,6 +60,8 @@ class DraftCall:
     id: str = ""
     name: str = ""
     arguments: str = ""
+    extra_content: Json | None = None
+    """Gemini's signature of the thinking that led to the call."""
 
     def finish(self, number: int) -> ToolCall:
         arguments: Json | str
@@ -90,6 +100,9 @@ class Draft:
     ended_at: float | None = None
     """When the terminal marker came. A stream without one was cut off."""
     size: int = 0
+    filtered: bool = False
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
     def add(self, content: str | None = None, thinking: str | None = None) -> None:
         for parts, text in ((self.content, content), (self.thinking, thinking)):
@@ -104,6 +117,15 @@ class Draft:
             self._grow(len(id or "") + len(name or "") + len(fragment))
             call = self.calls.setdefault(index, DraftCall())
             call.id, call.name, call.arguments = id or call.id, name or call.name, call.arguments + fragment
+
+    def count(
+        self, read: int | None, wrote: int | None, of_read: TokenDetails | None, of_wrote: TokenDetails | None
+    ) -> None:
+        self.input_tokens, self.output_tokens = read, wrote
+        if of_read:
+            self.cached_tokens, self.cache_write_tokens = of_read.cached_tokens, of_read.cache_write_tokens
+        if of_wrote and of_wrote.reasoning_tokens:
+            self.thought = True
 
     def end(self) -> None:
         self.ended_at = time.perf_counter()

@@ -22,7 +22,7 @@ GRADED: frozenset[Status] = frozenset({"pass", "fail", "timeout", "unsupported"}
 """The statuses that count toward a pass rate."""
 ANSWERED: frozenset[Status] = frozenset({"pass", "fail", "ungraded"})
 """The statuses of a complete reply."""
-GENERATION_KEYS = ("type", "seed", "max_context_tokens", "thinking_tokens", "options")
+GENERATION_KEYS = ("type", "seed", "max_context_tokens", "thinking_tokens", "extra_context_tokens", "options")
 """The fields of `Settings` that can change an answer, and so belong to a set-up."""
 
 
@@ -67,6 +67,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Of the first repeat. Each further repeat adds 1."""
     max_context_tokens: int | None = None
     thinking_tokens: int = 0
+    extra_context_tokens: int = 0
+    """Added to `max_context_tokens` to hold the thinking."""
+    learns_thinking: bool = False
+    """Nothing said beforehand that the model thinks, so those two are 0 until one of its replies shows it."""
     options: dict[str, Any] = {}
     concurrency: int = 1
     timeout_s: Amount | None = None
@@ -75,7 +79,20 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     def is_like(self, other: "Settings") -> bool:
         """Whether the two generate alike."""
-        return all(getattr(self, key) == getattr(other, key) for key in GENERATION_KEYS)
+        return not self.differences(other)
+
+    def differences(self, other: "Settings") -> list[str]:
+        """The generation keys that differ. Learning that a model thinks changes none, since it gives the same reply."""
+        both_learn = self.learns_thinking and other.learns_thinking
+        learnt = ("thinking_tokens", "extra_context_tokens") if both_learn else ()
+        return [key for key in GENERATION_KEYS if getattr(self, key) != getattr(other, key) and key not in learnt]
+
+    @property
+    def context_tokens(self) -> int | None:
+        """The context that the model ran with, if it is known."""
+        if isinstance(num_ctx := self.options.get("num_ctx"), int):
+            return num_ctx
+        return self.max_context_tokens and self.max_context_tokens + self.extra_context_tokens
 
 
 class Machine(Struct, frozen=True, kw_only=True):
@@ -116,6 +133,11 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     attempts: Count = 1
     input_tokens: Count | None = None
     output_tokens: Count | None = None
+    """With those spent on thinking, whether or not the server shows it."""
+    cached_tokens: Count | None = None
+    """Those of `input_tokens` that the server read from its prompt cache."""
+    cache_write_tokens: Count | None = None
+    """Those of `input_tokens` that a vendor bills for writing to that cache."""
     tokens_per_second: Amount | None = None
     """While generating: after the first token."""
     cost_usd: Amount | None = None
@@ -124,6 +146,10 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     expected_tool_calls: Count | None = None
     quirks: tuple[str, ...] = ()
     """What was odd in how the replies came: `leaked_token`, `call_as_text` or `swallowed`."""
+
+    def cost_at(self, prices: Prices) -> float | None:
+        cache = (self.cached_tokens, self.cache_write_tokens)
+        return prices.cost(self.input_tokens, self.output_tokens, self.latency_ms, *cache)
 
     @property
     def awaits_grading(self) -> bool:

@@ -3,6 +3,8 @@
 import functools
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from merlin_site.messages import Message
 from merlin_site.providers.faults import RequestError, TransientError, UnavailableError
 from merlin_site.providers.kind import Connection, Reply
@@ -15,6 +17,7 @@ from merlin_site.suites.dialogue import converse
 from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Test
 
+_LIMIT_OPTIONS = ("num_predict", "max_tokens", "max_completion_tokens", "max_output_tokens")
 NOT_GRADED_YET = 'the run stopped before this reply was graded; run "merlin regrade"'
 
 
@@ -23,7 +26,9 @@ class Conversation:
 
     def __init__(self, test: Test, client: Connection, pacer: Pacer, meter: Gpus | None) -> None:
         self._test, self._client, self._pacer, self._meter = test, client, pacer, meter
-        self._max_tokens = test.max_tokens + client.settings.thinking_tokens
+        self._max_tokens = self._limit()
+        self.context_full_at: int | None = None
+        """Set if the context ran out before a reply reached its limit: the tokens that it then held."""
         self._replies: list[Reply] = []
         self._joules: list[float | None] = []
         self._retries = 0
@@ -40,7 +45,26 @@ class Conversation:
         return self._row(repeat, transcript, None)
 
     def _ask(self, repeat: int, messages: Sequence[Message]) -> Message:
-        request = Request(
+        self._max_tokens = self._limit()
+        reply, joules = self._retried(self._request(repeat, messages))
+        if _shows_thinking(reply, self._test):
+            self._client.allow_thinking()
+            if reply.message.truncated and self._limit() > self._max_tokens:
+                self._max_tokens, self._retries, cut_short = self._limit(), self._retries + 1, reply
+                reply, joules = self._retried(self._request(repeat, messages))
+                reply = _as_if_asked_once(reply, cut_short)
+        self._replies.append(reply)
+        self._joules.append(joules)
+        if reply.message.truncated and reply.input_tokens and 0 < (reply.output_tokens or 0) < self._max_tokens:
+            self.context_full_at = reply.input_tokens + (reply.output_tokens or 0)
+        return reply.message
+
+    def _limit(self) -> int:
+        settings = self._client.settings
+        return int(_option(settings, _LIMIT_OPTIONS, self._test.max_tokens + settings.thinking_tokens))
+
+    def _request(self, repeat: int, messages: Sequence[Message]) -> Request:
+        return Request(
             messages=messages,
             tools=self._test.tools,
             max_tokens=self._max_tokens,
@@ -48,6 +72,8 @@ class Conversation:
             signed=[reply.signed for reply in self._replies],
             repeat=repeat,
         )
+
+    def _retried(self, request: Request) -> tuple[Reply, float | None]:
         attempt = 1
         while True:
             try:
@@ -60,14 +86,13 @@ class Conversation:
             attempt += 1
             self._retries += 1
 
-    def _attempt(self, request: Request) -> Message:
+    def _attempt(self, request: Request) -> tuple[Reply, float | None]:
+        """The reply, and the joules that it took."""
         self._pacer.wait_turn()
         before = self._meter.energy_j() if self._meter else None
         reply = self._client.chat(request)
         after = self._meter.energy_j() if self._meter else None
-        self._joules.append(after - before if before is not None and after is not None and after > before else None)
-        self._replies.append(reply)
-        return reply.message
+        return reply, after - before if before is not None and after is not None and after > before else None
 
     def _row(self, repeat: int, transcript: list[Message], fault: RequestError | None) -> Row:
         test, replies, settings = self._test, self._replies, self._client.settings
@@ -80,9 +105,8 @@ class Conversation:
         tokens_in, tokens_out = _count(r.input_tokens for r in whole), _count(r.output_tokens for r in whole)
         timed = [(r.output_tokens, r.tokens_per_second) for r in whole if r.output_tokens and r.tokens_per_second]
         generating_s = sum(tokens / speed for tokens, speed in timed)
-        max_tokens = _option(settings, ("num_predict", "max_tokens", "max_completion_tokens"), self._max_tokens)
         temperature = _option(settings, ("temperature",), test.temperature)
-        return Row(
+        row = Row(
             name=test.name,
             repeat=repeat,
             ask_hash=test.ask_hash,
@@ -99,15 +123,32 @@ class Conversation:
             input_tokens=tokens_in,
             output_tokens=tokens_out,
             tokens_per_second=_rounded(sum(tokens for tokens, _ in timed) / generating_s) if timed else None,
-            cost_usd=self._client.provider.prices.cost(tokens_in, tokens_out, _rounded(latency_ms)),
+            cached_tokens=_count(reply.cached_tokens for reply in whole),
+            cache_write_tokens=_count(reply.cache_write_tokens for reply in whole),
             energy_j=_rounded(_total(self._joules)) if whole else None,
             tool_calls=sum(len(reply.message.tool_calls) for reply in replies),
             expected_tool_calls=test.expected_tool_calls,
-            max_tokens=int(max_tokens),
+            max_tokens=self._max_tokens,
             temperature=None if "temperature" in settings.refused else temperature,
             reply=whole[-1].message.content if whole else "",
             transcript=tuple(transcript),
         )
+        return replace(row, cost_usd=row.cost_at(self._client.provider.prices))
+
+
+def _shows_thinking(reply: Reply, test: Test) -> bool:
+    message = reply.message
+    # Tokens that never arrived went on hidden thinking, unless they could be a tool call that was cut off.
+    vanished = message.truncated and not message.content.strip() and not test.tools
+    return reply.thought or bool(message.thinking.strip()) or vanished
+
+
+def _as_if_asked_once(reply: Reply, cut_short: Reply) -> Reply:
+    """The request that was cut short left its prompt in the server's cache, so its start is the true one."""
+    reply = replace(reply, cached_tokens=cut_short.cached_tokens, cache_write_tokens=cut_short.cache_write_tokens)
+    if reply.ttft_ms is None or cut_short.ttft_ms is None:
+        return reply
+    return replace(reply, ttft_ms=cut_short.ttft_ms, latency_ms=reply.latency_ms - reply.ttft_ms + cut_short.ttft_ms)
 
 
 def is_slow_to_grade(test: Test) -> bool:

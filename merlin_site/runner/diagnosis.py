@@ -60,7 +60,8 @@ def _provider(config: Config, name: str, provider: Provider, *, needed: bool) ->
         return Finding(name, "ready", f"{model.name} at {client.place}; the first request will try its name and key")
     traits = [model.name, model.quantisation, units.size(model.size_bytes) if model.size_bytes else None]
     traits += ["thinks" if facts.thinks else None, "no tool calling" if facts.tools is False else None]
-    return Finding(name, "ready", f"{', '.join(filter(None, traits))} on {facts.server}")
+    warning = f"; {facts.warning}" if facts.warning else ""
+    return Finding(name, "ready", f"{', '.join(filter(None, traits))} on {facts.server}{warning}")
 
 
 def _unconfigured() -> Finding:

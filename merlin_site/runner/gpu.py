@@ -15,7 +15,7 @@ class Gpus:
     def __init__(self, nvml: Any) -> None:
         self._nvml = nvml
         self._devices = [nvml.nvmlDeviceGetHandleByIndex(index) for index in range(nvml.nvmlDeviceGetCount())]
-        self.name = ", ".join(nvml.nvmlDeviceGetName(device) for device in self._devices)
+        self.name = ", ".join(self._name(device) for device in self._devices)
         self.vram_bytes = self._memory("total")
         self._peak: int | None = None
 
@@ -44,6 +44,12 @@ class Gpus:
             yield
         finally:
             done.set()
+
+    def _name(self, device: object) -> str:
+        try:
+            return str(self._nvml.nvmlDeviceGetName(device))
+        except UnicodeDecodeError:  # Driver 555 on WSL2 gives bytes that are not text.
+            return "NVIDIA GPU"
 
     def _sample(self) -> None:
         self._peak = max(self._peak or 0, self._memory("used") or 0) or None

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from merlin_site import units
 from merlin_site.providers.faults import RequestError, TransientError, UnavailableError
 from merlin_site.providers.kind import Connection
 from merlin_site.results.archive import Archive
@@ -26,6 +27,8 @@ from merlin_site.runner.pacing import Pacer, StoppedError, turn_on
 from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Test
 from merlin_site.terminal import note
+
+_MORE_CONTEXT = "raise max_context_tokens, or the server's own context size"
 
 
 @dataclass
@@ -76,7 +79,7 @@ class Job:
         self._graders = ThreadPoolExecutor(max(1, (os.cpu_count() or 1) - 1))
         self._journal: Journal | None = None
         self._peaks: dict[str, int] = {}
-        self._loaded = False
+        self._loaded = self._said_context_is_full = False
         self._closing = threading.Lock()
 
     @property
@@ -142,6 +145,18 @@ class Job:
                 self._pacer.back_off(error, attempt)
         if others := self._client.model.other_residents:
             note(f'{self.name} shares its server with {", ".join(others)}; "ollama stop MODEL" frees their memory')
+        if self._client.facts.warning:
+            note(f"{self.name}: {self._client.facts.warning}")
+        self._warn_of_small_context()
+
+    def _warn_of_small_context(self) -> None:
+        settings, tests = self._client.settings, self._shared.tests
+        if not (context := settings.context_tokens):
+            return
+        room = context - settings.thinking_tokens
+        if cramped := {(suite, name) for suite, name, _ in self._queue if tests[suite, name].max_tokens >= room}:
+            too_small = f"a context of {context:,} tokens cannot hold all that the model may think and write"
+            note(f"{self.name}: {too_small} in {units.plural(len(cramped), 'test')}; {_MORE_CONTEXT}")
 
     def _ask_all(self, journal: Journal) -> None:
         count = min(self._client.provider.concurrency, len(self._queue))
@@ -168,7 +183,12 @@ class Job:
         client, shared = self._client, self._shared
         test, started_at = shared.tests[suite, name], now()
         alone_on_gpu = client.provider.concurrency == 1 and client.model.vram_bytes != 0
-        row = Conversation(test, client, self._pacer, self._gpus if alone_on_gpu else None).hold(repeat)
+        conversation = Conversation(test, client, self._pacer, self._gpus if alone_on_gpu else None)
+        row = conversation.hold(repeat)
+        if conversation.context_full_at and not self._said_context_is_full:
+            self._said_context_is_full = True
+            stopped = f"{suite}/{name} was cut off at {conversation.context_full_at:,} tokens with its prompt"
+            note(f"{self.name}: {stopped}, before its limit; {_MORE_CONTEXT}")
         if self._gpus and (peak := self._gpus.take_peak()):
             self._peaks[suite] = max(peak, self._peaks.get(suite, 0))
         head = ResultHead(

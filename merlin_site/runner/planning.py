@@ -61,7 +61,7 @@ def is_same(model: Model, settings: Settings, other: Model, other_settings: Sett
     """If `other` was not `reached`, only what the configuration decides can be compared."""
     if not reached:
         other = replace(other, digest=model.digest)
-        learnt = {"thinking_tokens": settings.thinking_tokens}
+        learnt = {"thinking_tokens": settings.thinking_tokens, "extra_context_tokens": settings.extra_context_tokens}
         learnt_context = other_settings.max_context_tokens or settings.max_context_tokens
         other_settings = replace(other_settings, max_context_tokens=learnt_context, **learnt)
     return model.is_like(other) and settings.is_like(other_settings)

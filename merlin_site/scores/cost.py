@@ -11,4 +11,4 @@ def cost(seen: Observation, provider: Provider | None) -> float | None:
         return row.cost_usd
     if provider.prices == result.prices and row.cost_usd is not None:
         return row.cost_usd
-    return provider.prices.cost(row.input_tokens, row.output_tokens, row.latency_ms)
+    return row.cost_at(provider.prices)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import GENERATION_KEYS, Model, ResultHead, Settings
+from merlin_site.results.records import Model, ResultHead, Settings
 
 
 class Change(Struct, frozen=True):
@@ -56,7 +56,12 @@ class SetUp(Struct, frozen=True):
     def assuming(self, other: "SetUp") -> "SetUp":
         """This set-up, known only from the configuration, with whatever only a server can say taken from `other`."""
         context = self.settings.max_context_tokens or other.settings.max_context_tokens
-        settings = replace(self.settings, max_context_tokens=context, thinking_tokens=other.settings.thinking_tokens)
+        settings = replace(
+            self.settings,
+            max_context_tokens=context,
+            thinking_tokens=other.settings.thinking_tokens,
+            extra_context_tokens=other.settings.extra_context_tokens,
+        )
         return SetUp(replace(self.model, digest=other.model.digest), settings, other.server)
 
     def _same_server(self, other: "SetUp") -> bool:
@@ -84,6 +89,7 @@ def reconfigured(settings: Settings, provider: Provider) -> tuple[Change, ...]:
     context = provider.max_context_tokens if was_told else settings.max_context_tokens
     thinking = settings.thinking_tokens if provider.thinking_tokens is None else provider.thinking_tokens
     today = replace(settings, options=provider.options, max_context_tokens=context, thinking_tokens=thinking)
+    today = replace(today, learns_thinking=settings.learns_thinking and provider.thinking_tokens is None)
     return tuple(_settings_changes(settings, today))
 
 
@@ -143,8 +149,7 @@ def _model_change(before: Model, after: Model) -> Change:
 
 
 def _settings_changes(before: Settings, after: Settings) -> list[Change]:
-    values = [(key, getattr(before, key), getattr(after, key)) for key in GENERATION_KEYS]
-    return [Change(key, _value(old), _value(new)) for key, old, new in values if old != new]
+    return [Change(key, _value(getattr(before, key)), _value(getattr(after, key))) for key in before.differences(after)]
 
 
 def _value(setting: object) -> str:

@@ -89,7 +89,7 @@ def _checked(test: TestTable, checks: Sequence[Check], answer: Answer) -> Iterat
     """Where there is no answer to check, one verdict says why, in place of all the checks that it fails."""
     reply = answer.transcript[-1]
     quirks = _quirks(test, reply)
-    if CALL_AS_TEXT in quirks or SWALLOWED in quirks:
+    if reply.filtered or CALL_AS_TEXT in quirks or SWALLOWED in quirks:
         failed = list(checks)
     else:
         failed = [check for check in checks if check.lacks_text(answer)]
@@ -109,6 +109,8 @@ def _quirks(test: TestTable, reply: Message) -> set[str]:
 
 
 def _why_no_answer(reply: Message, quirks: set[str]) -> str:
+    if reply.filtered:
+        return "The vendor's safety filter stopped the reply."
     if CALL_AS_TEXT in quirks:
         return "A tool call came as text, so no tool was run. The model or its chat template lacks native tool calls."
     if SWALLOWED in quirks:

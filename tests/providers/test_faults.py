@@ -1,13 +1,12 @@
 """Servers that fail, stall or talk nonsense."""
 
 import itertools
-import json
 import socket
 
 import pytest
 
 from tests.quizzes import PROTOCOLS, WEATHER, lay_out, prompts, statuses
-from tests.servers import Raw, Say
+from tests.servers import Raw, Say, complaint, sse
 
 SSE = {"Content-Type": "text/event-stream"}
 
@@ -139,16 +138,8 @@ def test_a_key_rejected_in_mid_run_keeps_what_was_done(project, server):
     assert (prompts(server), statuses(project), len(project.stored("skip"))) == (["q1", "q2"], [("t1", "pass")], 1)
 
 
-def sse(*events):
-    return Raw("".join(f"data: {json.dumps(event)}\n\n" for event in events).encode(), headers=SSE)
-
-
 def piece(text="", finish_reason=None):
     return {"choices": [{"delta": {"content": text}, "finish_reason": finish_reason}]}
-
-
-def complaint(status, message, code=None):
-    return Raw(json.dumps({"error": {"message": message, "code": code}}).encode(), status)
 
 
 @pytest.mark.parametrize("ending", [b"", b'{"error":"prediction aborted, token repeat limit reached"}\n'])

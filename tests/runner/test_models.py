@@ -141,16 +141,19 @@ def test_cost_comes_from_tokens_or_time_and_unknown_is_null(project, server, pri
     assert row["cost_usd"] == pytest.approx(cost(row["latency_ms"]))
 
 
-def test_nvml_gives_the_gpu_its_peak_and_each_tests_energy(project, server, need):
+@pytest.mark.parametrize(
+    ("named", "gpu"), [('"Stand-in GPU"', "Stand-in GPU"), ("bytes([248]).decode()", "NVIDIA GPU")]
+)
+def test_nvml_gives_the_gpu_its_peak_and_each_tests_energy(project, server, need, named, gpu):
     maps = Path("/proc/self/maps")
     need(maps.exists(), "the stand-in driver needs Linux")
     any_library = next(word for word in maps.read_text().split() if "/libm.so" in word or "/libc.so" in word)
-    folder = project.write("driver/pynvml.py", NVML).parent
+    folder = project.write("driver/pynvml.py", NVML.replace('"Stand-in GPU"', named)).parent
     (folder / "libnvidia-ml.so.1").symlink_to(any_library)
     lay_out(project, server.provider())
     project.run("bench", env={"PYTHONPATH": str(folder), "LD_LIBRARY_PATH": str(folder)})
     (result,) = project.stored("result")
-    assert (result["machine"]["gpu"], result["machine"]["vram_bytes"]) == ("Stand-in GPU", 12_000)
+    assert (result["machine"]["gpu"], result["machine"]["vram_bytes"]) == (gpu, 12_000)
     assert (result["model"]["peak_vram_bytes"], result["tests"][0]["energy_j"]) == (7_000, 2.5)
 
 
