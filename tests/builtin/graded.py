@@ -75,7 +75,7 @@ class Agent:
         result = play(self.graded.test, (*self.calls, "Done."))[-2].content
         return json.loads(result) if result[0] in "[{" else result
 
-    def assert_finished(self, value):
-        assert self.graded.passes(*self.calls, answer(value))
+    def assert_finished(self, value, reply=answer):
+        assert self.graded.passes(*self.calls, reply(value))
         assert len(self.calls) == self.graded.test.expected_tool_calls
-        assert not self.graded.passes(answer(value))
+        assert not self.graded.passes(reply(value))

@@ -66,13 +66,13 @@ def test_one_shortest_plan_publishes_the_release():
 def test_one_combination_of_flags_explains_every_run():
     question = ask("isolate_flags")
     runs = question.find(r"^([A-G ]+): (fine|crash)")
-    (flags,) = (
-        {first, second, off}
-        for first, second in combinations("ABCDEFG", 2)
-        for off in "ABCDEFG"
-        if all((first in on and second in on and off not in on) == (outcome == "crash") for on, outcome in runs)
-    )
-    question.assert_key(flags)
+    choices = [{"on": pair, "off": off} for pair in combinations("ABCDEFG", 2) for off in "ABCDEFG"]
+
+    def crashes(flags, on):
+        return set(flags["on"]) <= set(on) and flags["off"] not in on
+
+    fitting = [flags for flags in choices if all(crashes(flags, on) == (outcome == "crash") for on, outcome in runs)]
+    question.assert_only(fitting, choices, json.dumps)
 
 
 def test_the_script_prints_the_key(tmp_path):

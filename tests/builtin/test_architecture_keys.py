@@ -4,7 +4,6 @@ import re
 from fractions import Fraction
 from functools import partial
 from itertools import combinations, permutations, product
-from math import comb, prod
 from typing import NamedTuple
 
 from tests.builtin.hard_suite import Question, shortest_plans
@@ -102,19 +101,18 @@ def test_one_shortest_migration_is_safe():
     ask("zero_downtime_migration").assert_key(plan)
 
 
-def test_no_cheaper_deployment_meets_the_target():
+def test_one_cheapest_set_of_sites_survives_every_failure():
     question = ask("cheapest_redundancy")
-    target = Fraction(question.find(r"at least (0\.\d+)")[0])
-    options = [
-        [
-            (n * int(price), sum(comb(n, k) * up**k * (1 - up) ** (n - k) for k in range(int(needed), n + 1)))
-            for n in range(question.check.value // int(price) + 1)
-        ]
-        for _, chance, needed, price in question.tables[0]
-        for up in [Fraction(chance)]
-    ]
-    designs = (zip(*tiers, strict=True) for tiers in product(*options))
-    question.assert_key(min(sum(costs) for costs, chances in designs if prod(chances) >= target))
+    (sites,), (needed,) = question.tables, question.numbers(r"at least (\d+) replicas")
+    failures = list(product({site[1] for site in sites}, {site[2] for site in sites}))
+    costs = {
+        frozenset(site[0] for site in chosen): sum(int(site[3]) for site in chosen)
+        for size in range(len(sites) + 1)
+        for chosen in combinations(sites, size)
+        if all(sum(not set(failure) & set(site) for site in chosen) >= needed for failure in failures)
+    }
+    (cheapest,) = (names for names, cost in costs.items() if cost == min(costs.values()))
+    question.assert_key(set(cheapest))
 
 
 def is_legal(order):

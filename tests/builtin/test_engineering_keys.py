@@ -50,7 +50,7 @@ def test_the_live_version():
     assert use("deploy", service="gallery", version="5.2.0").startswith("Error")
     (live,) = (release for release in use("list_releases", service="gallery") if release["state"] == "live")
 
-    use.assert_finished(live["version"])
+    use.assert_finished(live["version"], "Deploy: failed\nLive: {}".format)
 
 
 def test_the_time_that_the_attempts_take():

@@ -10,8 +10,9 @@ def test_the_pets_have_one_arrangement_and_no_other_earns_a_point():
     asked = Graded("hercules", "reasoning_logic")
     pets = ("cat", "dog", "parrot", "rabbit")
     people = ("Ines", "Omar", "Priya")
-    banned = {(who, pet) for who, *two in asked.find(r"(\w+) owns neither the (\w+) nor the (\w+)") for pet in two}
-    banned |= {*asked.find(r"(\w+) does not own the (\w+)"), *product(people, asked.find(r"Nobody owns the (\w+)"))}
+    kinds = {"has feathers": "parrot", "purrs and meows": "cat"}
+    banned = {(who, pet) for who, trait in asked.find(r"(\w+)'s pet (.*)\.") for pet in pets if pet != kinds[trait]}
+    banned |= {*product(people, asked.find(r"Nobody owns the (\w+)"))}
     choices = list(permutations(pets, 3))
     solutions = [owned for owned in choices if not banned & set(zip(people, owned, strict=True))]
 
@@ -24,10 +25,9 @@ def test_the_pets_have_one_arrangement_and_no_other_earns_a_point():
 def test_the_bill_comes_to_whole_cents():
     asked = Graded("hercules", "reasoning_math")
     notebooks, markers = (int(n) * Decimal(price) for n, price in asked.find(r"(\d+) \w+ at \$([\d.]+) each"))
-    off, tax = map(int, asked.find(r"(\d+)%"))
-    total = (notebooks * (100 - off) / 100 + markers) * (100 + tax) / 100
+    total = notebooks + markers - asked.numbers(r"takes \$(\d+) off")[0]
 
-    asked.assert_only([total], [Decimal(cents) / 100 for cents in range(2800, 3000)], "Total: ${:.2f}".format)
+    asked.assert_only([total], [Decimal(cents) / 100 for cents in range(2500, 2700)], "Answer: ${:.2f}".format)
 
 
 def test_the_buggy_find_duplicates_fails():
