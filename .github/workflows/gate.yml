@@ -28,9 +28,7 @@ jobs:
       - run: scripts/merlin check
       - name: Evaluate the gate
         if: ${{ !cancelled() }}
-        run: |
-          [ ! -e performance-waiver.txt ] || export MERLIN_PERFORMANCE_WAIVER=performance-waiver.txt
-          scripts/merlin gate --base "$BASE" --strict-waivers --report "$RUNNER_TEMP/report.md"
+        run: scripts/merlin gate --base "$BASE" --strict-waivers --report "$RUNNER_TEMP/report.md"
         env:
           # A pull request is checked out merged into its base branch, which is the first parent.
           BASE: ${{ github.event.merge_group.base_sha || 'HEAD^1' }}

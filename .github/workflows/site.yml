@@ -33,9 +33,7 @@ jobs:
           ref: main
           persist-credentials: false
       - name: Build
-        run: |
-          [ ! -e performance-waiver.txt ] || export MERLIN_PERFORMANCE_WAIVER=performance-waiver.txt
-          scripts/merlin site build --out "$RUNNER_TEMP/site"
+        run: scripts/merlin site build --out "$RUNNER_TEMP/site"
       - uses: actions/upload-pages-artifact@fc324d3547104276b827a68afc52ff2a11cc49c9 # v5.0.0
         with:
           name: ${{ env.ARTIFACT }}

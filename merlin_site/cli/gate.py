@@ -10,7 +10,7 @@ from merlin_site.cli.options import json_option
 from merlin_site.config import FILE, load_config
 from merlin_site.errors import UserError
 from merlin_site.gate import actions
-from merlin_site.gate.inputs import FLAGS, PROVIDERS, REPORT, TTFT, VERIFY, WAIVER, Inputs, setting
+from merlin_site.gate.inputs import FLAGS, PROVIDERS, REPORT, TTFT, VERIFY, WAIVER, WAIVER_FILE, Inputs, setting
 from merlin_site.gate.run import REPORT_FILE, reporting_errors, run_gate
 
 
@@ -19,7 +19,7 @@ from merlin_site.gate.run import REPORT_FILE, reporting_errors, run_gate
 @click.option(FLAGS[VERIFY], VERIFY, multiple=True, metavar="MS,MS", help=f"Verify timings. [{VERIFY}]")
 @click.option(FLAGS[TTFT], TTFT, multiple=True, metavar="MS,MS", help=f"Times to first token. [{TTFT}]")
 @click.option(FLAGS[REPORT], REPORT, metavar="FILE", help=f"Default: {REPORT_FILE} in the project. [{REPORT}]")
-@click.option(FLAGS[WAIVER], WAIVER, metavar="FILE", help=f"A release manager's waiver. [{WAIVER}]")
+@click.option(FLAGS[WAIVER], WAIVER, metavar="FILE", help=f"Default: {WAIVER_FILE} in the project. [{WAIVER}]")
 @click.option("--strict-waivers", is_flag=True, help="Hold a waiver to its scope and its expiry date.")
 @click.option("--base", metavar="REF", default="", help="Judge the working tree as a change to this git revision.")
 @json_option

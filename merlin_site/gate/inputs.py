@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site.errors import UserError
 
@@ -15,6 +16,7 @@ VERIFY = "MERLIN_VERIFY_DURATIONS_MS"
 TTFT = "MERLIN_STREAM_TTFT_MS"
 WAIVER = "MERLIN_PERFORMANCE_WAIVER"
 REPORT = "MERLIN_PERFORMANCE_REPORT"
+WAIVER_FILE = "performance-waiver.txt"
 FLAGS = {
     PROVIDERS: "--required-providers",
     VERIFY: "--verify-durations-ms",
@@ -57,6 +59,12 @@ class Inputs(Struct, frozen=True, kw_only=True):
             ttft=_samples(TTFT, flags),
             waiver=Path(waiver) if waiver else None,
         )
+
+    def with_project_waiver(self, root: Path) -> "Inputs":
+        """Takes the project's waiver file if no other is named. It is always held to its scope and expiry."""
+        if self.waiver is None and (root / WAIVER_FILE).exists():
+            return replace(self, waiver=root / WAIVER_FILE, strict_waivers=True)
+        return self
 
 
 def setting(variable: str, flags: Mapping[str, str | None] | None = None) -> str:

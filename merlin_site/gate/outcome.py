@@ -72,6 +72,8 @@ class Ruling(Struct, frozen=True, kw_only=True):
     waived: tuple[str, ...] = ()
     """The ids of the failures that no longer stop the release."""
     remarks: tuple[str, ...] = ()
+    expires: tuple[str, ...] = ()
+    """What follows each `Expires:` in it."""
 
 
 class Change(Struct, frozen=True, kw_only=True):

@@ -7,6 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from merlin_site import units
 from merlin_site.escaping import markdown_code, markdown_text
+from merlin_site.gate.inputs import WAIVER_FILE
 from merlin_site.gate.outcome import LIMIT_KEYS, Outcome
 
 
@@ -42,10 +43,9 @@ def next_steps(outcome: Outcome) -> list[str]:
         )
     if stopping and not outcome.waiver:
         scope = ", ".join(dict.fromkeys(metric.name for metric in stopping))
-        where = " (the workflow names `performance-waiver.txt`)" if outcome.change else ""
         steps.append(
-            f"To release anyway, write a file with the lines `Release manager: NAME` and `Scope: {scope}`,"
-            f" and name it with `--waiver`{where}."
+            f"To release anyway, write `{WAIVER_FILE}` with the lines `Release manager: NAME` and `Scope: {scope}`,"
+            " and give it a last day with `Expires: YYYY-MM-DD`."
         )
     return steps
 

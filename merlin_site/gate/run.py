@@ -19,6 +19,7 @@ REPORT_FILE = "performance-report.md"
 
 
 def run_gate(config: Config, inputs: Inputs, report_path: Path, *, as_json: bool = False) -> Outcome:
+    inputs = inputs.with_project_waiver(config.root)
     with reporting_errors(report_path):
         outcome = evaluate(config, load_gate_suites(config), Archive(config.results_dir), inputs)
         _write(report_path, report.render(outcome))

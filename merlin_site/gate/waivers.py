@@ -60,7 +60,7 @@ def rule(path: Path, failures: Sequence[Metric], today: date, *, strict: bool) -
         label = "Outside its scope, so still failing" if strict else "Outside its scope"
         remarks.append(f"{label}: {names}. Name each in `Scope:` to cover it")
     waived = [slo for slo in failed if not (strict and (lapse or slo in outside))]
-    return Ruling(path=name, text=text, waived=tuple(waived), remarks=tuple(remarks))
+    return Ruling(path=name, text=text, waived=tuple(waived), remarks=tuple(remarks), expires=tuple(fields["expires"]))
 
 
 def _fields(text: str) -> dict[str, list[str]]:

@@ -24,8 +24,8 @@ _SOURCE_CELL = re.compile(r"(?m)^((?:\|[^|\n]+){7}\| )([`<][^|\n]+)(?= \|[^|\n]+
 
 
 def public_outcome(config: Config, suites: Mapping[str, Suite], whole: Archive) -> Outcome:
-    """Takes the same variables as `merlin gate`, so that the two agree."""
-    outcome = evaluate(config, suites, whole, Inputs.from_environment())
+    """Reads the same variables and waiver file as `merlin gate`, so that the two agree."""
+    outcome = evaluate(config, suites, whole, Inputs.from_environment().with_project_waiver(config.root))
     waiver = outcome.waiver and replace(
         outcome.waiver,
         text=without_hidden(outcome.waiver.text, config),

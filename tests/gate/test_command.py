@@ -191,3 +191,24 @@ def test_text_from_files_and_servers_stays_text(gated, to_html, text):
     outside_code = re.sub(r"<code>[^<]*</code>", "", page)
     assert not re.search(r"alert|someone|onclick|~~", outside_code)
     assert page.count("<h1>") == 1
+
+
+@pytest.mark.parametrize(
+    ("scope", "expires", "verdict"),
+    [
+        ("latency_p95", "2999-01-01", "WAIVED"),
+        ("latency_p95", "2020-01-01", "FAIL"),
+        ("ttft_p50", "2999-01-01", "FAIL"),
+    ],
+)
+def test_the_gate_and_the_site_read_the_projects_waiver_file_strictly(gated, scope, expires, verdict):
+    gated.green()
+    gated.bench(day=1, suites=["basic"], latency_ms=9000)
+    gated.project.write("performance-waiver.txt", f"Release manager: Test\nScope: {scope}\nExpires: {expires}\n")
+    assert gated.project.json("gate", status=int(verdict == "FAIL"))["status"] == verdict
+    gated.project.run("gate", "--waiver", "another.txt", status=1)
+    gated.project.run("site", "build")
+    page = (gated.root / "site/gate.html").read_text(encoding="utf-8")
+    assert all(
+        fact in page for fact in (f"<strong>{verdict}</strong>", "performance-waiver.txt", f"Expires: {expires}")
+    )

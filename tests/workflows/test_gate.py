@@ -124,7 +124,8 @@ def test_a_regression_fails_until_a_waiver_that_names_it_lets_it_through(hub, ow
     hub.merge()
     hub.trigger("site.yml", "push", {"ref": "refs/heads/main"}).expect("success")
     [site] = hub.deployments()
-    assert "<strong>WAIVED</strong>" in (site / "gate.html").read_text()
+    page = (site / "gate.html").read_text()
+    assert all(fact in page for fact in ("<strong>WAIVED</strong>", "performance-waiver.txt", waiver.splitlines()[1]))
 
 
 def test_deleting_a_bad_result_fails_even_where_the_token_cannot_comment(hub, owner):
