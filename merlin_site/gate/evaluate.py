@@ -48,6 +48,7 @@ def _outcome(case: Case) -> Outcome:
         off=tuple(slo.name for slo in turned_off),
         regressions=tuple(_regressions(case, items)),
         notices=tuple(_notices(case)),
+        at=case.now,
     )
 
 

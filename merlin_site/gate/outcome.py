@@ -53,6 +53,12 @@ class Metric(Struct, frozen=True, kw_only=True):
     def status(self) -> Status:
         return worst(finding.status for finding in self.findings)
 
+    def fraction(self, share: Share) -> float | None:
+        """A share's part of the value, which is unknown unless every share is known."""
+        if share.value and self.value and all(other.value for other in self.shares):
+            return share.value / self.value
+        return None
+
 
 class Regression(Struct, frozen=True, kw_only=True):
     """A test that passed every repeat of its previous run, and fails in its newest."""
@@ -93,6 +99,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...] = ()
     waiver: Ruling | None = None
     change: Change | None = None
+    at: datetime | None = None
+    """When the gate was evaluated."""
 
     @property
     def failures(self) -> list[Metric]:
@@ -101,6 +109,11 @@ class Outcome(Struct, frozen=True, kw_only=True):
     @property
     def warnings(self) -> list[Metric]:
         return [metric for metric in self.metrics if metric.status == "WARN"]
+
+    @property
+    def remarks(self) -> list[Metric]:
+        """The rows that pass, but have something to say."""
+        return [metric for metric in self.metrics if metric.status == "PASS" and metric.findings]
 
     @property
     def status(self) -> Verdict:

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
-from markupsafe import Markup
 from msgspec.structs import replace
 
 from merlin_site.config import Config
 from merlin_site.gate import report
 from merlin_site.gate.evaluate import evaluate
 from merlin_site.gate.inputs import Inputs
-from merlin_site.gate.outcome import Finding, Metric, Outcome
+from merlin_site.gate.outcome import Finding, Metric, Outcome, Ruling
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import provider_folder
 from merlin_site.site.markup import render
@@ -18,39 +18,30 @@ from merlin_site.suites.records import Suite
 
 HIDDEN = "(hidden)"
 _WITHHELD = "This concerns a provider that the site hides"
-# The report escapes every bar in a name.
-_STATUS_CELL = re.compile(r"(?<=\| )(PASS|WARN|FAIL)(?= \|)")
-_SOURCE_CELL = re.compile(r"(?m)^((?:\|[^|\n]+){7}\| )([`<][^|\n]+)(?= \|[^|\n]+\|$)")
 
 
 def public_outcome(config: Config, suites: Mapping[str, Suite], whole: Archive) -> Outcome:
     """Reads the same variables and waiver file as `merlin gate`, so that the two agree."""
     outcome = evaluate(config, suites, whole, Inputs.from_environment().with_project_waiver(config.root))
-    waiver = outcome.waiver and replace(
-        outcome.waiver,
-        text=without_hidden(outcome.waiver.text, config),
-        remarks=tuple(without_hidden(remark, config) for remark in outcome.waiver.remarks),
-    )
     return replace(
         outcome,
         metrics=tuple(_public_metric(metric, config) for metric in outcome.metrics),
         regressions=tuple(found for found in outcome.regressions if found.provider not in config.site.hide_providers),
         notices=tuple(without_hidden(notice, config) for notice in outcome.notices),
-        waiver=waiver,
+        waiver=outcome.waiver and _public_waiver(outcome.waiver, config),
     )
 
 
 def page(outcome: Outcome) -> str:
-    body = report.render(outcome).partition(report.headline(outcome))[2]
-    body = _STATUS_CELL.sub(lambda cell: f"**{cell[0]}**{{.badge .{cell[0].lower()}}}", body)
-    body = _SOURCE_CELL.sub(r"\1<details class='more'><summary>Show</summary>\2</details>", body)
-    return render("gate.md.j2", gate=outcome, headline=headline(outcome), body=Markup(body))
+    return render("gate.md.j2", gate=outcome, headline=headline(outcome), next_steps=report.next_steps(outcome))
 
 
 def headline(outcome: Outcome) -> str:
     """Tells a gate that has nothing to judge from one whose limits were broken."""
     causes = {finding.cause for metric in outcome.failures for finding in metric.findings if finding.status == "FAIL"}
-    return report.headline(outcome) + " Results are missing; no limit was broken." * (causes == {"missing"})
+    if causes == {"missing"}:
+        return f"{report.headline(outcome)} Results are missing; no limit was broken."
+    return report.headline(outcome)
 
 
 def without_hidden(text: str, config: Config) -> str:
@@ -58,6 +49,16 @@ def without_hidden(text: str, config: Config) -> str:
         names = f"{re.escape(provider_folder(name))}|{re.escape(name)}"
         text = re.sub(rf"(?<![\w.:-])({names})(?![\w-]|[.:]\w)", HIDDEN, text)
     return text
+
+
+def _public_waiver(waiver: Ruling, config: Config) -> Ruling:
+    """It is named without its folder, which belongs to the machine that built the site."""
+
+    def public(text: str) -> str:
+        return without_hidden(text.replace(waiver.path, Path(waiver.path).name), config)
+
+    remarks, expires = tuple(map(public, waiver.remarks)), tuple(map(public, waiver.expires))
+    return replace(waiver, path=public(waiver.path), text=public(waiver.text), remarks=remarks, expires=expires)
 
 
 def _public_metric(metric: Metric, config: Config) -> Metric:

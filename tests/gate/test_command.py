@@ -2,6 +2,7 @@
 
 import html
 import re
+from datetime import UTC, datetime
 
 import markdown
 import pytest
@@ -212,3 +213,20 @@ def test_the_gate_and_the_site_read_the_projects_waiver_file_strictly(gated, sco
     assert all(
         fact in page for fact in (f"<strong>{verdict}</strong>", "performance-waiver.txt", f"Expires: {expires}")
     )
+
+
+def test_the_sites_page_is_dated_gives_failures_first_and_keeps_text_as_text(gated, tmp_path):
+    hostile = "<script>alert(1)</script> **bold** [a](b)"
+    gated.green()
+    gated.bench(day=1, suites=["basic"], status="error", error=hostile)
+    waiver = tmp_path / "elsewhere.txt"
+    waiver.write_text(f"Release manager: Test\nReason: {hostile}\n")
+    days = [datetime.now(UTC).date()]
+    gated.project.run("site", "build", env={"MERLIN_PERFORMANCE_WAIVER": str(waiver)})
+    days.append(datetime.now(UTC).date())
+    page = (gated.root / "site/gate.html").read_text(encoding="utf-8").partition("<article")[2]
+    assert re.findall(r'<h2 id="([\w-]+)"', page)[:3] == ["failures", "waiver", "measurements"]
+    assert any(str(day) in page for day in days)
+    assert "<script>alert" not in page
+    assert html.unescape(page).count(hostile) == 3
+    assert ("elsewhere.txt" in page, str(tmp_path) in page) == (True, False)
