@@ -7,10 +7,14 @@ import gc
 import importlib
 import json
 import os
+import pkgutil
 import signal
 import sys
 
-from merlin_site.cli import COMMANDS, main
+import merlin_site
+from merlin_site.cli import main
+
+IMPORTED_ON_DEMAND = ["httpcore", "jsonschema", "regex", "rich.console", "rich.table"]
 
 
 def next_command():
@@ -36,7 +40,9 @@ def run(args, cwd, env, streams, timeout_s):
 
 
 if __name__ == "__main__":
-    for name in COMMANDS:
-        importlib.import_module(f"merlin_site.cli.{name}")
+    ours = [found.name for found in pkgutil.walk_packages(merlin_site.__path__, "merlin_site.")]
+    ours.remove("merlin_site.__main__")
+    for name in ours + IMPORTED_ON_DEMAND:
+        importlib.import_module(name)
     gc.freeze()  # Otherwise each child would copy all of this memory in order to collect it.
     run(**next_command())

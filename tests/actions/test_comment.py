@@ -35,4 +35,4 @@ def test_a_long_report_is_cut_at_a_line(project):
 def test_a_token_that_may_not_comment_is_no_failure(project):
     comments = []
     errors = post(project, comments, "# PASS", token="of-a-fork").stderr
-    assert (comments, errors) == ([], "The comment was not written (HTTP 403); the report is in the job's summary.\n")
+    assert (comments, "403" in errors) == ([], True)

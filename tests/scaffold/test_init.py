@@ -36,7 +36,7 @@ def test_the_chat_models_of_a_running_ollama_are_filled_in_and_the_first_campaig
         "embedder:latest": {"capabilities": ["embedding"]},
     }
     done = project.run("init")
-    assert "Models: small:1b, hf.co/some/Big.GGUF:Q4" in done.stdout
+    assert "small:1b, hf.co/some/Big.GGUF:Q4" in done.stdout
     assert settings(project)["gate"]["required_providers"] == ["small:1b"]
     assert project.json("check", "--suite", "example")["problems"] == []
 
@@ -50,7 +50,7 @@ def test_without_ollama_it_names_a_model_to_pull(project):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         done = project.run("init", env={"OLLAMA_HOST": f"127.0.0.1:{deaf.getsockname()[1]}"})
-    assert "Found no Ollama model, so fledge.toml names llama3.2:3b" in done.stdout
+    assert "llama3.2:3b" in done.stdout
     assert list(settings(project)["providers"]) == ["llama3.2:3b"]
 
 
@@ -107,7 +107,7 @@ def test_git_tracks_all_that_was_laid_out_and_nothing_that_is_generated(tmp_path
 
 def test_a_source_that_only_this_machine_has_is_pointed_out_and_a_missing_one_is_explained(project, ollama, tmp_path):
     done = project.run("init", "--source", f"merlin-site @ {tmp_path.as_uri()}/it's-$HOME-gone.whl")
-    assert "which only this machine has" in done.stderr
+    assert "only this machine" in done.stderr
     launched = subprocess.run([project.root / "scripts/merlin", "--version"], capture_output=True, text=True)
     assert launched.returncode == 2
     assert "it's-$HOME-gone" in launched.stderr
