@@ -38,6 +38,7 @@ def solves(rows, confined):
     return grade_all
 
 
+@pytest.mark.slow
 def test_every_humaneval_reference_solution_passes(rows, solves):
     replies = {task["task_id"]: task["canonical_solution"] for task in rows("humaneval/HumanEval.jsonl.gz")}
     assert len(replies) == 164
@@ -45,6 +46,7 @@ def test_every_humaneval_reference_solution_passes(rows, solves):
 
 
 @pytest.mark.parametrize(("model", "dress"), [("codellama_7b", str), ("qwen2.5-coder_7b", fenced)])
+@pytest.mark.slow
 def test_every_humaneval_completion_gets_its_published_verdict(rows, solves, model, dress):
     results = rows(f"humaneval/{model}_results.jsonl")
     assert len(results) == 164
@@ -52,6 +54,7 @@ def test_every_humaneval_completion_gets_its_published_verdict(rows, solves, mod
     assert found == {row["task_id"]: row["passed"] for row in results}
 
 
+@pytest.mark.slow
 def test_every_gsm8k_solution_gets_its_published_verdict(rows):
     cases = [
         (row["ground_truth"].rpartition("A: ")[2], attempt)

@@ -136,6 +136,7 @@ VALUES = st.recursive(
 
 
 @given(value=VALUES, indent=st.sampled_from([None, 2]), escape=st.booleans())
+@pytest.mark.slow
 def test_any_object_equals_itself_bare_fenced_or_in_prose(value, indent, escape):
     wanted = {"value": value}
     text = json.dumps(wanted, indent=indent, ensure_ascii=escape)

@@ -42,6 +42,7 @@ def test_a_failure_exits_1_with_a_report_that_says_where_and_what_to_do(gated):
     assert gated.report() == text
 
 
+@pytest.mark.slow
 def test_bench_gate_runs_what_the_gate_needs_of_the_built_in_suites(project):
     def answer(asked):
         tools = asked.body.get("tools") if asked.body["messages"][-1]["role"] == "user" else None

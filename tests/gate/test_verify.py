@@ -21,6 +21,7 @@ def test_a_verify_command_that_fails_even_once_records_nothing(gated):
     assert not gated.results.exists()
 
 
+@pytest.mark.slow
 def test_the_default_verify_command_needs_no_merlin_on_the_path(gated, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/git").symlink_to(shutil.which("git"))

@@ -5,12 +5,15 @@ import re
 import shlex
 import subprocess
 
+import pytest
+
 from merlin_site.files import bundled
 from tests.archives import Run, row
 from tests.project import MERLIN
 from tests.repositories import Origin, isolate_git
 
 
+@pytest.mark.slow
 def test_the_crontab_line_publishes_and_rebuilds_the_site_only_when_there_are_results(tmp_path, monkeypatch):
     isolate_git(monkeypatch, tmp_path)
     [line] = re.findall(r"```crontab\n(?:\S+ ){5}(.+)\n```", (bundled("docs") / "setup.md").read_text())

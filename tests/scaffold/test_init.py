@@ -93,6 +93,7 @@ def test_a_file_where_a_folder_belongs_is_named(project, ollama):
     assert listing(project.root) == {"suites": b"mine\n"}
 
 
+@pytest.mark.slow
 def test_git_tracks_all_that_was_laid_out_and_nothing_that_is_generated(tmp_path, ollama, monkeypatch):
     isolate_git(monkeypatch, tmp_path)
     clone = Clone(tmp_path / "bench")
@@ -105,6 +106,7 @@ def test_git_tracks_all_that_was_laid_out_and_nothing_that_is_generated(tmp_path
     assert clone.git("status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_a_source_that_only_this_machine_has_is_pointed_out_and_a_missing_one_is_explained(project, ollama, tmp_path):
     done = project.run("init", "--source", f"merlin-site @ {tmp_path.as_uri()}/it's-$HOME-gone.whl")
     assert "only this machine" in done.stderr

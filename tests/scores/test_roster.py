@@ -148,6 +148,7 @@ def swap_rate(trials, tests, challengers, *, held_runs=1, chance=None, gap=0.0):
         {"tests": 80, "challengers": 1, "held_runs": 5, "chance": 0.9},
     ],
 )
+@pytest.mark.slow
 def test_among_equal_models_a_swap_is_advised_at_most_5_percent_of_the_time(field):
     assert swap_rate(400, **field) <= 0.05
 

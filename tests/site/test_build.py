@@ -80,6 +80,7 @@ def test_a_rebuild_drops_a_hidden_provider_everywhere_and_keeps_the_owners_files
     assert dead_links(copy) == []
 
 
+@pytest.mark.slow
 def test_the_preview_shows_new_results_and_stops_on_ctrl_c(project):
     project.write("fledge.toml", "[merlin.bench]\nbuiltin_suites = false")
     with project.start("site", "serve", "--port", 0) as server:

@@ -32,6 +32,7 @@ def test_an_empty_blog_has_a_valid_feed(project):
     assert all(found.findtext(f"{{*}}{name}") for name in ("id", "title", "updated", "author/{*}name"))
 
 
+@pytest.mark.slow
 def test_the_feed_lists_generated_and_hand_written_posts_newest_first(project):
     run = Campaign(project, title="A & <b>B</b>\x07").measure_all()
     write(project, POST)

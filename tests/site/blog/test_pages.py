@@ -37,6 +37,7 @@ def page(need):
         yield playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
 
 
+@pytest.mark.slow
 def test_the_feed_leads_to_every_post_and_names_stay_text(project, page):
     project.write("fledge.toml", "[merlin.bench]\nbuiltin_suites = false")
     project.write("site_src/docs/blog/posts/mine.md", "---\ndate: 2026-06-01\n---\n# Café: small & quick\n\nMy words.")
