@@ -14,6 +14,7 @@ nav:
       - Checks: checks.md
       - Interpreting results: interpreting.md
       - Writing suites: writing-suites.md
+      - Generated tests: generated-tests.md
 
 exclude_docs: |
   /blog/commentary/

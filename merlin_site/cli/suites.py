@@ -43,7 +43,7 @@ def _suite_row(suite: Suite) -> list[str]:
     notes = {
         "hard": suite.hard,
         "only when named": not suite.default,
-        "downloads": not suite.fetched,
+        "downloads": suite.downloads,
         shown(suite.path): suite.path.parent != bundled("suites"),
     }
     count = f"{len(suite.tests):,}" if suite.tests else UNKNOWN

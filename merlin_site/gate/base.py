@@ -20,7 +20,7 @@ from merlin_site.results.layout import RUN_FOLDER
 from merlin_site.suites.catalog import load_suites, suite_folders
 from merlin_site.suites.records import Suite
 
-_DATASET = re.compile(rb"""\bdataset\s*=\s*["']([^"'\n\0]+)""")
+_DATASET = re.compile(rb"""\b(?:dataset|generator)\s*=\s*["']([^"'\n\0]+)""")
 
 
 class Base(Struct, frozen=True, kw_only=True):

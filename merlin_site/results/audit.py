@@ -1,6 +1,7 @@
 """What `merlin check` finds in a project: in its suites, the names that its configuration uses, and its archive."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,6 +21,8 @@ from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Fetch, Suite, Test
 from merlin_site.units import listed
 
+_SAMPLED_ROWS = 5
+
 
 class Audit(Struct, kw_only=True):
     suites: int = 0
@@ -35,7 +38,7 @@ def audit(config: Config, names: Sequence[str], fetch: Fetch, *, unsafe_exec: bo
     found, grader = Audit(), Grader.of(unsafe_exec=unsafe_exec)
     for path in select_paths(config, names or None).values():
         try:
-            _audit_suite(load_suite(path, fetch if names else None), found, grader)
+            _audit_suite(load_suite(path, fetch if names else None, generate=True), found, grader)
         except UserError as error:
             found.problems.append(Problem("error" if error.exit_status == 2 else "fault", str(error)))
     if not names:
@@ -49,7 +52,7 @@ def _audit_suite(suite: Suite, found: Audit, grader: Grader) -> None:
     def problems(test: Test) -> list[Problem]:
         return [Problem(p.level, f"{shown(suite.path)}: {p.message}") for p in prove(test, grader=grader)]
 
-    tests = [test for test in suite.tests if test.all_checks]
+    tests = _sample(suite)
     # Threads help only where a test waits for the sandbox.
     slow = any(test.runs_code for test in tests)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -60,6 +63,17 @@ def _audit_suite(suite: Suite, found: Audit, grader: Grader) -> None:
     found.examples += sum(len(labelled_examples(test)) for test in tests)
     if not suite.fetched:
         found.not_downloaded.append(suite.name)
+
+
+def _sample(suite: Suite) -> list[Test]:
+    """Every test that has its checks, but of a generator only the first few rows at each level."""
+    tried: Counter[tuple[str, object]] = Counter()
+    sample = []
+    for test in suite.tests:
+        tried[test.family, test.level] += 1
+        if test.all_checks and (not test.generator or tried[test.family, test.level] <= _SAMPLED_ROWS):
+            sample.append(test)
+    return sample
 
 
 def _suite_names(config: Config) -> Iterator[Problem]:

@@ -25,4 +25,6 @@ def _outline(test: Test) -> TestOutline:
         ask_hash=test.ask_hash,
         hash=test.hash,
         checks=tuple(dict.fromkeys(str(check.__struct_config__.tag) for check in checks)),
+        family=test.family,
+        level=test.level if isinstance(test.level, int) else None,
     )

@@ -260,6 +260,10 @@ class TestOutline(Struct, frozen=True, kw_only=True):
     hash: str
     checks: tuple[str, ...] = ()
     """The types of its checks."""
+    family: str = ""
+    """For a row of a dataset or a generator, the name that its rows share."""
+    level: int | None = None
+    """Of a generated test."""
 
 
 class SuiteOutline(Struct, frozen=True, kw_only=True):

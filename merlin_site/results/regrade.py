@@ -16,6 +16,7 @@ from merlin_site.results.layout import store
 from merlin_site.results.origin import this_tool
 from merlin_site.results.records import ANSWERED, Regrade, RegradedRow, Row, Status, now
 from merlin_site.suites.grading import Grader
+from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Suite, Test
 
 
@@ -87,9 +88,10 @@ def prepare(
     everything: bool = False,
 ) -> Regrading:
     """Grades the rows that are ungraded or whose checks changed, or `everything`, and writes nothing."""
-    tests = {(name, test.name): test for name, suite in suites.items() for test in suite.tests}
     entries = [e for e in archive.entries if e.suite in suites and (not providers or e.provider in providers)]
-    known = [(s, tests[key]) for s in archive.observations(entries) if (key := (s.result.suite, s.row.name)) in tests]
+    observations = archive.observations(entries)
+    tests = _tests_of(observations, suites)
+    known = [(s, tests[key]) for s in observations if (key := (s.result.suite, s.row.name)) in tests]
     due = [
         (seen, test)
         for seen, test in known
@@ -107,6 +109,17 @@ def prepare(
         kept=list(kept.values()),
         reworded=sum(seen.row.ask_hash != test.ask_hash for seen, test in known),
     )
+
+
+def _tests_of(observations: list[Observation], suites: Mapping[str, Suite]) -> dict[tuple[str, str], Test]:
+    """A generator is run only for a suite with stored rows, and for all of them, since a trial goes past `count`."""
+    tests = {(name, test.name): test for name, suite in suites.items() for test in suite.tests}
+    for name, suite in suites.items():
+        generates = any(test.generator for test in suite.tests)
+        if generates and (stored := {seen.row.name for seen in observations if seen.result.suite == name}):
+            made = load_suite(suite.path, generate=True, further=stored).tests
+            tests |= {(name, test.name): test for test in made if test.generator}
+    return tests
 
 
 def _outcomes(archive: Archive, due: list[tuple[Observation, Test]], grader: Grader) -> Iterator[_Outcome | Kept]:

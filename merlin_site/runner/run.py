@@ -89,7 +89,9 @@ class Run:
         """Connects to the providers of a stored plan, and gives the part of `work` whose tests have not changed."""
         config, plan, connections = self._config, self.plan, self._connections
         names = {suite for items in work.values() for suite, _, _ in items} & set(suite_paths(config))
-        self._tests, self._tool = _by_name(runnable_suites(config, sorted(names))), this_tool(config.root)
+        planned = {test.name for suite in plan.suites.values() for test in suite.tests}
+        self._tests = _by_name(runnable_suites(config, sorted(names), further=planned))
+        self._tool = this_tool(config.root)
         changed = resuming.changed_tests(plan, self._tests)
         archive = Archive(config.results_dir)
         done = archive.observations(archive.of_run(plan.run))

@@ -1,6 +1,6 @@
 """Turns the selectors of `bench` and `plan` into providers, and the tests for each."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 
@@ -94,15 +94,17 @@ def configured(config: Config, names: Iterable[str]) -> dict[str, Provider]:
     return {name: config.providers[name] for name in names}
 
 
-def runnable_suites(config: Config, names: Iterable[str], *, with_defaults: bool = False) -> dict[str, Suite]:
-    """With their datasets, which are downloaded only for these."""
+def runnable_suites(
+    config: Config, names: Iterable[str], *, with_defaults: bool = False, further: Collection[str] = ()
+) -> dict[str, Suite]:
+    """With their datasets downloaded and their generators run. `further` names generated tests beyond a `count`."""
     names = list(dict.fromkeys(names))
     defaults = {name: suite for name, suite in load_suites(config).items() if suite.default} if with_defaults else {}
     suites = defaults | load_suites(config, [name for name in names if name not in defaults])
     if unfetched := [name for name, suite in suites.items() if not suite.fetched]:
         from merlin_site.suites.download import fetch
 
-        suites |= load_suites(config, unfetched, fetch)
+        suites |= load_suites(config, unfetched, fetch, further=further)
     return suites
 
 

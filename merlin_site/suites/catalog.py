@@ -1,6 +1,6 @@
 """Finds the suites of a project by name."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from merlin_site.config import Config
@@ -22,9 +22,17 @@ def suite_paths(config: Config) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def load_suites(config: Config, names: Iterable[str] | None = None, fetch: Fetch | None = None) -> dict[str, Suite]:
-    """The named suites, or all. Without `fetch`, a dataset at a URL is listed but not read, even from the cache."""
-    return {name: load_suite(path, fetch) for name, path in select_paths(config, names).items()}
+def load_suites(
+    config: Config,
+    names: Iterable[str] | None = None,
+    fetch: Fetch | None = None,
+    *,
+    generate: bool = False,
+    further: Collection[str] = (),
+) -> dict[str, Suite]:
+    """The named suites, or all, each as `load_suite` reads it."""
+    paths = select_paths(config, names)
+    return {name: load_suite(path, fetch, generate=generate, further=further) for name, path in paths.items()}
 
 
 def select_paths(config: Config, names: Iterable[str] | None) -> dict[str, Path]:

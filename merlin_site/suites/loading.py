@@ -1,7 +1,7 @@
 """Reads one suite file, and refuses what could not be run or graded."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from merlin_site.decoding import Place, RecordError, convert, read_toml
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
 from merlin_site.suites.datasets import Source, dataset_rows
+from merlin_site.suites.generation import Generator, generated_rows, row_name
 from merlin_site.suites.hashing import hashes, template_hashes
 from merlin_site.suites.records import (
     MAX_SUITE_BYTES,
@@ -34,8 +35,8 @@ from merlin_site.suites.records import (
 _ITEMS = {"checks": "check", "turns": "turn", "tools": "tool", "results": "result"} | {
     kind: f"{kind} example" for kind in ("pass", "half", "fail")
 }
-# The key of a test that names a source of rows, and the function that reads it.
-_ROW_SOURCES = {"dataset": dataset_rows}
+# The key of a test that names a source of rows, and all the keys that go with it.
+_ROW_SOURCES = {"dataset": Source.__struct_fields__, "generator": Generator.__struct_fields__}
 _LISTS = ("checks", "turns", "tools")
 _TEMPLATE = re.compile(r"\{[{%#]")
 _LOST_BACKSLASH = re.compile(r"\x08|\f(?=[a-z])")
@@ -46,20 +47,28 @@ class _File(Table, frozen=True, kw_only=True):
     test: tuple[dict[str, Any], ...] = ()
 
 
-def load_suite(path: Path, fetch: Fetch | None = None) -> Suite:
-    file = _read(path)
+def load_suite(
+    path: Path, fetch: Fetch | None = None, *, generate: bool = False, further: Collection[str] = ()
+) -> Suite:
+    """Without `fetch`, rows at a URL are only listed. So are a generator's, unless `generate` asks to run it.
+
+    `further` may name generated tests beyond their family's `count`, which the suite then holds too.
+    """
+    file, generate = _read(path), generate or fetch is not None
     tests: dict[str, Test] = {}
     for number, table in enumerate(file.test, 1):
         try:
             _refuse_lost_backslashes(table, ())
-            for test in _tests(table, path.parent, fetch):
+            for test in _tests(table, path.parent, fetch, generate, further):
                 _add(test, tests)
         except RecordError as error:
             raise UserError(f"{shown(path)}: {_where(table, number, error.place)}: {_problem(error)}") from error
         except UserError as error:
             raise type(error)(f"{shown(path)}: {_where(table, number, ())}: {error}") from error
-    fetched = fetch is not None or not any(Source.of(table).is_remote for table in file.test if "dataset" in table)
-    return Suite(name=path.stem, path=path, tests=tuple(tests.values()), fetched=fetched, **asdict(file.suite))
+    downloads = any(Source.of(table).is_remote for table in file.test if "dataset" in table)
+    only_listed = (downloads and fetch is None) or any(not test.all_checks for test in tests.values())
+    facts = {"fetched": not only_listed, "downloads": downloads, **asdict(file.suite)}
+    return Suite(name=path.stem, path=path, tests=tuple(tests.values()), **facts)
 
 
 def _read(path: Path) -> _File:
@@ -116,9 +125,6 @@ def _add(test: Test, tests: dict[str, Test]) -> None:
 
 
 def _plain_test(table: dict[str, Any]) -> Test:
-    for key in Source.__struct_fields__:
-        if key in table:
-            raise RecordError((), f'"{key}" is only for a test with a "dataset"; remove it')
     test = _runnable(table)
     return _loaded(test, hashes(test), {})
 
@@ -162,15 +168,29 @@ def _refuse_unmatchable(arguments: dict[str, Any], tool: Tool) -> None:
             raise RecordError((), f'the argument "{key}" of the tool "{tool.name}": {problem}; write it as one')
 
 
-def _loaded(test: TestTable, both_hashes: tuple[str, str], row: dict[str, Any]) -> Test:
-    return Test(**asdict(test), ask_hash=both_hashes[0], hash=both_hashes[1], row=row)
+def _loaded(test: TestTable, both_hashes: tuple[str, str], row: dict[str, Any], family: str = "") -> Test:
+    return Test(**asdict(test), ask_hash=both_hashes[0], hash=both_hashes[1], row=row, family=family)
 
 
-def _tests(table: dict[str, Any], folder: Path, fetch: Fetch | None) -> Iterable[Test]:
-    for key, read in _ROW_SOURCES.items():
-        if key in table:
-            return _row_tests(table, read(table, folder, fetch))
+def _tests(
+    table: dict[str, Any], folder: Path, fetch: Fetch | None, generate: bool, further: Collection[str]
+) -> Iterable[Test]:
+    _refuse_keys_of_other_sources(table)
+    if "dataset" in table:
+        return _row_tests(table, dataset_rows(table, folder, fetch))
+    if "generator" in table:
+        return _row_tests(table, generated_rows(table, folder, run=generate, further=further))
     return [_plain_test(table)]
+
+
+def _refuse_keys_of_other_sources(table: dict[str, Any]) -> None:
+    if _ROW_SOURCES.keys() <= table.keys():
+        raise RecordError((), 'it has both "dataset" and "generator"; remove one')
+    for key in table:
+        sources = [source for source, keys in _ROW_SOURCES.items() if key in keys]
+        if sources and not any(source in table for source in sources):
+            wanted = " or a ".join(f'"{source}"' for source in sources)
+            raise RecordError((), f'"{key}" is only for a test with a {wanted}; remove it')
 
 
 def _row_tests(table: dict[str, Any], rows: Rows) -> Iterator[Test]:
@@ -178,12 +198,12 @@ def _row_tests(table: dict[str, Any], rows: Rows) -> Iterator[Test]:
     fill = None
     for row in rows.items:
         if listing and row.values is None:
-            test = replace(listing, name=f"{listing.name}_{row.number}")
+            test = replace(listing, name=row_name(listing.name, row.number))
         else:
             fill = fill or _filler(table)
             test = fill(row)
         both = template_hashes(table, rows.source_hash, row.number) if rows.source_hash else hashes(test)
-        yield _loaded(test, both, row.values or {})
+        yield _loaded(replace(test, level=row.level), both, row.values or {}, table["name"])
 
 
 def _filler(table: dict[str, Any]) -> Callable[[TestRow], TestTable]:
@@ -193,9 +213,9 @@ def _filler(table: dict[str, Any]) -> Callable[[TestRow], TestTable]:
 
     def fill(row: TestRow) -> TestTable:
         try:
-            filled = template.fill(row.values or {})
+            filled = template.fill(({"level": row.level} if row.level else {}) | (row.values or {}))
             if not _is_template(table.get("name")) and isinstance(table.get("name"), str):
-                filled["name"] = f"{table['name']}_{row.number}"
+                filled["name"] = row_name(table["name"], row.number)
             return _runnable(filled)
         except RecordError as error:
             raise RecordError(error.place, f"{row.place}: {error.problem}") from error
@@ -204,10 +224,10 @@ def _filler(table: dict[str, Any]) -> Callable[[TestRow], TestTable]:
 
 
 def _listing(table: dict[str, Any]) -> TestTable:
-    """What is known of a dataset's tests without its rows."""
+    """What is known of the tests without their rows."""
     for key in ("name", "description", "points"):
         if _is_template(table.get(key)):
-            raise RecordError((), f'"{key}" must be known without a download; write it without a template')
+            raise RecordError((), f'"{key}" must be known before the rows are; write it without a template')
     turns = table.get("turns", [])
     if not isinstance(turns, list) or not all(isinstance(turn, dict) for turn in turns):
         raise RecordError((), "begin each turn with [[test.turns]], in double brackets")

@@ -19,6 +19,9 @@ MAX_NAME = 200
 Text = Annotated[str, Meta(min_length=1)]
 RowCount = Annotated[int, Meta(ge=1, le=MAX_ROWS)]
 Limit = Annotated[int, Meta(ge=1)]
+TestCount = Annotated[int, Meta(ge=1, le=MAX_TESTS)]
+Level = Annotated[int, Meta(ge=1, le=1000)]
+Levels = Level | Annotated[tuple[Level, ...], Meta(min_length=1)]
 
 Fetch = Callable[[str, str], bytes]
 """The content of a URL, given its SHA-256."""
@@ -111,7 +114,7 @@ class Examples(Table, frozen=True, kw_only=True):
 
 
 class TestTable(Table, frozen=True, kw_only=True):
-    """One test, or with `dataset` one for each row."""
+    """One test, or with `dataset` or `generator` one for each row."""
 
     name: Text
     """Unique in the suite."""
@@ -144,7 +147,13 @@ class TestTable(Table, frozen=True, kw_only=True):
     limit: Limit | None = None
     """How many rows to use."""
     seed: int | None = None
-    """Makes `limit` take a fixed sample rather than the first rows."""
+    """Makes `limit` take a fixed sample rather than the first rows. For a generator, it chooses other rows."""
+    generator: Text | None = None
+    """A Python file, as a path from the suite's folder, or the name of a built-in generator. It makes the rows."""
+    level: Levels | None = None
+    """How hard the generator makes its rows, from 1. With a list, the rows take its levels in turn."""
+    count: TestCount | None = None
+    """How many of the generator's rows `bench` asks. A trial draws as many more as it needs."""
 
     def __post_init__(self) -> None:
         if fault := name_fault(self.name):
@@ -172,6 +181,8 @@ class Test(TestTable, frozen=True, kw_only=True):
     hash: str
     row: dict[str, Any] = {}
     """What filled its templates."""
+    family: str = ""
+    """For a row of a dataset or a generator, the name in the suite file that its rows share."""
 
 
 class TestRow(Struct, frozen=True):
@@ -182,6 +193,7 @@ class TestRow(Struct, frozen=True):
     """None for a row that is only listed, as before a download."""
     place: str = ""
     """Where it came from, for a message."""
+    level: int | None = None
 
 
 class Rows(Struct, frozen=True):
@@ -198,5 +210,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     default: bool = True
     tests: tuple[Test, ...]
     fetched: bool = True
-    """False while a dataset is not downloaded: its tests then have true names, points and hashes, but no
-    rendered prompts or checks, and are absent altogether if the file does not give `rows`."""
+    """False while a dataset is not downloaded or a generator has not been run. Their tests then have true names, points
+    and hashes, but no rendered prompts or checks. A dataset's are absent if the file does not give `rows`."""
+    downloads: bool = False
+    """It has a dataset at a URL."""

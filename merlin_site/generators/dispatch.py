@@ -1,0 +1,111 @@
+"""A request from an operator, which takes one call of the right tool with the right arguments."""
+
+from random import Random
+from typing import Any, NamedTuple
+
+from merlin_site.generators.material import PEOPLE, SERVICES, Row, by_level
+
+_TOOLS = {
+    "scale": ("Set the total number of replicas of a service", "replicas", "integer"),
+    "mute_alerts": ("Silence the alerts of a service", "minutes", "integer"),
+    "roll_back": ("Put a service back on an earlier build", "build", "integer"),
+    "set_memory": ("Set the memory limit of a service", "megabytes", "integer"),
+    "set_owner": ("Make a person the owner of a service", "person", "string"),
+}
+"""Each tool's description, and the name and type of the argument that it takes beside the service."""
+
+
+class _Action(NamedTuple):
+    tool: str
+    words: str
+    value: int | str
+
+
+def make(rng: Random, level: int) -> Row:
+    services = rng.sample(SERVICES, 3)
+    service = rng.choice(services)
+    names = rng.sample(list(_TOOLS), by_level(level, 2, 3, 4, 5))
+    statuses = {name: _status(rng) for name in services}
+    if level < 3:
+        other = rng.choice([name for name in services if name != service])
+        action = _action(rng, names[0], statuses[service], direct=level == 1 and rng.random() < 0.5)
+        request = f"Leave {other} alone. For {service}, {action.words}."
+        facts = f"Status of {service}: {_in_words(statuses[service])}.\n"
+    else:
+        request, service, action = _runbook(rng, names, statuses)
+        facts = "".join(f"Status of {name}: {_in_words(status)}.\n" for name, status in statuses.items())
+    rng.shuffle(names)
+    tools = [_tool(name, _TOOLS[name][0], {_TOOLS[name][1]: _TOOLS[name][2]}) | {"result": "done"} for name in names]
+    if level == 4:
+        results = [{"arguments": {"service": name}, "result": status} for name, status in statuses.items()]
+        tools.append(_tool("get_status", "Look up the present state of a service", {}) | {"results": results})
+        facts = ""
+    argument = _TOOLS[action.tool][1]
+    return {
+        "request": facts + request,
+        "tools": tools,
+        "lookups": ["get_status"] if level == 4 else [],
+        "tool": action.tool,
+        "arguments": {"service": service, argument: action.value},
+        "wrong": {"service": next(name for name in services if name != service), argument: action.value},
+    }
+
+
+def _status(rng: Random) -> dict[str, Any]:
+    owner, deputy = rng.sample(PEOPLE, 2)
+    return {
+        "replicas": rng.randint(3, 14),
+        "build": rng.randint(200, 900),
+        "megabytes": 100 * rng.randint(3, 30),
+        "errors": rng.randint(1, 99),
+        "owner": owner,
+        "deputy": deputy,
+    }
+
+
+def _in_words(status: dict[str, Any]) -> str:
+    return ", ".join(f"{key} {value}" for key, value in status.items())
+
+
+def _action(rng: Random, tool: str, status: dict[str, Any], *, direct: bool) -> _Action:
+    """A `direct` request gives the argument itself. Otherwise it has to be worked out."""
+    step = rng.randint(2, 6)
+    person = rng.choice([name for name in PEOPLE if name not in status.values()])
+    replicas, build, megabytes = status["replicas"] + step, status["build"] - step, status["megabytes"] + 100 * step
+    given, implied = {
+        "scale": ((f"run {replicas} replicas", replicas), (f"add {step} replicas", replicas)),
+        "mute_alerts": (
+            (f"stop the alerts for {15 * step} minutes", 15 * step),
+            (f"stop the alerts for {step} hours", 60 * step),
+        ),
+        "roll_back": ((f"return to build {build}", build), (f"go back by {step} builds", build)),
+        "set_memory": ((f"allow {megabytes} megabytes", megabytes), (f"allow {100 * step} megabytes more", megabytes)),
+        "set_owner": ((f"put {person} in charge", person), ("put its deputy in charge", status["deputy"])),
+    }[tool]
+    words, value = given if direct else implied
+    return _Action(tool, words, value)
+
+
+def _runbook(rng: Random, tools: list[str], statuses: dict[str, dict[str, Any]]) -> tuple[str, str, _Action]:
+    """The request, the service that it comes down to, and the action."""
+    for status, errors in zip(statuses.values(), rng.sample(range(1, 99), len(statuses)), strict=True):
+        status["errors"] = errors
+    extreme, pick = rng.choice([("most", max), ("fewest", min)])
+    service = pick(statuses, key=lambda name: statuses[name]["errors"])
+    status = statuses[service]
+    first, second, third = (_action(rng, tool, status, direct=False) for tool in tools[:3])
+    replicas, megabytes = rng.randint(8, 12), 100 * rng.randint(10, 22)
+    request = (
+        f"Of {', '.join(statuses)}, take the service with the {extreme} errors. "
+        f"If it has over {replicas} replicas, {first.words}. "
+        f"Otherwise, if it has over {megabytes} megabytes, {second.words}. Otherwise, {third.words}."
+    )
+    if status["replicas"] > replicas:
+        return request, service, first
+    return request, service, second if status["megabytes"] > megabytes else third
+
+
+def _tool(name: str, description: str, arguments: dict[str, str]) -> dict[str, Any]:
+    properties = {key: {"type": kind} for key, kind in ({"service": "string"} | arguments).items()}
+    parameters = {"type": "object", "properties": properties, "required": list(properties)}
+    return {"name": name, "description": description, "parameters": parameters}

@@ -1,0 +1,61 @@
+"""Reports on stock that disagree, with rules for which to believe."""
+
+from random import Random
+from typing import NamedTuple
+
+from merlin_site.generators.material import PRODUCTS, Row, by_level
+
+_SOURCES = ("auditor", "scanner app", "night shift", "supplier")
+_PHRASES = ("counted {count} {product}s", "reports {count} {product}s in stock", "puts the {product}s at {count}")
+
+
+class _Report(NamedTuple):
+    id: str
+    day: int
+    source: str
+    product: str
+    units: int
+
+
+def make(rng: Random, level: int) -> Row:
+    products, sources = rng.sample(PRODUCTS, by_level(level, 2, 3, 3, 4)), rng.sample(_SOURCES, 3)
+    subjects = products * by_level(level, 3, 3, 4, 5)
+    rng.shuffle(subjects)
+    days = rng.sample(range(1, 31), len(subjects))
+    reports = [
+        _Report(f"R{number}", day, rng.choice(sources), product, rng.randint(11, 99))
+        for number, (day, product) in enumerate(zip(days, subjects, strict=True), 1)
+    ]
+    lines = [
+        f"{r.id}, May {r.day}: the {r.source} {rng.choice(_PHRASES).format(count=r.units, product=r.product)}."
+        for r in reports
+    ]
+    rule, trust = "For each product, believe the report with the latest date.", dict.fromkeys(sources, 0)
+    if level > 1 and rng.random() < 0.7:
+        trust = {source: -place for place, source in enumerate(sources)}
+        order = ", then the ".join(sources)
+        rule = f"For each product, believe the most trusted source (the {order}), and its report with the latest date."
+    elif rng.random() < 0.4:
+        reports = [report for report in reports if report.source != sources[-1]]
+        rule += f" Ignore the {sources[-1]}."
+    reports.sort(key=lambda report: (trust[report.source], report.day))
+    for product in rng.sample(products, by_level(level, 0, 0, 1, 2)):
+        for withdrawn in [report for report in reports if report.product == product][-1:]:
+            reports.remove(withdrawn)
+            lines.append(f"{withdrawn.id} has been withdrawn, and does not count.")
+    believed = {report.product: report for report in reports}
+    if len(believed) < len(products):
+        return make(rng, level)
+    stock = {product: report.units for product, report in believed.items()}
+    if level > 3:
+        rule += " Then apply the movements dated after that report."
+        for product in rng.choices(products, k=6):
+            day, change = rng.choice([d for d in range(8, 32) if d not in days]), rng.choice([-5, -3, -2, 4, 7, 12])
+            lines.append(f"Movement, May {day}: {abs(change)} {product}s {'came in' if change > 0 else 'went out'}.")
+            if day > believed[product].day:
+                stock[product] += change
+    asked = products[: rng.randint(1, 2)] if level == 1 else products
+    question = (
+        f"How many {' and '.join(f'{product}s' for product in asked)} are in stock{' in all' if asked[1:] else ''}?"
+    )
+    return {"reports": "\n".join(lines), "question": f"{rule} {question}", "answer": sum(stock[p] for p in asked)}

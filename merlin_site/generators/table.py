@@ -1,0 +1,92 @@
+"""A small table of sales, and a question whose answer is one number."""
+
+from random import Random
+from typing import NamedTuple
+
+from merlin_site.generators.material import PEOPLE, PRODUCTS, Row, by_level
+
+
+class _Sale(NamedTuple):
+    seller: str
+    product: str
+    month: str
+    units: int
+    price: int
+
+
+def make(rng: Random, level: int) -> Row:
+    sellers, products = rng.sample(PEOPLE, 3), rng.sample(PRODUCTS, 3)
+    months = rng.choice([["Jan", "Feb"], ["May", "Jun"], ["Sep", "Oct"]])
+    while True:
+        sales = [
+            _Sale(rng.choice(sellers), rng.choice(products), rng.choice(months), rng.randint(2, 40), rng.randint(3, 20))
+            for _ in range(by_level(level, 6, 10, 16, 24))
+        ]
+        question, answer = rng.choice(_questions(rng, level, sales, months))
+        if answer:
+            separator = rng.choice([",", " | "])
+            rows = [_Sale._fields, *sales]
+            table = "\n".join(separator.join(map(str, row)) for row in rows)
+            return {"table": table, "question": question, "answer": answer}
+
+
+def _questions(rng: Random, level: int, sales: list[_Sale], months: list[str]) -> list[tuple[str, int | None]]:
+    """An answer is None where the question would be trivial or ambiguous on these sales."""
+    one, least = rng.choice(sales), rng.randint(8, 14)
+    of_seller = [sale for sale in sales if sale.seller == one.seller]
+    of_product = [sale for sale in sales if sale.product == one.product]
+    if level == 1:
+        units = [sale.units for sale in of_seller]
+        return [
+            (f"How many units did {one.seller} sell in all?", _units(of_seller)),
+            (f"How many units of the {one.product} were sold in all?", _units(of_product)),
+            (f"By how many units does {one.seller}'s largest sale exceed their smallest?", max(units) - min(units)),
+        ]
+    if level == 2:
+        in_month = [sale for sale in of_seller if sale.month == one.month]
+        dear = [sale for sale in sales if sale.price >= least and sale.product != one.product]
+        return [
+            (f"What was {one.seller}'s revenue in {one.month}?", _revenue(in_month)),
+            (f"What was the revenue from the {one.product}?", _revenue(of_product)),
+            (f"Leaving out the {one.product}, how many units sold at a price of at least {least}?", _units(dear)),
+        ]
+    column = rng.choice(["seller", "product"])
+    groups: dict[str, list[_Sale]] = {}
+    for sale in sales:
+        groups.setdefault(getattr(sale, column), []).append(sale)
+    if level == 3:
+        volume = {name: sum(sale.units for sale in group) for name, group in groups.items()}
+        totals = sorted(volume.values(), reverse=True)
+        return [
+            (f"What was the revenue of the {column} with the most units sold?", _revenue(groups.get(_top(volume), []))),
+            (f"By total units, how far is the top {column} ahead of the last?", totals[0] - totals[-1]),
+        ]
+    sign = {months[0]: -1, months[1]: 1}
+    growth = {name: sum(sign[sale.month] * sale.units for sale in group) for name, group in groups.items()}
+    grown = [sale for sale in groups.get(_top(growth), []) if sale.price >= least]
+    rest = [sale for group in groups.values() for sale in sorted(group, key=lambda s: s.units * s.price)[:-2]]
+    return [
+        (
+            f"Take the {column} for which units in {months[1]} minus units in {months[0]} is highest. "
+            f"What was its revenue from sales at a price of at least {least}?",
+            _revenue(grown),
+        ),
+        (
+            f"Leave out each {column}'s two sales with the highest revenue. What is the revenue of the rest?",
+            _revenue(rest),
+        ),
+    ]
+
+
+def _units(sales: list[_Sale]) -> int | None:
+    return sum(sale.units for sale in sales) if len(sales) > 1 else None
+
+
+def _revenue(sales: list[_Sale]) -> int | None:
+    return sum(sale.units * sale.price for sale in sales) if len(sales) > 1 else None
+
+
+def _top(totals: dict[str, int]) -> str:
+    """The name with the highest total, or nothing if two share it."""
+    best = [name for name in totals if totals[name] == max(totals.values())]
+    return best[0] if len(best) == 1 else ""

@@ -1,0 +1,74 @@
+"""Runs a generator, as a program of its own, so that one that hangs or crashes cannot take merlin with it.
+
+Standard input is a JSON list of the generator's path, the seconds allowed for a row, and each row's seed and level.
+Standard output gets one line of JSON for each row: the row itself, or a text that says what went wrong.
+"""
+
+import faulthandler
+import importlib.util
+import json
+import os
+import random
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+MAX_ROW_BYTES = 4 * 2**20
+
+
+class _UnfitError(Exception):
+    """The generator ran, but did not give what a generator must."""
+
+
+def _load(path: str) -> Callable[[random.Random, int], Any]:
+    sys.path.insert(0, str(Path(path).parent))
+    spec = importlib.util.spec_from_file_location("generator", path)
+    if spec is None or spec.loader is None:
+        raise _UnfitError("is not a Python file; give one that ends in .py")
+    module = sys.modules["generator"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    make: Callable[[random.Random, int], Any] | None = getattr(module, "make", None)
+    if make is None:
+        raise _UnfitError('has no function "make"; add def make(rng, level), which returns a dict')
+    return make
+
+
+def _encoded(row: object) -> str:
+    if not isinstance(row, dict):
+        raise _UnfitError(f"returned {type(row).__name__}, not a dict; return the row's values by name")
+    try:
+        line = json.dumps(row, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise _UnfitError(f"returned what JSON cannot hold ({error}); use text, numbers, lists and dicts") from error
+    if len(line) > MAX_ROW_BYTES:
+        raise _UnfitError(f"returned more than the limit of {MAX_ROW_BYTES // 2**20} MiB for a row; make it smaller")
+    return line
+
+
+def _lines(path: str, limit_s: float, rows: list[tuple[str, int]]) -> Iterator[str]:
+    try:
+        faulthandler.dump_traceback_later(3 * limit_s, exit=True)  # Importing a large library can be slow.
+        make = _load(path)
+        for seed, level in rows:
+            faulthandler.dump_traceback_later(limit_s, exit=True)
+            yield _encoded(make(random.Random(seed), level))
+    except _UnfitError as error:
+        yield json.dumps(str(error))
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+        place = f" in line {lines[-1]}" if lines else ""
+        yield json.dumps(f"raised {type(error).__name__}{place} ({str(error)[:300]}); mend it")
+
+
+def main() -> None:
+    # What the generator prints must not pass for a row.
+    with os.fdopen(os.dup(1), "w") as output, open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        for line in _lines(*json.load(sys.stdin)):
+            print(line, file=output, flush=True)
+
+
+if __name__ == "__main__":
+    main()
