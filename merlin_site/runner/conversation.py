@@ -17,6 +17,8 @@ from merlin_site.suites.dialogue import converse
 from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Test
 
+# A server may leave a few markup tokens out of its count of a reply that reached its limit.
+_UNCOUNTED_TOKENS = 16
 _LIMIT_OPTIONS = ("num_predict", "max_tokens", "max_completion_tokens", "max_output_tokens")
 NOT_GRADED_YET = 'the run stopped before this reply was graded; run "merlin regrade"'
 
@@ -55,8 +57,9 @@ class Conversation:
                 reply = _as_if_asked_once(reply, cut_short)
         self._replies.append(reply)
         self._joules.append(joules)
-        if reply.message.truncated and reply.input_tokens and 0 < (reply.output_tokens or 0) < self._max_tokens:
-            self.context_full_at = reply.input_tokens + (reply.output_tokens or 0)
+        read, wrote = reply.input_tokens, reply.output_tokens
+        if reply.message.truncated and read and wrote and wrote < self._max_tokens - _UNCOUNTED_TOKENS:
+            self.context_full_at = read + wrote
         return reply.message
 
     def _limit(self) -> int:

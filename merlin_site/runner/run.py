@@ -98,8 +98,7 @@ class Run:
         doable = {}
         for name, items in work.items():
             if lost := [item for item in items if item[:2] in changed]:
-                listed = list(dict.fromkeys(f"{suite}/{test}" for suite, test, _ in lost))
-                which = ", ".join(listed[:5]) + (f" and {len(listed) - 5} more" if listed[5:] else "")
+                which = units.listed(dict.fromkeys(f"{suite}/{test}" for suite, test, _ in lost), 5)
                 reason = f'{which} changed since the run was planned; run "merlin bench --stale"'
                 self._store(self._skip(name, reason, lost))
             if not (items := [item for item in items if item[:2] not in changed]):

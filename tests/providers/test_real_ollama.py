@@ -73,6 +73,16 @@ def test_every_protocol_calls_a_tool_and_sends_its_result(project, ollama):
         assert (result["content"], answered["role"]) == ("18 C and sunny", "assistant")
 
 
+def test_the_responses_protocol_calls_a_tool_and_sends_its_result(project, ollama):
+    provider = f'[merlin.providers.p]\ntype = "openai"\nmodel = "tools"\nbase_url = "{ollama}/v1"\n'
+    lay_out(project, provider + 'chat_path = "/responses"', suite=WEATHER.replace("max_steps = 3", "max_steps = 2"))
+    project.run("bench")
+    (row,) = project.rows()
+    _, _, asked, result, answered = row["transcript"]
+    assert [(call["name"], call["arguments"]) for call in asked["tool_calls"]] == [("get_weather", {"city": "Paris"})]
+    assert (result["content"], answered["role"], row["output_tokens"] > 0) == ("18 C and sunny", "assistant", True)
+
+
 def test_every_protocol_keeps_thinking_apart(project, ollama):
     for row in ask_in_every_protocol(project, ollama, "think", SUM):
         assert (row["status"], "<think>" in row["reply"]) == ("pass", False)

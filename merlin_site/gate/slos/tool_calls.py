@@ -1,11 +1,13 @@
 """The SLO on the tool calls that a provider makes, as a multiple of those that its tests expect."""
 
 import math
+from collections.abc import Sequence
 from statistics import fmean
 
 from merlin_site.gate.admission import Case, Evidence, Item, labels, show_command, timed_out, without
 from merlin_site.gate.findings import Finding, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, Unit, each_provider
+from merlin_site.replies import CALL_AS_TEXT
 from merlin_site.results.records import Measurement
 
 
@@ -17,11 +19,20 @@ def _measure(case: Case, provider: str, evidence: Evidence) -> Reading:
     made = math.fsum(fmean(seen.row.tool_calls for seen in item.rows) for item in items)
     expected = math.fsum(fmean(_budget(case, item, seen.row) for seen in item.rows) for item in items)
     if items and not made:
-        fix = f"See why with {show_command(provider, items[0])}"
-        findings.append(Finding("WARN", "doubt", f"{quoted(provider)} made no tool call at all", fix))
+        findings.append(_no_calls(provider, items))
     unbudgeted = math.inf if made else 0.0
     ratio = made / expected if expected else unbudgeted
     return Reading(provider=provider, value=ratio if items else None, items=items, findings=findings)
+
+
+def _no_calls(provider: str, items: Sequence[Item]) -> Finding:
+    problem = f"{quoted(provider)} made no tool call at all"
+    as_text = [item for item in items if any(CALL_AS_TEXT in seen.row.quirks for seen in item.rows)]
+    if not as_text:
+        return Finding("WARN", "doubt", problem, f"See why with {show_command(provider, items[0])}")
+    problem += f": on {labels(as_text)} it wrote its calls as text, which the server did not take for calls"
+    fix = "Use a model or a chat template with native tool calls"
+    return Finding("WARN", "doubt", problem, f"{fix}; {show_command(provider, as_text[0])} shows such a reply")
 
 
 def _budget(case: Case, item: Item, row: Measurement) -> int:
