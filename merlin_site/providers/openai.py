@@ -177,13 +177,12 @@ def _read_usage(usage: _Usage, draft: Draft) -> None:
 
 
 def _read_delta(delta: _Delta, draft: Draft, kept: Json) -> None:
-    draft.add(delta.refusal, delta.reasoning_content or delta.reasoning)
     if isinstance(delta.content, list):
         for part in delta.content:
             thinking = part.thinking
             draft.add(part.text, "".join(t.text or "" for t in thinking) if isinstance(thinking, list) else thinking)
     else:
-        draft.add(delta.content)
+        draft.add(delta.content or delta.refusal, delta.reasoning_content or delta.reasoning)
     if delta.reasoning_content is not None:
         kept["reasoning_content"] = kept.get("reasoning_content", "") + delta.reasoning_content
     for detail in delta.reasoning_details or ():

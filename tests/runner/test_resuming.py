@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from merlin_site.cli import main
-from merlin_site.suites.grading import grade
+from merlin_site.suites.grading import Grader
 from tests.project import MERLIN, Project
 from tests.quizzes import lay_out, prompts, quiz, statuses
 from tests.repositories import git, isolate_git
@@ -250,10 +250,12 @@ def test_a_terminal_that_closes_is_an_interruption(project, server):
 
 
 def test_a_check_that_crashes_leaves_its_reply_ungraded_and_the_run_goes_on(project, server, monkeypatch):
-    def crashing(test, transcript, **options):
-        return 1 / 0 if test.name == "t1" else grade(test, transcript, **options)
+    grade = Grader.grade
 
-    monkeypatch.setattr("merlin_site.runner.conversation.grade", crashing)
+    def crashing(grader, test, transcript):
+        return 1 / 0 if test.name == "t1" else grade(grader, test, transcript)
+
+    monkeypatch.setattr(Grader, "grade", crashing)
     lay_out(project, server.provider(), suite=2)
     assert CliRunner().invoke(main, ["bench", "--project", str(project.root)]).exit_code == 1
     assert [(row["status"], row["reply"]) for row in project.rows()] == [("ungraded", "ok"), ("pass", "ok")]
