@@ -17,7 +17,12 @@ from merlin_site.results import records as results
 from merlin_site.suites import records as suites
 
 Schema = dict[str, Any]
-TEMPLATE = {"type": "string", "pattern": r"\{[{%]", "description": "A template, in a test with a dataset."}
+TEMPLATE = {
+    "type": "string",
+    "pattern": r"\{[{%]",
+    "description": "A template, in a test with a dataset or a generator.",
+}
+TEMPLATED_CHECK = {"type": "object", "properties": {"type": TEMPLATE}, "required": ["type"]}
 
 
 class Merlin(msgspec.Struct):
@@ -74,6 +79,8 @@ def for_toml(schema: Schema, *, templates: bool) -> Schema:
             text = any(option.get("type", "string") == "string" for option in options)
             if templates and not text and definition["title"] not in ("SuiteFile", "SuiteTable"):
                 options.append(TEMPLATE)
+            if templates and key == "checks":
+                options[0]["items"] = {"anyOf": [options[0]["items"], TEMPLATED_CHECK]}
             definition["properties"][key] = (options[0] if len(options) == 1 else {"anyOf": options}) | notes
     return schema
 
