@@ -4,12 +4,15 @@ Even parsing a model's code can crash an interpreter, so that happens here too. 
 """
 
 import ast
+import atexit
 import builtins
+import os
 import sys
 import types
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _BUILTINS = frozenset(vars(builtins))
+_STREAMS = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 
 Namespace = dict[str, object]
 
@@ -47,10 +50,26 @@ def run_program(blocks: list[str], has_input: bool) -> None:
     except WrongAnswerError as error:
         if not (isinstance(error.__cause__, SystemExit) and error.__cause__.code in (None, 0)):
             raise
+    _wind_up()
+
+
+def _wind_up() -> None:
+    """As the interpreter does at its exit: ends idle pools, waits for threads, and calls what `atexit` holds."""
     if threading := sys.modules.get("threading"):
-        for thread in threading.enumerate():
-            if not thread.daemon and thread is not threading.current_thread():
-                thread.join()
+        threading._shutdown()
+    atexit._run_exitfuncs()
+
+
+def _open_standard_streams() -> None:
+    """Makes /dev/stdin and its like open. They lead through /proc to files that the sandbox keeps closed."""
+    real_open = builtins.open
+
+    def open_stream(file: object, *arguments: object, **options: object) -> object:
+        if isinstance(file, str) and file in _STREAMS:
+            file = os.dup(_STREAMS[file])
+        return real_open(file, *arguments, **options)  # type: ignore[call-overload]
+
+    builtins.open = open_stream  # type: ignore[assignment]
 
 
 def _module(name: str, sources: list[str]) -> Namespace:
@@ -58,9 +77,22 @@ def _module(name: str, sources: list[str]) -> Namespace:
         import random
 
         random.seed(0)  # The same answer must get the same verdict.
+    if any("multiprocessing" in source for source in sources):
+        _allow_thread_pools()
     sys.modules[name] = module = types.ModuleType(name)
     module.__file__ = "main.py"
     return vars(module)
+
+
+def _allow_thread_pools() -> None:
+    """A ThreadPool takes a lock in shared memory, which the sandbox refuses. In one process, any lock will do."""
+    import multiprocessing.context
+    import threading
+
+    try:
+        multiprocessing.Lock()
+    except OSError:
+        multiprocessing.context.BaseContext.Lock = lambda self: threading.Lock()  # type: ignore[method-assign,assignment,return-value]
 
 
 def _load(blocks: list[str], main: int, tested: set[str], namespace: Namespace, failure: str) -> None:
@@ -71,7 +103,7 @@ def _load(blocks: list[str], main: int, tested: set[str], namespace: Namespace, 
     solution, usage = _split_off_usage(blocks[main], tested)
     _execute(solution, "answer", namespace, failure)
     for node in usage:
-        _try(node, namespace, failure)
+        _try_example(node, namespace, failure)
     for at, node in lent:
         if at > main and isinstance(node, _DEFINITIONS):
             _try(node, namespace, failure)
@@ -81,7 +113,7 @@ def _split_off_usage(block: str, tested: set[str]) -> tuple[str, list[ast.stmt]]
     """The source through its last definition of a tested name, and the statements after that."""
 
     def defines(node: ast.stmt) -> bool:
-        return bool(({node.name} if isinstance(node, _DEFINITIONS) else _names(node, ast.Store)) & tested)
+        return bool(({node.name} if isinstance(node, _DEFINITIONS) else _names(node, ast.Store) - _BUILTINS) & tested)
 
     tree = _parsed(block)
     ends = [node.end_lineno or 0 for node in tree.body if defines(node)] if tree else []
@@ -100,6 +132,14 @@ def _supporting(block: str, tested: set[str]) -> list[ast.stmt]:
 
     tree = _parsed(block)
     return [node for node in tree.body if supports(node)] if tree else []
+
+
+def _try_example(node: ast.stmt, namespace: Namespace, failure: str) -> None:
+    """An example's `sum = total([1, 2])` must not hide the built-in from the solution and the tests."""
+    hidden = (_names(node, ast.Store) & _BUILTINS) - namespace.keys()
+    _try(node, namespace, failure)
+    for name in hidden:
+        namespace.pop(name, None)
 
 
 def _try(node: ast.stmt, namespace: Namespace, failure: str) -> None:
@@ -222,4 +262,5 @@ def _compiles(source: str) -> bool:
 
 if __name__ == "__main__":
     job = globals().pop("JOB")
+    _open_standard_streams()
     (run_tests if "tests" in job else run_program)(**job)

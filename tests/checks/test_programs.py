@@ -138,3 +138,25 @@ def test_a_program_must_end_well_and_print_a_match(reply, right):
 
 def test_without_a_pattern_a_program_must_still_print():
     assert [passes(reply, "executes") for reply in ("print(1)", "pass", "Sorry")] == [True, False, False]
+
+
+@pytest.mark.parametrize("tests", ["assert total([4, 5]) == 9", "assert total([4, 5]) == sum([4, 5])"])
+def test_an_example_may_reuse_the_name_of_a_built_in(tests):
+    reply = "def total(xs):\n    return sum(xs)\n\nsum = total([1, 2, 3])\nprint(sum)"
+    assert passes(reply, "python", tests=tests) is True
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "from concurrent.futures import ThreadPoolExecutor\npool = ThreadPoolExecutor()\npool.submit(print, 42)",
+        "print(int(open('/dev/stdin').read()) * 2)",
+        "with open('/dev/stdout', 'w') as out:\n    print(42, file=out)",
+        "import atexit\natexit.register(print, 42)",
+        "import threading\nthreading.Timer(0.05, print, [42]).start()",
+        "from multiprocessing.pool import ThreadPool\nprint(sum(ThreadPool(2).map(abs, [40, -2])))",
+    ],
+)
+def test_a_program_runs_as_it_would_outside(program):
+    found = verdict(fenced(program), "executes", stdin="21\n", pattern="^42$", timeout_s=2)
+    assert found.passed, found.reason
