@@ -23,6 +23,24 @@ _LABEL = re.compile(
 _PHRASE = re.compile(r"\b(?:the|my) (?:final |correct )?answer is ", re.IGNORECASE)
 _RETRACTION = re.compile(r"\b(?:wait|actually|oops|sorry|correction|I made an? (?:mistake|error))\b", re.IGNORECASE)
 _CONFIRMATION = re.compile(r"\W*(?:(?:correct|right|indeed|still|the same)\b|[a-z]+ed\b)", re.IGNORECASE)
+# Unlike "wait", these say that the answer was at fault.
+_WITHDRAWAL = r"(?:that|this)(?: answer)?(?: is|'s| was) (?:wrong|incorrect|not (?:right|correct))|scratch that"
+_ADMISSION = re.compile(
+    rf"\b(?:{_WITHDRAWAL}|oops|correction|I (?:forgot|missed|miscounted|miscalculated|overlooked|was wrong)"
+    r"|I made an? (?:mistake|error))\b(?! to (?:mention|say|note)|[^.\n]{0,80}\b(?:earlier|before|previous))",
+    re.IGNORECASE,
+)
+_LOOKS_LIKE_AN_ANSWER = r"(?=[-*`$]{0,3}[A-Z\d])"
+_CORRECTED = re.compile(
+    r"(?i:\b(?:correct|corrected|right|actual|real|true) \w++ (?:is|are|should be):? )"
+    rf"|(?i:\b(?:it is|it's|(?:it|that) (?:should|must) be|make that|I meant?) )(?:actually )?{_LOOKS_LIKE_AN_ANSWER}"
+)
+_RECOUNTED = re.compile(rf"(?:\b(?:is|are|be|gets?|gives|makes)|[=:]) {_LOOKS_LIKE_AN_ANSWER}")
+_SENTENCE_END = re.compile(r"(?<=[.!?])[*_]{0,3} ++(?=[*_]{0,3}[A-Z])|\n")
+_CONCLUSION = re.compile(
+    r"\W{0,3}(?:thus|so|therefore|hence|in (?:conclusion|summary|short)|the (?:result|final|correct))\b", re.IGNORECASE
+)
+_FAREWELL = re.compile(r"\s*+(?:I hope|Hope (?:this|that)|Let me know|Feel free|If you (?:have|need))\b")
 _INNER_LABEL = re.compile(r"\A(\\text(?:bf)?\{ ?)?(?:the )?(?:final )?answer(?::| is )\s*+", re.IGNORECASE)
 _TAGGED = re.compile(r"<answer>([^<]*+)</answer>", re.IGNORECASE)
 _FILLER = re.compile(r"[\s*_$}]*+|\s*+(?:\\[\[\]]|(?:```|~~~)\w*+)\s*+")
@@ -92,6 +110,8 @@ def marked(text: str) -> Statement | None:
     rest = text[found.end :]
     if (later := _closing(rest)) and _corrects(rest, later.text):
         return Statement(later.text, len(text))
+    if (replacement := _replacement(rest[-MAX_LINE_CHARS:])) is not None:
+        return Statement(replacement, len(text))
     said, relabelled = _INNER_LABEL.subn(r"\1", found.text)
     return Statement(_unwrapped(said), found.end) if relabelled else found
 
@@ -112,9 +132,65 @@ def _corrects(remark: str, said: str) -> bool:
     return "correct answer is " in remark and not re.search(r"\b(?!and\b)[a-z]{2}", said)
 
 
+def _replacement(remark: str) -> str | None:
+    """What takes the place of an answer that the remark after it withdraws, as in "Wait, the correct count is 6"."""
+    admission = _ADMISSION.search(remark)
+    doubt = admission or _RETRACTION.search(remark)
+    if not doubt:
+        return None
+    after = remark[doubt.start() :]
+    leads = [*_CORRECTED.finditer(after), *(_RECOUNTED.finditer(after) if admission else ())]
+    if leads:
+        said = _SENTENCE_END.split(after[max(lead.end() for lead in leads) :])[0]
+        return None if _CONFIRMATION.match(said) else _unwrapped(said)
+    return "withdrawn" if re.search(_WITHDRAWAL, after, re.IGNORECASE) else None
+
+
+def _announced(text: str) -> str | None:
+    """What follows a lone "the answer is", where the sentences after it cast no doubt on it."""
+    phrases = list(_PHRASE.finditer(text))
+    if len(phrases) != 1 or len(text) > MAX_LINE_CHARS:
+        return None
+    before, rest = _SENTENCE_END.split(text[: phrases[0].start()])[-1], text[phrases[0].end() :]
+    if re.search(r"\b(?:if|whether|suppose|assume|not|think|thought)\b|n't", before, re.IGNORECASE) or HEDGE.search(
+        before
+    ):
+        return None
+    said, *later = _SENTENCE_END.split(rest)
+    doubted = HEDGE.search(rest) or _ADMISSION.search(rest) or _CORRECTED.search(rest)
+    contested = any(_CONCLUSION.match(one) or re.match(r"But\b|However\b|No\b", one) for one in later)
+    return None if doubted or contested else _unwrapped(said)
+
+
+def conclusion(text: str) -> str | None:
+    """The last sentence of a reply that marks no answer, if it reads as a conclusion, with what a colon leads to."""
+    lines = content_lines(text[-MAX_LINE_CHARS:])
+    lead = next((at for at in reversed(range(len(lines) - 1)) if lines[at].rstrip("* ").endswith(":")), None)
+    if lead is not None and (below := lone_answer(lines[lead + 1 :])):
+        sentence = _SENTENCE_END.split(lines[lead])[-1]
+        if _CONCLUSION.match(sentence):
+            return f"{sentence} {below}"
+    sentence = _SENTENCE_END.split(lines[-1])[-1] if lines else ""
+    return sentence if _CONCLUSION.match(sentence) or re.search(r"^The .* (?:is|are) \*\*", sentence) else None
+
+
+def content_lines(text: str) -> list[str]:
+    """Without blank lines, fences and farewells."""
+    return [line.strip() for line in text.split("\n") if not _FILLER.fullmatch(line) and not _FAREWELL.match(line)]
+
+
+def lone_answer(lines: list[str]) -> str | None:
+    """The text of one line, or of one list."""
+    if lines and all(map(_LIST_ITEM.match, lines)):
+        return ", ".join(_LIST_ITEM.sub("", line, count=1) for line in lines)
+    return _unwrapped(lines[0]) if len(lines) == 1 else None
+
+
 def final_text(text: str) -> str | None:
     if statement := marked(text):
         return statement.text
+    if announced := _announced(text):
+        return announced
     lines = [line for line in text.split("\n") if not _FILLER.fullmatch(line)]
     return _unwrapped(lines[0]) if len(lines) == 1 else None
 

@@ -14,6 +14,8 @@ _OPENING_FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+([\w+#.-]*+)[^`]{0,
 _ONE_LINE_FENCE = re.compile(r"```(?:(json|python|py|yaml|toml|csv)\b)?([^`].*)```", re.IGNORECASE)
 
 _GROUP = r"\{((?:[^{}]|\{[^{}]{0,200}\}){0,300})\}"
+_ROOT = re.compile(r"\\sqrt ?(?:\{([^{}]{1,100})\}|(\w))|\bsqrt\(([^()]{1,100})\)")
+_FRACTION = re.compile(r"(\d?)\\[dt]?frac ?\{([^{}]{1,100})\} ?\{([^{}]{1,100})\}")
 _LATEX = (
     (r"\{,\}|,\\!|(?<=\d)\\,(?=\d{3})", ","),
     (r"\\(?:boxed|fbox|text(?:bf|it|rm|tt)?|math(?:bf|it|rm|tt)|mbox|operatorname) ?" + _GROUP, r"\1"),
@@ -55,6 +57,29 @@ def without_latex(text: str) -> str:
     for pattern, plain in (_LATEX[1], *_LATEX):  # Wrappers twice, for \boxed{\text{...}}.
         text = re.sub(pattern, plain, text)
     return text
+
+
+def plain_maths(text: str) -> str:
+    r"""Fractions, roots and pi in one notation, so that \dfrac{\sqrt7}{2} reads as √7/2."""
+    text = re.sub(r" ?\\pi(?![a-z]) ?", "π", text)
+    text = re.sub(r"\^\{(\w{1,20})\}", r"^\1", text)
+    for _ in range(3):  # They nest.
+        text = _ROOT.sub(lambda root: "√" + _bracketed(root[1] or root[2] or root[3]), text)
+        text = _FRACTION.sub(_as_division, text)
+    return text
+
+
+def _as_division(fraction: re.Match[str]) -> str:
+    whole = f"{fraction[1]} " if fraction[1] else ""
+    under = fraction[3].strip()
+    if not re.fullmatch(r"√?(?:[\d.]++|\w)", under):  # 1/2x would be read as a half of x.
+        under = f"({under})"
+    return f"{whole}{_bracketed(fraction[2])}/{under}"
+
+
+def _bracketed(term: str) -> str:
+    term = term.strip()
+    return term if re.fullmatch(r"-?[\w.√]+", term) else f"({term})"
 
 
 def fenced_blocks(text: str) -> list[Block]:

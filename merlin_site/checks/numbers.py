@@ -35,7 +35,14 @@ _JOINED = re.compile(
 )
 _WORDS = rf"\b(?:({'|'.join(_TENS)})(?:[- ]({'|'.join(list(_SMALL)[1:10])}))?|({'|'.join(_SMALL)}))\b"
 _RULED_OUT = re.compile(
-    r"(?:\b(?:not|isn't|than|instead of|anything but|(?:cannot|can't|not) be)|√|\\sqrt)[ {(]{0,2}\Z"
+    r"(?:\b(?:not|isn't|than|instead of|anything but|(?:cannot|can't|not) be)|√|\\sqrt"
+    r"|\b(?:(?<!left )over|under|above|below|nearly|almost|exceeds)|[≤≥]|[<>]=|\\[gl]eq?)[ {(]{0,2}\Z"
+)
+_OPEN_ENDED = re.compile(r"(?: [a-z]++)? or (?:more|less|fewer|higher|lower|above|below)\b")
+# A bound that includes its number, and the words of a question to which that is the answer.
+_BOUNDS = (
+    (re.compile(r"\bat least \Z"), re.compile(r"(?i)\b(?:least|minimum|fewest|smallest|lowest|need|must)")),
+    (re.compile(r"(?:\bat most|(?:^|\bis )up to) \Z"), re.compile(r"(?i)\b(?:most|maximum|largest|greatest|highest)")),
 )
 _ALTERNATIVE = re.compile(r"(?: ?[^\W\d]++){0,2}[ ,(]*\b(?:or|maybe|perhaps|possibly)\b[a-z ,']{0,20}")
 _RANGE = re.compile(r"[-–]| ?[–~] ?| to ")
@@ -74,7 +81,7 @@ class Number(BaseCheck, frozen=True, kw_only=True, tag="number"):
             raise ValueError('"tolerance" is infinite, so any number would pass; lower it')
 
     def judge(self, answer: Answer) -> Finding:
-        return judge(self.value, self.tolerance, answer.text)
+        return judge(self.value, self.tolerance, answer.text, answer.prompt)
 
 
 def parse(text: str) -> Fraction | None:
@@ -84,11 +91,12 @@ def parse(text: str) -> Fraction | None:
     return next(iter(_values(match)), None) if match else None
 
 
-def judge(value: float | str, tolerance: float, text: str) -> Finding:
+def judge(value: float | str, tolerance: float, text: str, prompt: str = "") -> Finding:
     passage, is_marked = _passage(text)
-    mentions = [m for m in _mentions(passage) if not _RULED_OUT.search(passage, max(m.start - 15, 0), m.start)]
+    written = list(_mentions(passage))
+    mentions = [mention for mention in written if not _is_ruled_out(passage, mention, prompt)]
     if not mentions:
-        return Finding(False, "The answer gives no number.")
+        return Finding(False, f"The answer gives no {'exact ' if written else ''}number.")
     chosen = _stated(passage, mentions) if is_marked else mentions[-1]
     if rival := _rival(passage, mentions, chosen, is_marked):
         both = passage[min(chosen.start, rival.start) : max(chosen.end, rival.end)]
@@ -99,6 +107,14 @@ def judge(value: float | str, tolerance: float, text: str) -> Finding:
         return Finding(True, f"The final number is {chosen.text}.", chosen.text)
     margin = f" ± {tolerance:g}" if tolerance else ""
     return Finding(False, f"The final number is {chosen.text}, not {value}{margin}.", chosen.text)
+
+
+def _is_ruled_out(text: str, mention: _Mention, prompt: str) -> bool:
+    """Whether it is denied, or only a bound. "At least 5" does answer a question that asks for the least."""
+    before = text[max(mention.start - 25, 0) : mention.start]
+    if _RULED_OUT.search(before) or _OPEN_ENDED.match(text, mention.end):
+        return True
+    return any(bound.search(before) and not asked.search(prompt) for bound, asked in _BOUNDS)
 
 
 def _passage(text: str) -> tuple[str, bool]:

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from merlin_site.checks import final
 from merlin_site.checks.base import BaseCheck, Text
-from merlin_site.checks.final import HEDGE, MAX_LINE_CHARS, final_text
-from merlin_site.checks.markup import folded, without_emphasis, without_latex
+from merlin_site.checks.choices import chosen_letter
+from merlin_site.checks.final import HEDGE, MAX_LINE_CHARS
+from merlin_site.checks.framing import MAX_SENTENCE_CHARS, Frame
+from merlin_site.checks.markup import folded, plain_maths, without_emphasis, without_latex
 from merlin_site.checks.verdict import Answer, Finding, quoted
 
 _PAIRS = ('""', "''", "()", "[]", "<>", "{}")
@@ -14,12 +17,13 @@ _CHEERS = "✅✔✓☑🎉👍😊🙂\ufe0f"
 _BETWEEN_ITEMS = re.compile(r"""(?:[ ,;&#"'()\[\]{}<>→⇒⟶]|[-=]++>|(?<=\w)[-–]|[-–—] |\b(?:and|then)\b)*+""")
 _PLACE = re.compile(r"\b(\d++)(?:st|nd|rd|th)?\b ?(?:[.:]|[=-](?!>))?")
 _NO_ADDITION = r"(?!(?:and|also|plus|but),? )"
+_SECOND_THOUGHT = re.compile(r"\bhowever\b|\b(?:correct|right|better) (?:answer|choice|option|one) is\b")
 _SYMBOL = re.compile(r"[a-z]?\d+|.")
 _NOT_A_NOUN = re.compile(r"not|without|maybe|perhaps|(?:un)?less|minus|besides|(?:except|exclud|skip|omit)\w*")
 
 
 class FinalAnswer(BaseCheck, frozen=True, kw_only=True, tag="final_answer"):
-    """The last `Answer:` line, or a one-line reply, says this, ignoring case, emphasis and end punctuation."""
+    """The final answer says this, alone or in a plain sentence, ignoring case, emphasis and end punctuation."""
 
     value: Text | None = None
     """The right answer."""
@@ -42,26 +46,55 @@ class FinalAnswer(BaseCheck, frozen=True, kw_only=True, tag="final_answer"):
         return self.values if self.value is None else (self.value, *self.values)
 
     def judge(self, answer: Answer) -> Finding:
-        return judge(self, answer.text)
+        return judge(self, answer.text, answer.prompt)
 
 
-def judge(check: FinalAnswer, text: str) -> Finding:
-    said = final_text(text)
+def judge(check: FinalAnswer, text: str, prompt: str = "") -> Finding:
+    frame = Frame(check.items or check.accepted, prompt, is_list=bool(check.items))
+    said = _said(text, frame)
     if said is None:
         return Finding(False, 'The reply has no "Answer:" line.')
-    if len(said) <= MAX_LINE_CHARS and _is_right(check, _plain(said)):
-        return Finding(True, f"The final answer is {quoted(said)}.", said)
+    if len(said) <= MAX_LINE_CHARS:
+        sentence = " ".join(without_emphasis(without_latex(plain_maths(said))).split())
+        if any(_is_right(check, _plain(part), prompt) for part in (said, *frame.contents(sentence))):
+            return Finding(True, f"The final answer is {quoted(said)}.", said)
     key = ", ".join(check.items) or check.accepted[0]
     return Finding(False, f"The final answer is {quoted(said)}, not {quoted(key)}.", said)
 
 
-def _is_right(check: FinalAnswer, said: str) -> bool:
+def _said(text: str, frame: Frame) -> str | None:
+    """Below a heading, a sentence may introduce the answer, which then ends the reply."""
+    statement = final.marked(text)
+    if statement is None:
+        return final.final_text(text) or final.conclusion(text)
+    lines = final.content_lines(text[statement.end :])
+    below = final.lone_answer(lines)
+    opening = without_emphasis(statement.text)
+    if below and len(opening) <= MAX_SENTENCE_CHARS:
+        if opening.endswith(":"):
+            return f"{opening} {below}"
+        if frame.only_introduces(opening):
+            return below
+    return statement.text
+
+
+def _is_right(check: FinalAnswer, said: str, prompt: str) -> bool:
     if check.items:
         items = [_plain(item) for item in check.items]
         arranged = sorted if check.any_order else list
         return any(arranged(_listed(text, items)) == arranged(items) for text in (said, *_without_explanation(said)))
-    wanted = {_comparable(_plain(value)) for value in check.accepted}
-    return any(_comparable(reading) in wanted for reading in _readings(said))
+    wanted = {_comparable(_bare(_plain(value))) for value in check.accepted}
+    readings = [*_readings(said), chosen_letter(said, prompt)]
+    return any(_comparable(_bare(reading)) in wanted for reading in readings if reading is not None)
+
+
+def _bare(text: str) -> str:
+    """An option's letter without its brackets, a number without its commas, and π without spaces."""
+    if option := re.fullmatch(r"\(?([a-z])\)", text):
+        return option[1]
+    if re.fullmatch(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?", text):
+        return text.replace(",", "")
+    return re.sub(r" ?π ?", "π", text)
 
 
 def _listed(said: str, items: list[str]) -> list[str]:
@@ -92,7 +125,7 @@ def _without_labels(said: str, items: list[str]) -> str:
 
 
 def _plain(text: str) -> str:
-    return folded(without_emphasis(without_latex(text))).strip(_CHEERS + " ") or folded(text)
+    return folded(without_emphasis(without_latex(plain_maths(text)))).strip(_CHEERS + " ") or folded(text)
 
 
 def _comparable(text: str) -> str:
@@ -108,11 +141,6 @@ def _readings(said: str) -> Iterator[str]:
         if text[:1] + text[-1:] in _PAIRS:
             yield (text := text[1:-1].strip())
         yield re.sub(r"^(?:the |option |choice |an? (?=\w{3})|it is |it's )", "", text)
-        if re.fullmatch(r"-?\d{1,3}(?:,\d{3})+", text):
-            yield text.replace(",", "")
-    option = re.fullmatch(r"(?:option )?\(?([a-z])(?:\)|[.:] | [-–—] )(.*)", said)
-    if option and not HEDGE.search(option[2]) and not re.search(r"(?:^|[ (])[a-z](?:[).:,]|$| [-–—])", option[2]):
-        yield option[1]
 
 
 def _without_explanation(said: str) -> Iterator[str]:
@@ -122,5 +150,6 @@ def _without_explanation(said: str) -> Iterator[str]:
         r",? (?:because|since) ",
         rf"(?:[.!]| [-–—]) {_NO_ADDITION}(?=(?:[\w']+ ){{2}}\w)",
     ):
-        if (match := re.search(ending, said)) and not HEDGE.search(said, match.start()):
+        match = re.search(ending, said)
+        if match and not HEDGE.search(said, match.start()) and not _SECOND_THOUGHT.search(said, match.start()):
             yield said[: match.start()]

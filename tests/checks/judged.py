@@ -9,8 +9,8 @@ def check(type, **fields):
     return msgspec.convert({"type": type, **fields}, Check)
 
 
-def verdict(reply, type, calls=(), **fields):
-    return run_check(check(type, **fields), Answer(text=reply, tool_calls=tuple(calls)))
+def verdict(reply, type, calls=(), prompt="", **fields):
+    return run_check(check(type, **fields), Answer(text=reply, tool_calls=tuple(calls), prompt=prompt))
 
 
 def passes(reply, type, **fields):

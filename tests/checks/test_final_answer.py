@@ -160,3 +160,109 @@ def test_a_list_is_exactly_its_items_however_they_are_parted(said, in_order, in_
 )
 def test_items_may_be_numbers_or_phrases(said, items, right):
     assert passes(f"Answer: {said}", "final_answer", items=items) is right
+
+
+KNIGHTS = {"items": ["Bo", "Di", "Fay"], "any_order": True}
+FUNCTIONS = {"items": ["f2", "f5", "f6"]}
+RIGHT_FORMS = [
+    ("Answer: B) Vitamin C", "B"),
+    ("Answer: C. Phase I", "C"),
+    ("Answer: C. salt or sugar", "C"),
+    ("Answer: A. I only", "A"),
+    ("Answer: D. It may be f(x) again", "D"),
+    ("Answer: B", "(B)"),
+    ("Answer: (B) Lyon", "(B)"),
+    ("The correct option is **(B) Lyon**.", "B"),
+    ("The answer is D. The other three are rivers.", "D"),
+    ("Let us see.\nThe answer is **D**.\n\nThe other three are rivers.", "D"),
+    (r"\boxed{\dfrac{\sqrt{7}}{2}}", r"\frac{\sqrt{7}}{2}"),
+    ("Answer: √7 / 2", r"\frac{\sqrt7}{2}"),
+    (r"\boxed{\tfrac{3 \pi}{x^{2}}}", r"\frac{3\pi}{x^2}"),
+    (r"\boxed{41200}", "41,200"),
+    (r"\boxed{D}", r"\text{(D)}"),
+    (r"\boxed{x = 5}", "5"),
+    ("Answer: The knights are Bo, Di, and Fay.", KNIGHTS),
+    ("Answer: Bo, Di and Fay are the knights.", KNIGHTS),
+    ("Answer: Knights: Fay, Bo, Di", KNIGHTS),
+    ("Answer: f2, f5, and f6 fail to compile.", FUNCTIONS),
+    ("Answer: Commit ID: e41c9a7", "e41c9a7"),
+    ("Answer: The capital of France is Paris.", "Paris"),
+    ("Answer: Paris is the capital of France.", "Paris"),
+    ("Lyon is smaller.\nThus, the result is **Paris**.", "Paris"),
+    ("Al lies. Ed lies.\nSo the knights are Bo, Di and Fay.\n\nLet me know if that helps!", KNIGHTS),
+    ("Al lies.\nTherefore, the knights are:\n\n- Bo\n- Di\n- Fay", KNIGHTS),
+    ("### Final Answer\nAfter working through it, this is what remains.\n\n**Paris**", "Paris"),
+    ("### Final Answer\nThe functions that fail to compile are:\n\nf2, f5, f6", FUNCTIONS),
+    ("### Final Answer\nThe knights are Bo, Di and Fay.\n\nThat was fun", KNIGHTS),
+    ("Answer: 463\nWait, I forgot one. So the correct count is 464.", "464"),
+    ("Answer: Paris\nOops, I forgot the accent. Actually, it is easy to check.", "Paris"),
+]
+WRONG_FORMS = [
+    ("Answer: B) Lyon or C", "B"),
+    ("Answer: B) Lyon or C) Nice", "B"),
+    ("Answer: B. Lyon C. Nice", "B"),
+    ("Answer: B) Lyon, or maybe Nice", "B"),
+    ("Answer: B) is incorrect", "B"),
+    ("Answer: B) Vitamin C", "C"),
+    ("Answer: (A)", "(B)"),
+    ("The answer is D. But C fits better.", "D"),
+    ("The answer is D. C is also right.", "D"),
+    ("The answer is D. The correct choice is C.", "D"),
+    ("Suppose the answer is D. Then nothing fits.", "D"),
+    ("Let us go through them.\nC) Nice\nD) Lyon", "D"),
+    (r"\boxed{x + \frac{1}{2}}", r"\frac{x+1}{2}"),
+    (r"\boxed{\sqrt{\frac{7}{2}}}", r"\frac{\sqrt{7}}{2}"),
+    (r"\boxed{\frac{1}{2}x}", r"\frac{1}{2x}"),
+    ("Answer: The knights are Al, Bo, Di, and Fay.", KNIGHTS),
+    ("Answer: The knights are Bo, Di, Fay and perhaps Al.", KNIGHTS),
+    ("Answer: The knights are not Bo, Di, and Fay.", KNIGHTS),
+    ("Answer: Bo, Di and Fay are not knights.", KNIGHTS),
+    ("Answer: Bo, Di and Fay are knights, as is Al.", KNIGHTS),
+    ("Answer: Bo, Di and Fay together with Al", KNIGHTS),
+    ("Answer: Al is a knight and so are Bo, Di and Fay.", KNIGHTS),
+    ("Answer: Some of the knights are Bo, Di and Fay.", KNIGHTS),
+    ("Answer: f2, f5, and f6 fail like f7 does.", FUNCTIONS),
+    ("Answer: f2, f5, and f6 might fail.", FUNCTIONS),
+    ("Answer: Commit ID: e41c9a7 or 77b01d2", "e41c9a7"),
+    ("Answer: 77b01d2, parent: e41c9a7", "e41c9a7"),
+    ("Answer: The wrong one is Paris.", "Paris"),
+    ("Answer: Paris is the wrong answer.", "Paris"),
+    ("Answer: Lyon is bigger than Paris.", "Paris"),
+    ("Answer: One option is Paris.", "Paris"),
+    ("Lyon is smaller.\nThus, the result could be **Paris**.", "Paris"),
+    ("Lyon is smaller.\nSo, is it Paris?", "Paris"),
+    ("### Final Answer\nThe capital is surely Lyon.\n\nParis", "Paris"),
+    ("### Final Answer\nIt is certainly not this one:\n\nParis", "Paris"),
+    ("Answer: 463\nWait, I forgot one. So the correct count is 464.", "463"),
+    ("Answer: Paris\nSorry, I meant Lyon.", "Paris"),
+    ("Answer: Paris\nNo, that is wrong.", "Paris"),
+]
+
+
+def keyed(key):
+    return key if isinstance(key, dict) else {"value": key}
+
+
+@pytest.mark.parametrize(("reply", "key"), RIGHT_FORMS)
+def test_a_choice_a_formula_or_a_sentence_can_give_the_answer(reply, key):
+    assert passes(reply, "final_answer", **keyed(key)) is True
+
+
+@pytest.mark.parametrize(("reply", "key"), WRONG_FORMS)
+def test_none_of_those_forms_lets_a_hedge_a_negation_or_a_rival_through(reply, key):
+    assert passes(reply, "final_answer", **keyed(key)) is False
+
+
+@pytest.mark.parametrize(
+    ("said", "key", "right"),
+    [
+        ("D) Both A and B", "D", True),
+        ("B. Vitamin C. It prevents scurvy.", "B", True),
+        ("B) Iron", "B", False),
+        ("B) Vitamin C or iron", "B", False),
+        ("f2, f5 and f6 do not compile.", FUNCTIONS, True),
+    ],
+)
+def test_the_prompt_settles_what_the_reply_alone_leaves_open(said, key, right):
+    prompt = "Which do not compile?\nA. Zinc\nB. Vitamin C\nC. Iron\nD. Both A and B"
+    assert passes(f"Answer: {said}", "final_answer", prompt=prompt, **keyed(key)) is right

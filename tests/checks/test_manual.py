@@ -35,3 +35,9 @@ def test_its_examples_tell_right_from_wrong(project):
     ]
     project.write("suites/manual.toml", "".join(tests))
     project.run("check", "--suite", "manual", status=0)
+
+
+def test_final_answers_are_judged_as_its_table_says():
+    rows = re.findall(r"\| `(.+)` \| `(.+)` \| (passes|fails) \|", PAGE)
+    assert rows
+    assert [passes(reply, "final_answer", value=key) for reply, key, _ in rows] == [row[2] == "passes" for row in rows]

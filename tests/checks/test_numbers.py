@@ -93,8 +93,19 @@ RIGHT = [
     ("Answer: 41.6\n\nRounded, the answer is 42.", 41.6),
     ("Answer: 42\n\nActually, the answer is confirmed by step 3.", 42),
     ("The answer - if she sells 3 boxes - needs working.\n6 x 7 = 42", 42),
+    ("Answer: 463\nWait, I forgot one. So the correct count is 464.", 464),
+    ("Answer: 42\nWait, let me check. The first part is 30. Good.", 42),
+    ("Answer: 42\nI forgot to mention that the tax is 5%.", 42),
+    ("Answer: It adds up to 42.", 42),
+    ("Answer: about 42", 42),
 ]
 WRONG = [
+    ("Answer: 463\nWait, I forgot one. So the correct count is 464.", 463),
+    ("Answer: 463\nI missed one, which makes 464.", 463),
+    ("Answer: 463\nActually, it is 464.", 463),
+    *((f"Answer: {bound} 245.00", 245) for bound in ("over", "under", "above", "below", "nearly", "at least", "≥")),
+    ("Answer: up to $245", 245),
+    ("Answer: 245 or more", 245),
     ("25", 5),
     ("5", -5),
     ("-5", 5),
@@ -191,3 +202,7 @@ def test_any_amount_passes_as_itself_and_not_as_a_cent_more(cents, style, frame)
     reply = frame % style.format(cents / 100)
     assert passes(reply, "number", value=cents / 100) is True
     assert passes(reply, "number", value=(cents + 1) / 100) is False
+
+
+def test_a_bound_answers_a_question_that_asks_for_one():
+    assert passes("Answer: at least 5", "number", value=5, prompt="What is the fewest buses that will do?") is True

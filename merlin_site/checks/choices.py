@@ -1,0 +1,43 @@
+"""Reads the answer to a multiple-choice question, such as "B) Vitamin C". All text here is folded."""
+
+import re
+
+from merlin_site.checks.final import HEDGE
+from merlin_site.checks.markup import folded, without_emphasis, without_latex
+
+_CHOSEN = re.compile(r"(?:option |choice )?\(?(?P<letter>[a-z])(?P<mark>\)|[.:](?= )| [-–—](?= ))[.:]? ?(?P<text>.*)")
+_OFFERED = re.compile(r"(?:- )?\(?([a-z])[).:] (.+)")
+# An option's own text can hold "or" and "may be", but not these.
+_DOUBT = re.compile(
+    r"\b(?:maybe|perhaps|possibly|alternatively|actually|wait|unsure|not sure|sorry|no(?=,))\b|\(or\b"
+    r"|\b(?:is|are|was) (?:also )?(?:wrong|incorrect|not (?:right|correct|it|the answer))\b"
+    r"|^(?:wrong|incorrect|but|however)\b"
+    r"|\balso (?:right|correct|possible|valid|works?)\b"
+)
+_OTHER_LETTER = re.compile(
+    r"(?:^| )\(?[a-j]\)|(?:^|[,;/&] ?|\b(?:or|and|be|is|also|option|choice) )[a-h](?:$|[.,:;]| (?:is|too|as)\b| [-–—])"
+)
+
+
+def chosen_letter(said: str, prompt: str) -> str | None:
+    """The letter that `said` opens with, unless the text after it points to another option."""
+    chosen = _CHOSEN.fullmatch(said)
+    if not chosen:
+        return None
+    letter, text, options = chosen["letter"], chosen["text"], _options(prompt)
+    own = options.pop(letter, None)
+    if text.rstrip(".") != own and text.rstrip(".") in options.values():
+        return None
+    if own and text.startswith(own):
+        text = text.removeprefix(own)
+        if HEDGE.search(text):
+            return None
+    offers_another = any(re.search(rf"\b(?:or|and) {re.escape(other)}(?!\w)", text) for other in options.values())
+    labels_another = re.search(rf" [a-h]{re.escape(chosen['mark'])} ", text)
+    return None if offers_another or labels_another or _DOUBT.search(text) or _OTHER_LETTER.search(text) else letter
+
+
+def _options(prompt: str) -> dict[str, str]:
+    """The text of each option that the prompt gives on a line of its own."""
+    offered = (_OFFERED.fullmatch(folded(without_emphasis(without_latex(line)))) for line in prompt.split("\n"))
+    return {option[1]: option[2].rstrip(".") for option in offered if option}
