@@ -75,6 +75,9 @@ def grade(test: TestTable, transcript: Sequence[Message], *, unsafe_exec: bool =
 
 
 def _verdicts(test: TestTable, answers: list[Answer]) -> Iterator[Verdict]:
+    if not test.all_checks:
+        yield Verdict(type="reply", passed=None, reason="The test was only listed, so its checks are not known.")
+        return
     if len(answers) < len(test.conversation):
         reason = f"The model was still calling tools after {test.max_steps} steps, and gave no answer."
         yield Verdict(type="max_steps", passed=False, reason=reason, turn=len(answers) + 1 if test.turns else None)

@@ -71,3 +71,8 @@ def test_a_tool_can_keep_state_and_is_not_run_on_bad_arguments(tmp_path):
     converse(one(tmp_path, WEATHER), lambda messages: next(replies), transcript, visit)
     results = [message.content for message in transcript if message.role == "tool"]
     assert (results[0], results[2]) == ("Oslo", "Oslo Rome")
+
+
+def test_a_test_that_was_only_listed_passes_nothing(tmp_path):
+    test = replace(one(tmp_path, SUM), checks=())
+    assert Grader().grade(test, play(test, "4")).status == "ungraded"
