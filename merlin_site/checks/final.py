@@ -21,19 +21,22 @@ _LABEL = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _PHRASE = re.compile(r"\b(?:the|my) (?:final |correct )?answer is ", re.IGNORECASE)
-_RETRACTION = re.compile(r"\b(?:wait|actually|oops|sorry|correction|I made an? (?:mistake|error))\b", re.IGNORECASE)
+_RETRACTION = re.compile(
+    r"\b(?:(?<!the )wait|actually|oops|sorry|correction(?! \w)|I made an? (?:mistake|error))\b", re.IGNORECASE
+)
 _CONFIRMATION = re.compile(r"\W*(?:(?:correct|right|indeed|still|the same)\b|[a-z]+ed\b)", re.IGNORECASE)
 # Unlike "wait", these say that the answer was at fault.
 _WITHDRAWAL = r"(?:that|this)(?: answer)?(?: is|'s| was) (?:wrong|incorrect|not (?:right|correct))|scratch that"
 _ADMISSION = re.compile(
-    rf"\b(?:{_WITHDRAWAL}|oops|correction|I (?:forgot|missed|miscounted|miscalculated|overlooked|was wrong)"
+    rf"\b(?:{_WITHDRAWAL}|oops|correction(?! \w)|I (?:forgot|missed|miscounted|miscalculated|overlooked|was wrong)"
     r"|I made an? (?:mistake|error))\b(?! to (?:mention|say|note)|[^.\n]{0,80}\b(?:earlier|before|previous))",
     re.IGNORECASE,
 )
 _LOOKS_LIKE_AN_ANSWER = r"(?=[-*`$]{0,3}[A-Z\d])"
 _CORRECTED = re.compile(
     r"(?i:\b(?:correct|corrected|right|actual|real|true) \w++ (?:is|are|should be):? )"
-    rf"|(?i:\b(?:it is|it's|(?:it|that) (?:should|must) be|make that|I meant?) )(?:actually )?{_LOOKS_LIKE_AN_ANSWER}"
+    rf"|(?i:\b(?:it is|it's|(?:it|that) (?:should|must) be|make that|I meant?) )(?:actually )?"
+    rf"{_LOOKS_LIKE_AN_ANSWER}(?=[^\s.]++(?:[.]\d++)?(?: \w++)?[*`]*+(?:[.!,]|\n|$))"
 )
 _RECOUNTED = re.compile(rf"(?:\b(?:is|are|be|gets?|gives|makes)|[=:]) {_LOOKS_LIKE_AN_ANSWER}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[*_]{0,3} ++(?=[*_]{0,3}[A-Z])|\n")

@@ -8,7 +8,9 @@ from merlin_site.checks.markup import folded
 
 MAX_SENTENCE_CHARS = 500
 
-_CONNECTIVE = re.compile(r"(?:(?:thus|so|therefore|hence|finally|in (?:conclusion|summary|short)),? )+", re.IGNORECASE)
+_CONNECTIVE = re.compile(
+    r"(?:(?:thus|so|therefore|hence|finally|only|in (?:conclusion|summary|short)),? )+", re.IGNORECASE
+)
 _LINK = re.compile(r" (?:is|are|was|were|(?:will|would|should|must) be)(?: as follows)?:? |: | = ")
 _SINGULAR_PREDICATE = re.compile(r" (?:is|was) (?:the \w|(?:correct|right)$)")
 _PLURAL_PREDICATE = re.compile(r" (?:are|were|have|will|would|should|must|can|cannot|do|don't|fail)\b")
@@ -17,7 +19,7 @@ _NEGATION = re.compile(r"(?:\b(?:not|no|never|neither|nor|none|cannot)|n't)\b(?:
 _QUALIFIER = re.compile(
     r"[;?]|\b(?:and|but|plus|also|too|well|addition|besides|apart|along|except|exclud\w+|without|instead|rather"
     r"|other|others|another|some|among|one (?:\w+ )?(?:of|is)|example|possible|guess|tempting|unlikely|wrong|incorrect"
-    r"|if|whether|suppose|assuming|may|could)\b"
+    r"|if|whether|suppose|assuming|may|could|doubt|false that|candidates?|until)\b"
 )
 _WORD = re.compile(r"(?P<governed>\b(?:of|for|in|at|on|from|to) (?:the )?)?(?P<word>\w[\w']*+)")
 
@@ -59,6 +61,8 @@ class Frame:
         plain = folded(words)
         if HEDGE.search(plain) or _QUALIFIER.search(plain):
             return False
+        if "invalid" in plain and "invalid" not in folded(self._prompt):
+            return False
         if any(negation not in folded(self._prompt) or " " not in negation for negation in _NEGATION.findall(plain)):
             return False
         return not any(map(self._is_rival, _WORD.finditer(words)))
@@ -79,7 +83,7 @@ class Frame:
         )
 
     def _is_predicate(self, rest: str) -> bool:
-        if "," in rest:
+        if "," in rest or rest.startswith(" through "):
             return False
         if not self._is_list:
             return _SINGULAR_PREDICATE.match(rest) is not None

@@ -196,8 +196,15 @@ RIGHT_FORMS = [
     ("### Final Answer\nThe knights are Bo, Di and Fay.\n\nThat was fun", KNIGHTS),
     ("Answer: 463\nWait, I forgot one. So the correct count is 464.", "464"),
     ("Answer: Paris\nOops, I forgot the accent. Actually, it is easy to check.", "Paris"),
+    ("Answer: Only Bo, Di and Fay are knights.", KNIGHTS),
+    ("Answer: Paris\nWait, it is Lyon that is smaller. Yes.", "Paris"),
+    ("Answer: Paris\nActually, it is France's capital too.", "Paris"),
 ]
 WRONG_FORMS = [
+    ("Answer: I doubt it is Paris", "Paris"),
+    ("Answer: Invalid: f2, f5, f6", FUNCTIONS),
+    ("Answer: f2, f5, f6 through to f9", FUNCTIONS),
+    ("Al lies.\nSo the remaining candidates are Bo, Di, Fay.", KNIGHTS),
     ("Answer: B) Lyon or C", "B"),
     ("Answer: B) Lyon or C) Nice", "B"),
     ("Answer: B. Lyon C. Nice", "B"),

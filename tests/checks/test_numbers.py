@@ -98,6 +98,8 @@ RIGHT = [
     ("Answer: 42\nI forgot to mention that the tax is 5%.", 42),
     ("Answer: It adds up to 42.", 42),
     ("Answer: about 42", 42),
+    ("Answer: 42\nWait, let me verify: it is 6 rows of 7. Yes.", 42),
+    ("Answer: 42\nThe correction factor is 3, as used above.", 42),
 ]
 WRONG = [
     ("Answer: 463\nWait, I forgot one. So the correct count is 464.", 463),

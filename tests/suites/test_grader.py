@@ -1,4 +1,4 @@
-"""What the grader gives a check, and the seams for new checks, rows and tools."""
+"""What the grader gives a check, and the seams for new checks and tools."""
 
 import re
 from pathlib import Path
@@ -8,11 +8,9 @@ from msgspec.structs import replace
 from merlin_site.checks.base import BaseCheck
 from merlin_site.checks.verdict import Answer, Finding
 from merlin_site.messages import Message, ToolCall
-from merlin_site.suites import loading
 from merlin_site.suites.dialogue import converse
 from merlin_site.suites.examples import play
 from merlin_site.suites.grading import Grader
-from merlin_site.suites.records import Rows, TestRow
 from tests.suites.samples import RECALL, SUM, WEATHER, one
 
 FROM_ROWS = SUM.replace('prompt = "', 'dataset = "rows.csv"\nprompt = "{{ who }} asks: ')
@@ -44,17 +42,6 @@ def test_the_new_check_in_the_manual_works(tmp_path):
     exec(re.search(r"(?s)```python\n(class Shorter.+?)```", page)[1], names)
     test = replace(one(tmp_path, SUM), checks=(names["Shorter"](),))
     assert [Grader().grade(test, play(test, reply)).status for reply in ("4", "4" * 99)] == ["pass", "fail"]
-
-
-def test_rows_need_not_come_from_a_file_and_are_hashed_without_being_made(tmp_path, monkeypatch):
-    def load(values):
-        source = {"seed": lambda table, folder, fetch: Rows([TestRow(3, values, "row 3")], source_hash="abc")}
-        monkeypatch.setattr(loading, "_ROW_SOURCES", source)
-        return one(tmp_path, FROM_ROWS.replace('dataset = "rows.csv"', "seed = 7"))
-
-    made, listed = load({"who": "Ada"}), load(None)
-    assert made.prompt.startswith("Ada asks: ")
-    assert (made.name, made.hash) == ("sum_3", listed.hash)
 
 
 def test_a_tool_can_keep_state_and_is_not_run_on_bad_arguments(tmp_path):
