@@ -82,7 +82,8 @@ class Index:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             self._database = sqlite3.connect(self._file, timeout=1, check_same_thread=False)
             weakref.finalize(self, self._database.close)
-            self._database.execute("PRAGMA synchronous = OFF")
+            # Large pages take fewer reads, and a write that a power cut tears is found like any other damage.
+            self._database.executescript("PRAGMA page_size = 32768; PRAGMA synchronous = OFF")
             for part in get_args(Part):
                 self._database.execute(f"CREATE TABLE IF NOT EXISTS {part} (path BLOB PRIMARY KEY, seal, value)")
         return self._database
