@@ -78,9 +78,11 @@ class HttpKind(Kind):
 class Client(Connection):
     """`tag` is the model's name on the server."""
 
-    def __init__(self, provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> None:
+    def __init__(
+        self, provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool, kind: HttpKind | None = None
+    ) -> None:
         self.url = endpoint.url
-        self._endpoint, self._tag, self._kind = endpoint, tag, cast(HttpKind, kind_of(provider))
+        self._endpoint, self._tag, self._kind = endpoint, tag, kind or cast(HttpKind, kind_of(provider))
         facts = self._kind.probe(provider, endpoint, tag, pull=pull)
         super().__init__(provider, facts, place=server_id(self.url), is_here=is_this_machine(self.url))
 
@@ -193,10 +195,11 @@ def connect(provider: Provider, root: Path, *, pull: bool = False) -> contextlib
 
 
 @contextlib.contextmanager
-def client_at(url: str, provider: Provider, tag: str, *, pull: bool) -> Iterator[Client]:
+def client_at(url: str, provider: Provider, tag: str, *, pull: bool, kind: HttpKind | None = None) -> Iterator[Client]:
+    """`kind` stands in for the one that the provider's type names."""
     with contextlib.closing(Endpoint(provider, url)) as endpoint:
         try:
-            client = Client(provider, endpoint, tag, pull=pull)
+            client = Client(provider, endpoint, tag, pull=pull, kind=kind)
         except UnavailableError:
             raise
         except RequestError as error:

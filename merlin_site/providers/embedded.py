@@ -1,6 +1,7 @@
 """A private Ollama for one model from Hugging Face or a folder, with nothing installed beforehand."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import shutil
@@ -13,19 +14,25 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from filelock import FileLock
+from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.errors import RunError
 from merlin_site.files import cache_dir, slug
+from merlin_site.messages import Message
 from merlin_site.providers import conda
+from merlin_site.providers.chat_template import ChatTemplate
 from merlin_site.providers.client import Client, client_at
+from merlin_site.providers.conversion import TAG as TAG
+from merlin_site.providers.conversion import VERBATIM_TAG, convert, finished_conversion
 from merlin_site.providers.faults import UnavailableError
 from merlin_site.providers.ollama import Ollama
+from merlin_site.providers.protocol import Json, Request
+from merlin_site.results.records import Settings
 from merlin_site.terminal import note
 
-TAG = "embedded:latest"
 _START_S = 60
-_MODEL_FILES = ["config.json", "generation_config.json", "*token*.json", "tokenizer.model", "*.safetensors"]
+_MODEL_FILES = ["config.json", "generation_config.json", "*token*.json", "tokenizer.model", "*.jinja", "*.safetensors"]
 # The watcher's input is a pipe from merlin. It closes however merlin ends, kill -9 included.
 _SERVE_WHILE_WATCHED = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$0" serve'
 
@@ -34,13 +41,15 @@ _SERVE_WHILE_WATCHED = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$0" serv
 def serve(model: str, root: Path) -> Iterator[str]:
     """The address of a server that holds `model` as TAG. Only the first use downloads and converts it."""
     folder = root / os.path.expanduser(model)
-    store = _store(model, folder)
+    store = _store(model, root)
     store.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         with FileLock(f"{store}.lock"):
             url = stack.enter_context(running_ollama(store))
-            if not (store / "ready").exists():
-                _convert(model, folder if folder.is_dir() else _download(model, store / "download"), store, url)
+            if not finished_conversion(store):
+                source = folder if folder.is_dir() else _download(model, store / "download")
+                convert(model, source, store, functools.partial(_run_ollama, model, store, url))
+                shutil.rmtree(store / "download", ignore_errors=True)
         yield url
 
 
@@ -49,9 +58,15 @@ class _Embedded(Ollama):
 
     @contextlib.contextmanager
     def connect(self, provider: Provider, root: Path, *, pull: bool) -> Iterator[Client]:
-        with serve(provider.model, root) as url, client_at(url, provider, TAG, pull=False) as client:
-            client.place = "the embedded models"  # Each has a port of its own, but they must still take turns.
-            yield client
+        store = _store(provider.model, root)
+        with serve(provider.model, root) as url:
+            conversion = finished_conversion(store)
+            kind = (
+                _Rendering(conversion.template, conversion.added_start) if conversion and conversion.template else None
+            )
+            with client_at(url, provider, VERBATIM_TAG if kind else TAG, pull=False, kind=kind) as client:
+                client.place = "the embedded models"  # Each has a port of its own, but they must still take turns.
+                yield client
 
     def key_variable(self, provider: Provider) -> str | None:
         return provider.api_key_env
@@ -60,11 +75,24 @@ class _Embedded(Ollama):
         return is_cached(provider.model, root)
 
 
+class _Rendering(_Embedded):
+    """Sends the prompt that the makers' template gives. Ollama would use a similar template of its own, or none."""
+
+    def __init__(self, template: ChatTemplate, added_start: str) -> None:
+        self._template, self._added_start = template, added_start
+
+    def body(self, model: str, request: Request, settings: Settings) -> Json:  # type: ignore[override]
+        think = settings.options.get("think")
+        prompt = self._template.render(request.messages, request.tools, None if think is None else bool(think))
+        whole = Message(role="user", content=prompt.removeprefix(self._added_start))
+        return super().body(model, replace(request, messages=[whole]), settings)
+
+
 KIND = _Embedded()
 
 
 def is_cached(model: str, root: Path) -> bool:
-    return (_store(model, root / os.path.expanduser(model)) / "ready").exists()
+    return finished_conversion(_store(model, root)) is not None
 
 
 def ollama_program() -> str:
@@ -98,8 +126,9 @@ def running_ollama(store: Path) -> Iterator[str]:
                 os.killpg(server.pid, signal.SIGKILL)
 
 
-def _store(model: str, folder: Path) -> Path:
+def _store(model: str, root: Path) -> Path:
     """A folder's model is converted again when one of its files changes."""
+    folder = root / os.path.expanduser(model)
     files = sorted(path for path in folder.iterdir() if path.is_file()) if folder.is_dir() else []
     identity = repr([model, *((str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files)])
     return cache_dir() / "models" / f"{slug(model)}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
@@ -135,22 +164,13 @@ def _download(repository: str, into: Path) -> Path:
     return into
 
 
-def _convert(model: str, source: Path, store: Path, url: str) -> None:
-    note(f"Converting {model} for Ollama (once)...")
-    modelfile = store / "Modelfile"
-    modelfile.write_text(f'FROM "{source.resolve()}"\n', encoding="utf-8")
-    command = [ollama_program(), "create", TAG, "-q", "q8_0", "-f", str(modelfile)]
+def _run_ollama(model: str, store: Path, url: str, *arguments: str) -> str:
+    command = [ollama_program(), *arguments]
     done = subprocess.run(command, env=_environment(store, url), capture_output=True, text=True, errors="replace")
     if done.returncode:
         fix = "give a model with safetensors weights, of an architecture that Ollama knows"
         raise UnavailableError(f'Ollama cannot convert "{model}" ({_last_line(done.stderr)}); {fix}')
-    # Conversion leaves the original weights behind twice over.
-    manifests = "".join(path.read_text() for path in (store / "models/manifests").rglob("*") if path.is_file())
-    for blob in (store / "models/blobs").iterdir():
-        if blob.is_file() and blob.name.removeprefix("sha256-") not in manifests:
-            blob.unlink()
-    shutil.rmtree(store / "download", ignore_errors=True)
-    (store / "ready").touch()
+    return done.stdout
 
 
 def _last_line(output: str) -> str:

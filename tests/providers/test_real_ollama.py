@@ -1,6 +1,7 @@
 """Real models on a real Ollama. The first run downloads them into the user's cache folder."""
 
 import contextlib
+import json
 import os
 import shutil
 import signal
@@ -93,6 +94,35 @@ def test_a_prompt_is_never_cut_to_fit(project, ollama):
     provider = f'[merlin.providers.p]\ntype = "ollama"\nmodel = "smollm2:360m"\nbase_url = "{ollama}"\n'
     lay_out(project, provider + "max_context_tokens = 256", suite=SUM.replace("What", "The sky is blue. " * 200))
     assert "max_context_tokens" in project.run("bench", status=1).stderr
+
+
+def test_an_embedded_model_reads_and_answers_as_its_original_does(project):
+    """The counts of tokens and the greedy replies are those of the unquantised model in the transformers library."""
+    fruits = (
+        "Write these fruits as a numbered list (1., 2., 3.), one on each line, in the same order: "
+        "mango, plum, cherry.\nReply with the list only."
+    )
+    original = {
+        "Greet my friend Maya by name, in 20 words or fewer. Reply with the greeting only.": (53, "Hi Maya,"),
+        "What is 27 + 16? Be brief, and end with the number.": (49, "27 + 16 = 43"),
+        fruits: (70, "1. Mango\n2. Plum\n3. Cherry"),
+    }
+    suite = quiz(len(original)).replace("checks", "max_tokens = 24\nchecks")
+    for number, prompt in enumerate(original, 1):
+        suite = suite.replace(f'"q{number}"', json.dumps(prompt))
+    provider = f'[merlin.providers.p]\ntype = "embedded"\nmodel = "{LARGER}"\noptions = {{num_thread = 1}}\n'
+    lay_out(project, provider, suite=suite)
+    project.run("bench")
+    assert [(row["input_tokens"], row["reply"]) for row in project.rows()] == list(original.values())
+
+
+def test_a_model_that_an_earlier_release_converted_is_converted_again(project):
+    provider = f'[merlin.providers.p]\ntype = "embedded"\nmodel = "{SMALL}"\noptions = {{num_thread = 1}}\n'
+    lay_out(project, provider, suite=quiz(1).replace("checks", "max_tokens = 1\nchecks"))
+    project.run("bench")
+    (ready,) = cache_dir().glob("models/*smollm2-135m*/ready")
+    ready.write_text("")
+    assert ["Converting" in project.run("bench").stderr for _ in range(2)] == [True, False]
 
 
 def test_the_demo_goes_from_a_real_model_to_a_gate_report_and_a_site(project):
