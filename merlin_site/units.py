@@ -5,6 +5,12 @@ from collections.abc import Iterable
 UNKNOWN = "—"
 
 
+def total(parts: Iterable[float | None]) -> float | None:
+    """Unknown if any part is, or if there are none."""
+    every = list(parts)
+    return None if not every or None in every else sum(part or 0 for part in every)
+
+
 def percent(fraction: float | None) -> str:
     """Only everything is 100%, and only nothing is 0%."""
     if fraction is None:

@@ -1,6 +1,8 @@
 """Runs a benchmark for `bench` and `demo`, and prints its scores."""
 
-from merlin_site.cli.score_table import figures_json, print_run
+from msgspec.structs import replace
+
+from merlin_site.cli.score_table import figures_json, print_regressions, print_run
 from merlin_site.cli.work_table import print_work
 from merlin_site.config import Config
 from merlin_site.files import shown
@@ -9,6 +11,7 @@ from merlin_site.results.status import outstanding
 from merlin_site.runner.benchmark import Pending, run_benchmark
 from merlin_site.runner.benchmark import Request as Request
 from merlin_site.runner.run import Run
+from merlin_site.scores.history import History
 from merlin_site.scores.pooling import pool_providers
 from merlin_site.terminal import note, print_json, say
 
@@ -30,11 +33,15 @@ def _report(config: Config, run: Run, request: Request) -> bool:
     observations = archive.observations(entries)
     pools = pool_providers(observations, plan.suites, config.providers)
     pools = {name: pools[name] for name in plan.providers if name in pools}
+    # The plans say which tests each suite has, so a mistake in some suite's file cannot spoil the report.
+    history = History(config, archive, {})
+    pools = {name: replace(pool, regression=history.regression(name)) for name, pool in pools.items()}
     if request.as_json:
         print_json({"run": plan.run if entries else None, "providers": figures_json(pools), "skipped": run.skipped})
     elif pools:
         print_run(pools)
         say(f"Results: {shown(config.results_dir / plan.run)}")
+        print_regressions(pool.regression for pool in pools.values())
     unmeasured = [seen for seen in observations if seen.row.status in ("error", "ungraded") if _chosen(seen, request)]
     _explain(archive, unmeasured)
     if entries and any(outstanding(plan, observations).values()):

@@ -6,15 +6,11 @@ import msgspec
 from merlin_site import units
 from merlin_site.cli.options import json_option, pass_config
 from merlin_site.config import FILE, Config
-from merlin_site.errors import UserError
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.swap import SwapGate, gate_after_swap
-from merlin_site.results.archive import Archive
-from merlin_site.results.outlines import current_outlines
-from merlin_site.scores.pooling import pool_providers
-from merlin_site.scores.roster import Advice, Challenge, advise
+from merlin_site.scores.history import History
+from merlin_site.scores.roster import Advice, Challenge
 from merlin_site.scores.wording import p_text
-from merlin_site.suites.catalog import load_suites, unknown_suite
 from merlin_site.terminal import note, one_line, print_json, print_table, say
 
 
@@ -30,19 +26,16 @@ def command(config: Config, as_json: bool) -> None:
     \b
     merlin bench --campaign roster; merlin roster
     """
-    archive, suites = Archive(config.results_dir), load_suites(config)
-    outlines = current_outlines(suites, archive.plans())
-    pools = pool_providers(archive.observations(), outlines, config.providers)
-    archive.report_faults()
-    known = set(outlines).union(*(pool.expected for pool in pools.values()))
+    history = History(config)
+    advised = history.advice()
+    history.report_faults()
     for name, role in config.roster.items():
-        for suite in role.suites:
-            if suite not in known:
-                raise UserError(f"{FILE}: [merlin.roster.{name}]: {unknown_suite(config, suite)}")
+        if gone := [suite for suite in role.suites if suite in history.gone]:
+            note(f"{FILE}: [merlin.roster.{name}]: no file holds {', '.join(gone)} any longer, so it is left out")
     if not config.roster:
         note(f'{FILE} has no roles; add one, as [merlin.roster.analyst] with provider = "NAME" and suites = ["NAME"]')
-    advised, inputs = advise(config.roster, pools, outlines, config.providers), Inputs.from_environment()
-    roles = [(advice, gate_after_swap(config, suites, archive, advice, inputs)) for advice in advised]
+    inputs = Inputs.from_environment()
+    roles = [(advice, gate_after_swap(config, history.suites, history.archive, advice, inputs)) for advice in advised]
     if as_json:
         print_json([msgspec.structs.asdict(advice) | {"gate": gate} for advice, gate in roles])
         return

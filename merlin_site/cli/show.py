@@ -13,8 +13,9 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
 from merlin_site.messages import Message
 from merlin_site.replies import QUIRKS
-from merlin_site.results.archive import Archive, Observation
+from merlin_site.results.archive import Observation
 from merlin_site.results.records import Row
+from merlin_site.scores.history import History
 from merlin_site.terminal import one_line, print_json, say
 
 
@@ -31,35 +32,36 @@ def command(config: Config, provider: str, suite: str, test: str | None, as_json
     merlin show llama3.2:3b hercules
     merlin show llama3.2:3b hercules code_debug
     """
-    archive = Archive(config.results_dir)
-    newest = _newest(archive, provider, suite, test)
-    rows = list(zip(newest, archive.rows(newest), strict=True))
+    history = History(config)
+    newest = _newest(history, provider, suite, test)
+    rows = list(zip(newest, history.archive.rows(newest), strict=True))
     if as_json:
         print_json([{"file": seen.path, "run": seen.result.run, **asdict(row)} for seen, row in rows])
     else:
         say("\n\n".join("\n".join(_lines(config, seen, row)) for seen, row in rows))
 
 
-def _newest(archive: Archive, provider: str, suite: str, test: str | None) -> list[Observation]:
-    """Every repeat of each test, from the newest run that holds it."""
-    entries = [entry for entry in archive.entries if entry.suite]
-    observations = archive.observations(e for e in entries if (e.provider, e.suite) == (provider, suite))
-    archive.report_faults()
-    runs = {seen.row.name: seen.result.run for seen in observations}
+def _newest(history: History, provider: str, suite: str, test: str | None) -> list[Observation]:
+    """Every repeat of each test, from the newest run that holds it, on whichever set-up."""
+    newest = history.newest(provider, suite)
+    history.report_faults()
     for noun, name, known in (
-        ("provider", provider, {entry.provider for entry in entries}),
-        ("suite", suite, {entry.suite for entry in entries if entry.provider == provider}),
-        ("test", test, set(runs)),
+        ("provider", provider, history.providers),
+        ("suite", suite, history.suites_of(provider)),
+        ("test", test, list(newest)),
     ):
         if name is not None and name not in known:
             fix = suggest(name, sorted(known)) if known else 'run "merlin bench" first'
-            raise UserError(f'{shown(archive.root)}: no results for the {noun} "{name}"; {fix}')
-    return [seen for seen in observations if seen.result.run == runs[seen.row.name] and test in (None, seen.row.name)]
+            raise UserError(f'{shown(history.archive.root)}: no results for the {noun} "{name}"; {fix}')
+    return [seen for name, answers in newest.items() if test in (None, name) for seen in answers.newest]
 
 
 def _lines(config: Config, seen: Observation, row: Row) -> list[str]:
     facts = [row.status.upper(), units.points(row.score, row.points), units.duration(row.latency_ms)]
-    facts += ["truncated"] * row.truncated + [f"repeat {row.repeat}"] * (row.repeat > 1)
+    if row.truncated:
+        facts.append("truncated")
+    if row.repeat > 1:
+        facts.append(f"repeat {row.repeat}")
     facts += [QUIRKS.get(quirk, quirk) for quirk in row.quirks]
     lines = [one_line(f"{row.name}: {', '.join(facts)}"), one_line(f"  {shown(config.results_dir / seen.path)}")]
     for message in row.transcript:
@@ -68,9 +70,11 @@ def _lines(config: Config, seen: Observation, row: Row) -> list[str]:
             lines += [f"  {label}:", textwrap.indent(text or "(empty)", "  | ", lambda _: True)]
     for check in row.checks:
         mark = {True: "passed", False: "FAILED", None: "not run"}[check.passed]
-        where = f" (turn {check.turn})" * (check.turn is not None) + " (minor)" * check.minor
-        lines.append(one_line(f"  {mark} {check.type}{where}: {check.summary}"))
-    return lines + [one_line(f"  {row.error}")] * bool(row.error and not row.checks)
+        turn = "" if check.turn is None else f" (turn {check.turn})"
+        lines.append(one_line(f"  {mark} {check.type}{turn}{' (minor)' if check.minor else ''}: {check.summary}"))
+    if row.error and not row.checks:
+        lines.append(one_line(f"  {row.error}"))
+    return lines
 
 
 def _parts(message: Message) -> list[tuple[str, str]]:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from merlin_site import units
 from merlin_site.config import Config
 from merlin_site.providers.address import key_variable
-from merlin_site.results.archive import Archive
 from merlin_site.results.status import Item, suites_of
+from merlin_site.scores.history import History
 from merlin_site.terminal import print_json, print_table, say
 
 
@@ -30,12 +30,15 @@ def print_work(config: Config, run: str | None, work: Mapping[str, list[Item]], 
 
 
 def _last_times(config: Config, work: Mapping[str, list[Item]]) -> dict[str, list[float | None]]:
-    last = {
-        (seen.result.provider, seen.result.suite, seen.row.name): seen.row.latency_ms or 0
-        for seen in Archive(config.results_dir).observations()
-        if seen.row.status != "error"
-    }
-    return {name: [last.get((name, suite, test)) for suite, test, _ in items] for name, items in work.items()}
+    history, times = History(config), {}
+    for name, items in work.items():
+        last = {}
+        for suite in suites_of(items):
+            tests = {test for other, test, _ in items if other == suite}
+            for test, answers in history.graded(name, suite, tests).items():
+                last[suite, test] = answers.newest[-1].row.latency_ms or 0
+        times[name] = [last.get((suite, test)) for suite, test, _ in items]
+    return times
 
 
 def _took(times: list[float | None]) -> str:
@@ -52,5 +55,5 @@ def _as_json(config: Config, name: str, items: list[Item], times: list[float | N
         "api_key_env": key_variable(provider) if provider else None,
         "suites": suites_of(items),
         "tests": len(items),
-        "last_time_ms": None if None in times else sum(time or 0 for time in times),
+        "last_time_ms": units.total(times),
     }

@@ -16,6 +16,7 @@ from merlin_site.runner.pacing import Pacer
 from merlin_site.suites.dialogue import converse
 from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Test
+from merlin_site.units import total
 
 # A server may leave a few markup tokens out of its count of a reply that reached its limit.
 _UNCOUNTED_TOKENS = 16
@@ -100,7 +101,7 @@ class Conversation:
     def _row(self, repeat: int, transcript: list[Message], fault: RequestError | None) -> Row:
         test, replies, settings = self._test, self._replies, self._client.settings
         whole = replies if fault is None else []  # A part of a conversation would understate its figures.
-        latency_ms = _total(reply.latency_ms for reply in whole)
+        latency_ms = total(reply.latency_ms for reply in whole)
         ttft_ms = replies[0].ttft_ms if replies else None
         if fault and fault.status in ("timeout", "fail"):  # The model spent this time too.
             latency_ms = fault.latency_ms + sum(reply.latency_ms for reply in replies)
@@ -128,7 +129,7 @@ class Conversation:
             tokens_per_second=_rounded(sum(tokens for tokens, _ in timed) / generating_s) if timed else None,
             cached_tokens=_count(reply.cached_tokens for reply in whole),
             cache_write_tokens=_count(reply.cache_write_tokens for reply in whole),
-            energy_j=_rounded(_total(self._joules)) if whole else None,
+            energy_j=_rounded(total(self._joules)) if whole else None,
             tool_calls=sum(len(reply.message.tool_calls) for reply in replies),
             expected_tool_calls=test.expected_tool_calls,
             max_tokens=self._max_tokens,
@@ -167,15 +168,9 @@ def _option(settings: Settings, keys: Iterable[str], ours: float) -> float:
     return next((value for key in keys if type(value := settings.options.get(key, "")) in (int, float)), ours)
 
 
-def _total(parts: Iterable[float | None]) -> float | None:
-    """Unknown if any part is."""
-    values = list(parts)
-    return None if not values or None in values else sum(value or 0 for value in values)
-
-
 def _count(parts: Iterable[int | None]) -> int | None:
-    total = _total(parts)
-    return None if total is None else int(total)
+    count = total(parts)
+    return None if count is None else int(count)
 
 
 def _rounded(value: float | None) -> float | None:

@@ -1,9 +1,6 @@
 """Makes a run's plan from a selection, leaving out what `--stale` finds already answered."""
 
-from msgspec.structs import replace
-
 from merlin_site.config import Config
-from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.layout import new_run_id
 from merlin_site.results.origin import this_machine, this_tool
 from merlin_site.results.outlines import outline
@@ -20,28 +17,26 @@ from merlin_site.results.records import (
 from merlin_site.runner.connections import Connections
 from merlin_site.runner.job import machine_for
 from merlin_site.runner.selection import Selection, Selectors, Work
-from merlin_site.terminal import note
+from merlin_site.scores.history import History
+from merlin_site.scores.setups import SetUp
 
 
 def make_plan(config: Config, selectors: Selectors, selection: Selection, connections: Connections) -> Plan:
     """A provider that `connections` has not reached is planned from its configuration."""
-    history = _history(config) if selectors.stale else []
+    history = History(config)
     providers = {}
     for name, work in selection.work.items():
         provider = selection.providers[name]
         model, settings = connections.today(name, provider)
         if selectors.stale:
-            known = name in connections.clients
-            own = [seen for seen in history if seen.result.provider == name]
-            alike = [seen for seen in own if is_same(seen.result.model, seen.result.settings, model, settings, known)]
-            work = _stale(work, selection, name, alike)
-            if alike and not work and alike[-1] is not own[-1]:
-                note(f"{name} last ran with another model or settings, which its history shows until it runs again.")
+            work = _stale(history, selection, name, connections)
         if work:
             label, notes, runner = provider.label, provider.notes, provider.runner_labels
             providers[name] = PlannedProvider(
                 label=label, notes=notes, runner=runner, model=model, settings=settings, work=work
             )
+    if selectors.stale:
+        history.report_faults()
     started_at = now()
     kind = "gate" if selectors.gate else "stale" if selectors.stale else "bench"
     return Plan(
@@ -59,34 +54,24 @@ def make_plan(config: Config, selectors: Selectors, selection: Selection, connec
 
 def is_same(model: Model, settings: Settings, other: Model, other_settings: Settings, reached: bool = True) -> bool:
     """If `other` was not `reached`, only what the configuration decides can be compared."""
-    if not reached:
-        other = replace(other, digest=model.digest)
-        learnt = {"thinking_tokens": settings.thinking_tokens, "extra_context_tokens": settings.extra_context_tokens}
-        learnt_context = other_settings.max_context_tokens or settings.max_context_tokens
-        other_settings = replace(other_settings, max_context_tokens=learnt_context, **learnt)
-    return model.is_like(other) and settings.is_like(other_settings)
+    ours, theirs = SetUp(model, settings), SetUp(other, other_settings)
+    return ours.is_like(theirs if reached else theirs.assuming(ours))
 
 
-def _history(config: Config) -> list[Observation]:
-    archive = Archive(config.results_dir)
-    observations = archive.observations()
-    archive.report_faults()
-    return observations
+def _stale(history: History, selection: Selection, name: str, connections: Connections) -> Work:
+    client = connections.clients.get(name)
+    today = SetUp(*connections.today(name, selection.providers[name]), client.facts.server if client else None)
 
+    def is_todays(setup: SetUp) -> bool:
+        return setup.is_like(today if client else today.assuming(setup))
 
-def _stale(work: Work, selection: Selection, provider: str, alike: list[Observation]) -> Work:
-    """History goes by each test's newest row, so an answer that a later wording has displaced does not count."""
-    newest = {(seen.result.suite, seen.row.name): seen.row.ask_hash for seen in alike}
-    answered = {(seen.result.suite, seen.row.name, seen.row.ask_hash) for seen in alike if seen.row.status != "error"}
     stale = {}
-    for suite, names in work.items():
-        always = set(selection.always.get(provider, {}).get(suite, ()))
-        wording = {test.name: test.ask_hash for test in selection.suites[suite].tests}
-        stale[suite] = tuple(
-            name
-            for name in names
-            if name in always or (suite, name, wording[name]) not in answered or newest[suite, name] != wording[name]
+    for suite, names in selection.work[name].items():
+        wordings = {test.name: test.ask_hash for test in selection.suites[suite].tests}
+        wanted = history.unanswered(name, suite, wordings, is_todays).union(
+            selection.always.get(name, {}).get(suite, ())
         )
+        stale[suite] = tuple(test for test in names if test in wanted)
     return {suite: names for suite, names in stale.items() if names}
 
 

@@ -9,8 +9,8 @@ from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.layout import PLAN_FILE
 from merlin_site.results.records import Model, Plan, Settings
 from merlin_site.results.status import Item, outstanding
-from merlin_site.runner.planning import is_same
 from merlin_site.runner.selection import Selectors, check_tests
+from merlin_site.scores.setups import SetUp, changes_text
 from merlin_site.suites.records import Test
 
 
@@ -54,26 +54,20 @@ def gone(name: str) -> str:
     return f'"{name}" is no longer in {FILE}; put it back, or start a new run'
 
 
-def model_change(plan: Plan, name: str, done: list[Observation], model: Model, settings: Settings) -> str | None:
-    """Why today's model may not fill this run: one run never mixes two."""
-    planned = plan.providers[name]
-    earlier = [(planned.model, planned.settings, planned.model.confirmed)]
-    earlier += [(seen.result.model, seen.result.settings, True) for seen in done if seen.result.provider == name][-1:]
-    for old, old_settings, reached in earlier:
-        if not is_same(model, settings, old, old_settings, reached):
-            if is_same(model, settings, old, settings, reached):
-                return "its generation settings have changed since the run was planned; start a new run"
-            change = f"{_identity(old)} to {_identity(model)}"
-            return f"its model has changed since the run was planned ({change}); start a new run"
+def model_change(
+    plan: Plan, name: str, done: list[Observation], model: Model, settings: Settings, server: str | None = None
+) -> str | None:
+    """Why today's set-up may not fill this run: one run never mixes two."""
+    today, planned = SetUp(model, settings, server), plan.providers[name]
+    as_planned = SetUp(planned.model, planned.settings)
+    earlier = [as_planned if planned.model.confirmed else as_planned.assuming(today)]
+    earlier += [SetUp.of(seen.result) for seen in done if seen.result.provider == name][-1:]
+    for setup in earlier:
+        if changes := today.changes_since(setup):
+            return f"its set-up has changed since the run was planned ({changes_text(changes)}); start a new run"
     return None
 
 
 def changed_tests(plan: Plan, tests: Mapping[tuple[str, str], Test]) -> set[tuple[str, str]]:
     planned = {(name, test.name): test.hash for name, suite in plan.suites.items() for test in suite.tests}
     return {key for key, planned_hash in planned.items() if key not in tests or tests[key].hash != planned_hash}
-
-
-def _identity(model: Model) -> str:
-    if model.digest:
-        return f"{model.name}, digest {model.digest[:12]}"
-    return f"{model.name}, {model.size_bytes:,} bytes" if model.parameters and model.size_bytes else model.name

@@ -108,8 +108,8 @@ class Run:
                 connections.unavailable[name] = resuming.gone(name)
                 continue
             connections.open({name: provider})
-            if name in connections.clients and (
-                why := resuming.model_change(plan, name, done, *connections.today(name, provider))
+            if (client := connections.clients.get(name)) and (
+                why := resuming.model_change(plan, name, done, client.model, client.settings, client.facts.server)
             ):
                 connections.unavailable[name] = why
         return doable

@@ -6,10 +6,15 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from merlin_site.scores.pooling import Pool
 
 
-def bench_command(providers: Iterable[str], suites: Iterable[str], models: Iterable[str] = ()) -> str:
+def bench_command(
+    providers: Iterable[str], suites: Iterable[str], models: Iterable[str] = (), *, stale: bool = False
+) -> str:
     options = {"-p": providers, "--model": models, "--suite": suites}
-    words = [word for flag, names in options.items() if (joined := ",".join(names)) for word in (flag, joined)]
-    return shlex.join(["merlin", "bench", *words])
+    words = ["merlin", "bench"]
+    for flag, names in options.items():
+        if joined := ",".join(names):
+            words += [flag, joined]
+    return shlex.join([*words, "--stale"] if stale else words)
 
 
 def command_for(
@@ -23,4 +28,4 @@ def command_for(
     """A provider outside `configured` that bears its model's name was run with `--model`, and is again."""
     strangers = [name for name in providers if configured is not None and name not in configured and name in pools]
     models = [name for name in strangers if pools[name].newest.model.requested == name]
-    return bench_command([name for name in providers if name not in models], suites, models) + " --stale" * stale
+    return bench_command([name for name in providers if name not in models], suites, models, stale=stale)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from merlin_site import units
 from merlin_site.results.records import Model
-from merlin_site.scores.pooling import Pool, TestKey, TestScore, mean
+from merlin_site.scores.pooling import Pool, TestKey, TestScore, mean, timed_result
 from merlin_site.scores.statistics import sign_test
 
 SIGNIFICANCE = 0.05
@@ -58,6 +59,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     spill_bytes: Difference | None
     cost_usd: Difference | None
     """Of one pass over the paired tests that both were asked."""
+    changes: tuple[str, ...] = ()
+    """In words, what has changed in either's set-up since it answered some of the paired tests."""
 
 
 def tally(a: Pool, b: Pool, suites: Iterable[str] | None = None) -> Tally:
@@ -66,26 +69,41 @@ def tally(a: Pool, b: Pool, suites: Iterable[str] | None = None) -> Tally:
     Each side is judged on the same number of rows, its newest. Otherwise the sign is biased: of two models that
     pass nine times in ten, the one that ran once beats the one that ran five times far more often than it loses.
     """
-    chosen = None if suites is None else set(suites)
+    chosen = _chosen(a, b, suites)
+    paired = [
+        key
+        for key, ours in a.tests.items()
+        if key[0] in chosen
+        and (theirs := b.tests.get(key))
+        and ours.hash == theirs.hash
+        and ours.passes
+        and theirs.passes
+    ]
     found = Tally([], [], [])
-    for key, ours in a.tests.items():
-        theirs = b.tests.get(key)
-        if theirs and (chosen is None or key[0] in chosen) and ours.hash == theirs.hash:
-            rows = min(len(ours.passes), len(theirs.passes))
-            if rows:
-                lead = sum(ours.passes[-rows:]) - sum(theirs.passes[-rows:])
-                (found.won if lead > 0 else found.lost if lead < 0 else found.tied).append(key)
+    for key in a.distinct(paired):
+        rows = min(len(a.tests[key].passes), len(b.tests[key].passes))
+        lead = sum(a.tests[key].passes[-rows:]) - sum(b.tests[key].passes[-rows:])
+        (found.won if lead > 0 else found.lost if lead < 0 else found.tied).append(key)
     return found
 
 
 def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None) -> Comparison:
-    """Over `suites`, by default all."""
-    chosen = {*a.expected, *b.expected} if suites is None else set(suites)
+    """Over `suites`, by default all that are not gone."""
+    chosen = _chosen(a, b, suites)
     won, lost, tied = tally(a, b, chosen)
-    pairs = [(a.tests[key], b.tests[key]) for key in sorted(won + lost + tied)]
+    keys = sorted(won + lost + tied)
+    pairs = [(a.tests[key], b.tests[key]) for key in keys]
     p = sign_test(len(won), len(lost))
-    timings = {name: _timings(pairs, name) for name in sorted({a.newest.machine.name, b.newest.machine.name})}
+    results = [timed_result(pool.tests[key] for key in keys) or pool.newest for pool in (a, b)]
+    timings = {name: _timings(pairs, name) for name in sorted({result.machine.name for result in results})}
     machine, times = max(timings.items(), key=lambda found: len(found[1]))
+    ran = {key for pool in (a, b) for key in pool.distinct([*keys, *pool.tests]) if key[0] in chosen}
+    changes = [
+        f"{pool.provider}'s {change.text}"
+        for pool in (a, b)
+        for suite in dict.fromkeys(suite for suite, _ in keys)
+        for change in pool.changes.get(suite, ())
+    ]
     ours, theirs = loaded_model(a, machine), loaded_model(b, machine)
     return Comparison(
         a=a.provider,
@@ -98,7 +116,7 @@ def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None) -> Comparison
         winner=None if p >= SIGNIFICANCE else a.provider if len(won) > len(lost) else b.provider,
         won=tuple(won),
         lost=tuple(lost),
-        unpaired=sum(suite in chosen for suite, _ in {*a.tests, *b.tests}) - len(pairs),
+        unpaired=len(ran) - len(pairs),
         stale=sum(x.stale for x, _ in pairs),
         pass_rate=_total([(mean(x.rate for x, _ in pairs), mean(y.rate for _, y in pairs))]),
         timeouts=(sum(_timed_out(x) for x, _ in pairs), sum(_timed_out(y) for _, y in pairs)),
@@ -108,15 +126,23 @@ def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None) -> Comparison
         vram_bytes=_total([(ours.vram_bytes, theirs.vram_bytes)]) if ours and theirs else None,
         spill_bytes=_total([(ours.spill_bytes, theirs.spill_bytes)]) if ours and theirs else None,
         cost_usd=_total([(x.cost_usd, y.cost_usd) for x, y in pairs if x.asked and y.asked]),
+        changes=tuple(dict.fromkeys(changes)),
     )
 
 
 def loaded_model(pool: Pool, machine: str | None = None) -> Model | None:
-    """The newest reading of where the model sat in memory on `machine`, by default the provider's newest."""
-    machine = machine or pool.newest.machine.name
-    results = (seen.result for test in pool.tests.values() for seen in test.observations)
-    readings = [result for result in results if result.machine.name == machine and result.model.vram_bytes is not None]
+    """The newest reading of where the model sat in memory on `machine`, by default that of its timings."""
+    machine = (machine or (timed_result(pool.tests.values()) or pool.newest).machine.name).casefold()
+    results = {id(seen.result): seen.result for test in pool.tests.values() for seen in test.observations}.values()
+    readings = [r for r in results if r.machine.name.casefold() == machine and r.model.vram_bytes is not None]
     return max(readings, key=lambda result: result.started_at).model if readings else None
+
+
+def _chosen(a: Pool, b: Pool, suites: Iterable[str] | None) -> set[str]:
+    """Suites that are gone are compared if they are named, or if neither provider ran any other."""
+    if suites is not None:
+        return set(suites)
+    return {*a.current, *b.current} or {*a.expected, *b.expected}
 
 
 def _timings(pairs: list[tuple[TestScore, TestScore]], machine: str) -> list[tuple[float | None, float | None]]:
@@ -129,8 +155,5 @@ def _timed_out(test: TestScore) -> bool:
 
 
 def _total(pairs: list[tuple[float | None, float | None]]) -> Difference | None:
-    """Unknown if any part is."""
-    if not pairs or any(None in pair for pair in pairs):
-        return None
-    a, b = (sum(value or 0 for value in side) for side in zip(*pairs, strict=True))
-    return Difference(a, b, a - b)
+    a, b = units.total(a for a, _ in pairs), units.total(b for _, b in pairs)
+    return None if a is None or b is None else Difference(a, b, a - b)

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from statistics import median
 
 from msgspec import Struct
 
 from merlin_site import units
 from merlin_site.replies import QUIRKS
-from merlin_site.scores.pooling import Pool, mean
+from merlin_site.scores.pooling import Pool, mean, timed_result
+from merlin_site.scores.setups import Place
 from merlin_site.scores.statistics import p95, wilson
 
 
@@ -47,6 +49,12 @@ class Figure(Struct, frozen=True, kw_only=True):
     time_ms: float | None
     """Of one pass over the tests that were run; so is the cost."""
     cost_usd: float | None
+    changes: tuple[str, ...] = ()
+    """In words, what has changed in the provider's set-up since some of these tests were answered."""
+    was: float | None = None
+    """The earlier pass rate, if the provider has a regression that lowered this figure."""
+    was_tests: int | None = None
+    """How many tests that rate is over."""
 
     @property
     def rate_text(self) -> str:
@@ -64,24 +72,24 @@ class Figure(Struct, frozen=True, kw_only=True):
     @property
     def caveats(self) -> list[str]:
         """What must be shown beside it."""
-        answered = f"{units.percent(self.answered_rate)} without {'it' if self.timeouts == 1 else 'them'}"
-        timeouts = (
-            f"{units.plural(self.timeouts, 'timeout')} ({'no answer' if self.answered_rate is None else answered})"
-        )
-        caveats = [
-            (self.partial, f"partial: {self.graded} of {self.tests} tests"),
-            (self.stale, "stale"),
-            (self.timeouts, timeouts),
-            (self.errors, units.plural(self.errors, "error")),
-            (self.ungraded, f"{self.ungraded} ungraded"),
-            (self.unsupported, f"{self.unsupported} unsupported"),
-            (self.truncated, f"{self.truncated} truncated"),
-            *(
-                (count, f"{QUIRKS.get(quirk, quirk)} in {units.plural(count, 'answer')}")
-                for quirk, count in self.quirks.items()
-            ),
-        ]
-        return [text for applies, text in caveats if applies]
+        caveats = []
+        if self.was is not None:
+            part = "" if self.was_tests == self.graded else f" on {self.was_tests} of these tests"
+            caveats.append(f"was {units.percent(self.was)}{part}")
+        if self.partial:
+            caveats.append(f"partial: {self.graded} of {self.tests} tests")
+        if self.stale:
+            caveats.append(f"stale: {', '.join(self.changes)}" if self.changes else "stale")
+        if self.timeouts:
+            answered = f"{units.percent(self.answered_rate)} without {'it' if self.timeouts == 1 else 'them'}"
+            rest = "no answer" if self.answered_rate is None else answered
+            caveats.append(f"{units.plural(self.timeouts, 'timeout')} ({rest})")
+        if self.errors:
+            caveats.append(units.plural(self.errors, "error"))
+        counts = {"ungraded": self.ungraded, "unsupported": self.unsupported, "truncated": self.truncated}
+        caveats += [f"{count} {word}" for word, count in counts.items() if count]
+        caveats += [f"{QUIRKS.get(quirk, quirk)} in {units.plural(n, 'answer')}" for quirk, n in self.quirks.items()]
+        return caveats
 
 
 class HardSuites(Struct, frozen=True, kw_only=True):
@@ -97,33 +105,44 @@ class HardSuites(Struct, frozen=True, kw_only=True):
     def text(self) -> str:
         if self.pass_rate is None:
             return units.UNKNOWN
-        marks = ", partial" * self.partial + ", stale" * self.stale
-        return f"{units.percent(self.pass_rate)}{'*' * bool(self.timeouts)} ({self.run}/{self.of}{marks})"
+        marks = [f"{self.run}/{self.of}"]
+        if self.partial:
+            marks.append("partial")
+        if self.stale:
+            marks.append("stale")
+        return f"{units.percent(self.pass_rate)}{'*' if self.timeouts else ''} ({', '.join(marks)})"
 
 
 def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
-    """Over `suites`, by default all that the provider ran. A suite that it did not run adds nothing."""
-    names = [suite for suite in dict.fromkeys(pool.expected if suites is None else suites) if suite in pool.expected]
-    keys = [(suite, test) for suite in names for test in pool.expected[suite]]
+    """Over `suites`, by default those that the provider ran and that are not gone. One not run adds nothing."""
+    wanted = (pool.current or pool.expected) if suites is None else suites
+    names = [suite for suite in dict.fromkeys(wanted) if suite in pool.expected]
+    keys = pool.distinct((suite, test) for suite in names for test in pool.expected[suite])
     tests = [pool.tests[key] for key in keys if key in pool.tests]
     graded = [test for test in tests if test.rate is not None]
     passes = sum(test.rate or 0 for test in graded)
     pooled = [seen for test in tests for seen in test.observations]
-    statuses = Counter(seen.row.status for seen in pooled)
-    timed = [seen.row for test in tests for seen in test.timed]
+    statuses = Counter([seen.row.status for seen in pooled])
+    timing = timed_result(tests) or pool.newest
+    place = Place.of(timing)
+    timings = [[seen.row for seen in test.timed_at(place)] for test in tests if test.asked]
+    means = [mean([row.latency_ms for row in rows]) for rows in timings]
+    timed = list(chain.from_iterable(timings))
     latencies = [row.latency_ms for row in timed if row.latency_ms is not None]
     ttfts = [row.ttft_ms for row in timed if row.ttft_ms is not None]
     speeds = [
         (row.output_tokens, row.tokens_per_second) for row in timed if row.output_tokens and row.tokens_per_second
     ]
-    asked = [test for test in tests if test.asked]
+    changes = tuple(dict.fromkeys(change.text for suite in names for change in pool.changes.get(suite, ())))
+    pass_rate = passes / len(graded) if graded else None
+    was, was_tests = _before_regression(pool, names, pass_rate)
     return Figure(
         tests=len(keys),
         graded=len(graded),
         partial=len(graded) < len(keys),
-        stale=any(test.stale for test in tests),
+        stale=bool(changes) or any(test.stale for test in tests),
         runs=len({seen.result.run for seen in pooled}),
-        pass_rate=passes / len(graded) if graded else None,
+        pass_rate=pass_rate,
         interval=wilson(passes, len(graded)) if graded else None,
         answered_rate=mean(test.answered_rate for test in graded),
         score=sum(test.score or 0 for test in graded),
@@ -132,21 +151,24 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
         unsupported=statuses["unsupported"],
         errors=statuses["error"],
         ungraded=statuses["ungraded"],
-        truncated=sum(seen.row.truncated for seen in pooled),
+        truncated=sum([seen.row.truncated for seen in pooled]),
         quirks=dict(Counter(quirk for seen in pooled for quirk in seen.row.quirks)),
-        machine=pool.newest.machine.name,
+        machine=timing.machine.name,
         timed=len(latencies),
-        latency_avg_ms=mean(test.latency_ms for test in tests),
+        latency_avg_ms=mean(means),
         latency_p95_ms=p95(latencies) if latencies else None,
         ttft_p50_ms=median(ttfts) if ttfts else None,
         tokens_per_second=sum(n for n, _ in speeds) / sum(n / speed for n, speed in speeds) if speeds else None,
-        time_ms=_total([test.latency_ms for test in asked]),
-        cost_usd=_total([test.cost_usd for test in asked]),
+        time_ms=units.total(means),
+        cost_usd=units.total(test.cost_usd for test in tests if test.asked),
+        changes=changes,
+        was=was,
+        was_tests=was_tests,
     )
 
 
 def hard_suites(pool: Pool) -> HardSuites:
-    figures = [figure(pool, [suite]) for suite in pool.expected if suite in pool.hard]
+    figures = [figure(pool, [suite]) for suite in pool.current if suite in pool.hard]
     return HardSuites(
         pass_rate=mean(f.pass_rate for f in figures),
         run=sum(f.pass_rate is not None for f in figures),
@@ -157,6 +179,10 @@ def hard_suites(pool: Pool) -> HardSuites:
     )
 
 
-def _total(values: list[float | None]) -> float | None:
-    """Unknown if any part is."""
-    return None if not values or None in values else sum(value or 0 for value in values)
+def _before_regression(pool: Pool, suites: list[str], pass_rate: float | None) -> tuple[float | None, int | None]:
+    if not pool.regression or pass_rate is None or not any(suite in suites for suite, _ in pool.regression.worse):
+        return None, None
+    shares = [share for suite, share in pool.regression.suites.items() if suite in suites]
+    tests = sum(share.tests for share in shares)
+    was = sum(share.before * share.tests for share in shares) / tests
+    return (was, tests) if round(was - pass_rate, 9) > 0 else (None, None)

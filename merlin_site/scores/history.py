@@ -1,47 +1,40 @@
-"""The one reader of evidence: which stored rows count, which are newest, and which set-up gave them."""
+"""The one reader of evidence. The gate, `--stale`, the commands, the site and the blog all ask it."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from datetime import UTC, datetime, timedelta
-from functools import cached_property
-from itertools import chain
+import hashlib
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
+from functools import cache, cached_property
+from itertools import islice
 from pathlib import Path
+from typing import NoReturn
 
-from msgspec import Struct
+import msgspec
 from msgspec.structs import replace
 
 from merlin_site.config import FILE, Config, load_config
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive, Entry, Observation
+from merlin_site.results.index import Index
 from merlin_site.results.outlines import current_outlines
-from merlin_site.results.records import Plan, SuiteOutline
+from merlin_site.results.records import SuiteOutline
+from merlin_site.scores.answers import AnswerLog, oldest_first
+from merlin_site.scores.answers import Answers as Answers
+from merlin_site.scores.answers import Rows as Rows
+from merlin_site.scores.commands import bench_command
+from merlin_site.scores.comparison import Comparison, compare
+from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers
 from merlin_site.scores.regression import Regression, find_regression
-from merlin_site.scores.setups import SetUp, by_file, completed, of_one_setup
-from merlin_site.suites.catalog import load_suites, suite_paths
+from merlin_site.scores.roster import Advice, advise
+from merlin_site.scores.setups import by_file, distinct_setups
+from merlin_site.suites.catalog import load_suites, suite_paths, unknown_suite
 from merlin_site.suites.records import Suite
 
-CLOCK_SLACK = timedelta(days=1)
-"""How far ahead of the reader's clock a record may be dated and still be evidence."""
-
-Rows = tuple[Observation, ...]
+_verdicts: msgspec.json.Decoder[Regression | None] = msgspec.json.Decoder(Regression | None)
 
 
-class Answers(Struct, frozen=True):
-    """One provider's rows for one test."""
-
-    newest: Rows
-    """Every repeat from the newest run that holds the test, on the set-up that stands for the suite."""
-    previous: Rows = ()
-    """The same from the newest earlier run that holds the same version of the test, on any set-up."""
-
-    @property
-    def setup(self) -> SetUp:
-        return SetUp.of(self.newest[-1].result)
-
-
-class History:
-    """The stored results of a project. Rows are read when they are first needed, a provider and a suite at a time.
+class History(AnswerLog):
+    """A project's stored results, read against today's suites, prices and roles.
 
     It reads as if the `hidden` providers had never been planned or run, and leaves out whatever is dated more than
     a day after `now`. A caller that has already opened the `archive` or loaded the `suites` can hand them over.
@@ -56,12 +49,9 @@ class History:
         hidden: Iterable[str] = (),
         now: datetime | None = None,
     ) -> None:
+        super().__init__(archive or Archive(config.results_dir), hidden, now)
         self.config = config
-        self.archive = archive or Archive(config.results_dir)
-        self.hidden = frozenset(hidden)
         self._suites = suites
-        self._horizon = (now or datetime.now(UTC)) + CLOCK_SLACK
-        self._rows: dict[tuple[str, str, str], list[Observation]] = {}
         self._pools: dict[str, Pool | None] = {}
 
     @classmethod
@@ -69,37 +59,8 @@ class History:
         """Of the project in `folder`, by default the current one. Damaged files are named on standard error."""
         history = cls(load_config(Path(folder) if folder else None))
         history.observations()
-        history.archive.report_faults()
+        history.report_faults()
         return history
-
-    @cached_property
-    def entries(self) -> list[Entry]:
-        """The files that are evidence, oldest first."""
-        return [e for e in self.archive.entries if e.started_at <= self._horizon and e.provider not in self.hidden]
-
-    @property
-    def future(self) -> list[Entry]:
-        """The files that are no evidence because of their date."""
-        return [e for e in self.archive.entries if e.started_at > self._horizon and e.provider not in self.hidden]
-
-    @property
-    def providers(self) -> list[str]:
-        """Those that have results."""
-        return sorted(self._files)
-
-    def suites_of(self, provider: str) -> list[str]:
-        return sorted(self._files.get(provider, ()))
-
-    @cached_property
-    def plans(self) -> list[Plan]:
-        return [
-            replace(
-                plan,
-                providers={name: planned for name, planned in plan.providers.items() if name not in self.hidden},
-                roster={name: role for name, role in plan.roster.items() if role.provider not in self.hidden},
-            )
-            for plan in self.archive.plans(self.entries)
-        ]
 
     @cached_property
     def suites(self) -> Mapping[str, Suite]:
@@ -112,112 +73,129 @@ class History:
     @cached_property
     def gone(self) -> frozenset[str]:
         """The suites that have results, but no longer a file."""
-        return frozenset(suite for suites in self._files.values() for suite in suites) - suite_paths(self.config).keys()
+        known = {suite for suites in self._files.values() for suite in suites}
+        return frozenset(known - suite_paths(self.config).keys())
 
-    def observations(self, provider: str | None = None, suites: Collection[str] | None = None) -> list[Observation]:
-        """Every row, or those of one provider or some suites, oldest first."""
-        return _oldest_first(
-            rows
-            for name in ([provider] if provider else self.providers)
-            for suite in self.suites_of(name)
-            if suites is None or suite in suites
-            for rows in self._runs(name, suite)
-        )
-
-    def setup(self, provider: str) -> SetUp | None:
-        """The provider's newest set-up, on any suite."""
-        newest = None
-        for entry in reversed(self.entries):
-            if entry.provider == provider and entry.kind == "result":
-                for seen in self._read(provider, entry.suite, entry.run)[-1:]:
-                    setup = SetUp.of(seen.result)
-                    newest = newest or setup
-                    if newest.is_like(setup):
-                        newest = completed(newest, setup)
-                    if newest.model.confirmed:
-                        return newest
-        return newest
-
-    def answers(self, provider: str, suite: str, tests: Collection[str]) -> dict[str, Answers]:
-        """By test, for those of the suite's `tests` that have a row from the set-up that stands for the suite."""
-        wanted, runs = set(tests), []
-        for rows in self._runs(provider, suite):
-            runs.append(rows)
-            # Two whole runs of the same tests leave nothing for older ones to add.
-            versions = [{(s.row.name, s.row.hash) for s in run if s.row.status != "error"} for run in runs[:2]]
-            if len(runs) == 2 and versions[0] == versions[1] and wanted <= {name for name, _ in versions[0]}:
-                break
-        rows = _oldest_first(runs)
-        by_test: dict[str, dict[str, list[Observation]]] = defaultdict(lambda: defaultdict(list))
-        for seen in rows:
-            by_test[seen.row.name][seen.result.run].append(seen)
-        found = {}
-        for name, last in {s.row.name: s for s in of_one_setup(rows, wanted) if s.row.name in wanted}.items():
-            newest = by_test[name].pop(last.result.run)
-            earlier = [run for run in by_test[name].values() if run[-1].at <= last.at]
-            alike = [run for run in earlier if run[-1].row.hash == last.row.hash]
-            found[name] = Answers(tuple(newest), tuple(max(alike, key=lambda run: run[-1].at, default=())))
-        return found
+    def pooled(self, observations: Iterable[Observation]) -> dict[str, Pool]:
+        """Any rows, oldest first, pooled against today's suites and at today's prices."""
+        pools = pool_providers(observations, self.outlines, self.config.providers)
+        return {name: replace(pool, gone=self.gone, hard=pool.hard - self.gone) for name, pool in pools.items()}
 
     def pool(self, provider: str) -> Pool | None:
-        """The rows behind the provider's figures, at today's prices."""
+        """The rows behind the provider's figures, and its regression if it has one."""
         if provider not in self._pools:
-            pools = pool_providers(self.observations(provider), self.outlines, self.config.providers)
-            self._pools[provider] = pools.get(provider)
+            pool = self.pooled(self.observations(provider)).get(provider)
+            self._pools[provider] = pool and replace(pool, regression=self.regression(provider))
         return self._pools[provider]
 
     def pools(self) -> dict[str, Pool]:
         return {name: pool for name in self.providers if (pool := self.pool(name))}
 
+    def figure(self, provider: str, suites: Iterable[str] | None = None) -> Figure:
+        """The provider's pass rate, timings and cost, over `suites` or all that it ran."""
+        return figure(self._known(provider), suites)
+
+    def compare(self, a: str, b: str, suites: Iterable[str] | None = None) -> Comparison:
+        """Each side is a provider's name, `NAME@previous` or `NAME@RUN`."""
+        return compare(*self.sides(a, b), suites)
+
+    def sides(self, a: str, b: str) -> tuple[Pool, Pool]:
+        """Against its own earlier answers, a provider stands for those that it has given since."""
+        if a == b:
+            raise UserError(f'"{a}" is named twice; give two different providers')
+        (first, ours), (second, theirs) = self._named(a), self._named(b)
+        if first == second == a:
+            ours = _since(ours, theirs, b)
+        elif first == second == b:
+            theirs = _since(theirs, ours, a)
+        return replace(self.pooled(ours)[first], provider=a), replace(self.pooled(theirs)[second], provider=b)
+
+    def advice(self) -> list[Advice]:
+        """For each role whose holder is not hidden."""
+        for name, role in self.config.roster.items():
+            for suite in role.suites:
+                if suite not in self.outlines and suite not in self.gone:
+                    raise UserError(f"{FILE}: [merlin.roster.{name}]: {unknown_suite(self.config, suite)}")
+        roles = {name: role for name, role in self.config.roster.items() if role.provider not in self.hidden}
+        return advise(roles, self.pools(), self.outlines, self.config.providers)
+
     def regression(self, provider: str, suites: Collection[str] | None = None) -> Regression | None:
         """On `suites`, by default all, and among the runs since the provider's `baseline`."""
+        start = self._baseline(provider)
+        chosen = [s for s in self.suites_of(provider) if suites is None or s in suites]
+        today = {s: [test.name for test in self.suites[s].tests] for s in chosen if s in self.suites}
+        # The verdict rests on every earlier run, so it is remembered for as long as all that it depends on stands.
+        with Index(self.archive.root) as index:
+            stamps = {e.path: index.stamp(e.path) for e in self.entries if e.provider == provider or e.kind == "plan"}
+            basis = msgspec.json.encode([_code_id(), start, today, sorted(self.gone), ascii(stamps)])
+            key, stamp = f"regression of {provider!a} on {chosen!a}", hashlib.sha256(basis).hexdigest()
+            if remembered := index.get("content", key, stamp):
+                return _verdicts.decode(remembered)
+        found = self._regression(provider, chosen, start)
+        if all(stamps.values()):
+            with Index(self.archive.root) as index:
+                index.put(key, stamp, {"content": msgspec.json.encode(found)})
+        return found
+
+    def _regression(self, provider: str, suites: list[str], start: datetime | None) -> Regression | None:
         rows = self.observations(provider, suites)
-        if start := self._baseline(provider):
-            rows = [seen for seen in rows if seen.at >= start]
-        today = {name: {test.name for test in suite.tests} for name, suite in self.suites.items() if suite.tests}
+        today = {name: {test.name for test in suite.tests} for name, suite in self.outlines.items() if suite.tests}
 
         def is_current(seen: Observation) -> bool:
             suite = seen.result.suite
             return suite not in self.gone and (suite not in today or seen.row.name in today[suite])
 
-        return find_regression(rows, is_current)
+        return find_regression([seen for seen in rows if seen.at >= start] if start else rows, is_current)
+
+    def _known(self, provider: str) -> Pool:
+        return self.pool(provider) or self._refuse(provider)
+
+    def _refuse(self, provider: str) -> NoReturn:
+        if provider in self.config.providers:
+            suites = sorted({suite for name in self.providers for suite in self.suites_of(name)} & self.suites.keys())
+            raise UserError(f'"{provider}" has no results; run: {bench_command([provider], suites)}')
+        known = sorted({*self.config.providers, *self.providers})
+        raise UserError(f'unknown provider "{provider}"; {suggest(provider, known)}')
+
+    def _named(self, name: str) -> tuple[str, list[Observation]]:
+        provider, _, when = name.rpartition("@")
+        if name in self._files or provider not in self._files:
+            return name, self.observations(name) or self._refuse(name)
+        if when != "previous":
+            run = self._run_of(provider, when, name)[0].run
+            return provider, [seen for seen in self.observations(provider) if seen.result.run == run]
+        files = by_file(self.observations(provider))[::-1]
+        positions = distinct_setups(rows[0].result for rows in files)[1]
+        earlier = [rows for rows, position in zip(files, positions, strict=True) if position == 1]
+        earlier = earlier or [rows for s in self.suites_of(provider) for rows in islice(self._runs(provider, s), 1, 2)]
+        if not earlier:
+            raise UserError(f'{name}: "{provider}" has run no suite twice; run: {bench_command([provider], [])}')
+        return provider, oldest_first(earlier)
+
+    def _run_of(self, provider: str, run: str, where: str) -> list[Entry]:
+        """The provider's result files in the run of that name or folder."""
+        own = [entry for entry in self.entries if entry.provider == provider and entry.kind == "result"]
+        if found := [entry for entry in own if entry.run == Path(run).name]:
+            return found
+        runs = list(dict.fromkeys(entry.run for entry in own))[-5:]
+        fix = suggest(run, runs) if runs else "it has no results yet"
+        raise UserError(f'{where}: no run "{run}" holds results of "{provider}"; {fix}')
 
     def _baseline(self, provider: str) -> datetime | None:
         configured = self.config.providers.get(provider)
         if not configured or not configured.baseline:
             return None
-        run = Path(configured.baseline).name
-        own = [entry for entry in self.entries if entry.provider == provider and entry.kind == "result"]
-        if start := next((entry.started_at for entry in own if entry.run == run), None):
-            return start
-        runs = list(dict.fromkeys(entry.run for entry in own))[-5:]
-        fix = suggest(run, runs) if runs else "remove the key until it has some"
-        where = f'{FILE}: [merlin.providers."{provider}"]'
-        raise UserError(f'{where}: "baseline" names the run "{run}", which has no results of this provider; {fix}')
-
-    @cached_property
-    def _files(self) -> dict[str, dict[str, dict[str, list[Entry]]]]:
-        """Results and regrades, by provider, suite and run."""
-        files: dict[str, dict[str, dict[str, list[Entry]]]] = {}
-        for entry in self.entries:
-            if entry.kind in ("result", "regrade"):
-                files.setdefault(entry.provider, {}).setdefault(entry.suite, {}).setdefault(entry.run, []).append(entry)
-        return files
-
-    def _runs(self, provider: str, suite: str) -> Iterator[list[Observation]]:
-        """The rows of each run, newest first. A run that was resumed is as new as its last file."""
-        runs = self._files.get(provider, {}).get(suite, {})
-        for run in sorted(runs, key=lambda run: (runs[run][-1].started_at, run), reverse=True):
-            if rows := self._read(provider, suite, run):
-                yield rows
-
-    def _read(self, provider: str, suite: str, run: str) -> list[Observation]:
-        key = (provider, suite, run)
-        if key not in self._rows:
-            self._rows[key] = self.archive.observations(self._files[provider][suite][run])
-        return self._rows[key]
+        where = f'{FILE}: [merlin.providers."{provider}"]: "baseline"'
+        return self._run_of(provider, configured.baseline, where)[0].started_at
 
 
-def _oldest_first(runs: Iterable[list[Observation]]) -> list[Observation]:
-    files = [rows for run in runs for rows in by_file(run)]
-    return list(chain.from_iterable(sorted(files, key=lambda rows: (rows[0].at, rows[0].path))))
+def _since(rows: list[Observation], earlier: list[Observation], name: str) -> list[Observation]:
+    last = {seen.result.suite: seen.at for seen in earlier}
+    if later := [seen for seen in rows if seen.result.suite in last and seen.at > last[seen.result.suite]]:
+        return later
+    raise UserError(f"{name}: none of its suites has been run since; name an earlier run, or run them again")
+
+
+@cache
+def _code_id() -> str:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import ANSWERED, GRADED, ResultHead, SuiteOutline
-from merlin_site.scores.cost import cost
-
-TestKey = tuple[str, str]
-"""A suite and a test."""
-_SPENT = ANSWERED | {"timeout"}
+from merlin_site.results.records import GRADED, ResultHead, SuiteOutline
+from merlin_site.scores.cost import costs
+from merlin_site.scores.regression import Regression
+from merlin_site.scores.setups import TIMED, Change, Place, SetUp, by_file, newest_setup, of_one_place, of_one_setup
+from merlin_site.scores.setups import TestKey as TestKey
 
 
 class TestScore(Struct, frozen=True, kw_only=True):
@@ -34,21 +33,26 @@ class TestScore(Struct, frozen=True, kw_only=True):
     points: float
     cost_usd: float | None
     timed: tuple[Observation, ...]
-    """The complete replies and timeouts on the provider's newest machine."""
+    """The complete replies and timeouts, on the machine and at the concurrency that timed most of the suite."""
     latency_ms: float | None
     """Their mean."""
     asked: bool
     """Whether the model ever spent time on it."""
 
+    def timed_at(self, place: Place) -> tuple[Observation, ...]:
+        if self.timed and Place.of(self.timed[0].result) == place:
+            return self.timed
+        return tuple(seen for seen in self.observations if seen.row.status in TIMED and Place.of(seen.result) == place)
+
     def latency_on(self, machine: str) -> float | None:
-        if self.timed and self.timed[0].result.machine.name == machine:
+        if self.timed and self.timed[0].result.machine.name.casefold() == machine.casefold():
             return self.latency_ms
-        there = (seen.row for seen in self.observations if seen.result.machine.name == machine)
-        return mean(row.latency_ms for row in there if row.status in _SPENT)
+        there = [seen for seen in self.observations if seen.result.machine.name.casefold() == machine.casefold()]
+        return mean(seen.row.latency_ms for seen in of_one_place(there) if seen.row.status in TIMED)
 
 
 class Pool(Struct, frozen=True, kw_only=True):
-    """All that is known of a provider's newest model and settings."""
+    """The rows behind a provider's figures: for each suite, those of one set-up."""
 
     provider: str
     newest: ResultHead
@@ -57,12 +61,30 @@ class Pool(Struct, frozen=True, kw_only=True):
     """For each suite that it ran, the tests that the suite has."""
     hard: frozenset[str]
     """The hard suites, run or not."""
+    changes: dict[str, tuple[Change, ...]] = {}
+    """For each suite whose rows are not from the provider's newest set-up, what has changed since."""
+    gone: frozenset[str] = frozenset()
+    """The suites that no longer have a file."""
+    regression: Regression | None = None
+
+    @property
+    def current(self) -> list[str]:
+        """The suites that it ran and that are not gone."""
+        return [suite for suite in self.expected if suite not in self.gone]
 
     def only(self, suites: Iterable[str]) -> "Pool":
         """As if it had run no other suite. Its model and machine stay those of its newest result of any suite."""
         chosen = set(suites)
         tests = {key: test for key, test in self.tests.items() if key[0] in chosen}
         return replace(self, tests=tests, expected={s: names for s, names in self.expected.items() if s in chosen})
+
+    def distinct(self, keys: Iterable[TestKey]) -> list[TestKey]:
+        """A test counts once, however many suites hold it. It is known by its name and its hash."""
+        first: dict[tuple[str, ...], TestKey] = {}
+        for key in keys:
+            test = self.tests.get(key)
+            first.setdefault((key[1], test.hash) if test else ("not run", *key), key)
+        return list(first.values())
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -75,50 +97,66 @@ def pool_providers(
 ) -> dict[str, Pool]:
     """`observations` come oldest first. `providers` gives today's prices; pass none for the stored costs."""
     by_provider = defaultdict(list)
-    for seen in observations:
-        by_provider[seen.result.provider].append(seen)
-    return {name: _pool(rows, outlines, providers.get(name)) for name, rows in sorted(by_provider.items())}
+    for rows in by_file(observations):
+        by_provider[rows[0].result.provider].append(rows)
+    return {name: _pool(files, outlines, providers.get(name)) for name, files in sorted(by_provider.items())}
 
 
-def _pool(observations: list[Observation], outlines: Mapping[str, SuiteOutline], provider: Provider | None) -> Pool:
-    newest = observations[-1].result
-    alike = [
-        s for s in observations if s.result.model.is_like(newest.model) and s.result.settings.is_like(newest.settings)
-    ]
-    # A result with no reply in it cannot say which model the server holds; the last one that could, does.
-    model = next((s.result.model for s in reversed(alike) if s.result.model.confirmed), newest.model)
-    by_suite: dict[str, dict[str, list[Observation]]] = defaultdict(lambda: defaultdict(list))
-    for seen in alike:
-        if seen.result.model.is_like(model):
-            by_suite[seen.result.suite][seen.row.name].append(seen)
-    tests, expected = {}, {}
-    for suite, by_test in sorted(by_suite.items()):
-        today = {test.name: test.hash for test in outlines[suite].tests} if suite in outlines else {}
-        hashes = today or {name: rows[-1].row.hash for name, rows in by_test.items()}
+def timed_result(tests: Iterable[TestScore]) -> ResultHead | None:
+    """The newest result from the machine and concurrency that timed most of `tests`, which may span suites."""
+    tests = list(tests)
+    rows = [test.timed[-1] for test in tests if test.timed]
+    if len({Place.of(seen.result) for seen in rows}) > 1:
+        every = [seen for test in tests for seen in test.observations]
+        rows = of_one_place(sorted(every, key=lambda seen: (seen.at, seen.path)))
+    return max(rows, key=lambda seen: seen.at).result if rows else None
+
+
+def _pool(files: list[list[Observation]], outlines: Mapping[str, SuiteOutline], provider: Provider | None) -> Pool:
+    newest = files[-1][0].result
+    today = newest_setup(rows[0].result for rows in reversed(files)) or SetUp.of(newest)
+    by_suite: dict[str, list[Observation]] = defaultdict(list)
+    for rows in files:
+        by_suite[rows[0].result.suite] += rows
+    tests, expected, changes = {}, {}, {}
+    for suite, rows in sorted(by_suite.items()):
+        hashes = {test.name: test.hash for test in outlines[suite].tests} if suite in outlines else {}
+        rows = of_one_setup(rows, hashes.keys() or None)
+        setup = newest_setup(seen.result for seen in reversed(rows)) or today
+        if changed := today.changes_since(setup):
+            changes[suite] = changed
+        by_test = defaultdict(list)
+        for seen in rows:
+            by_test[seen.row.name].append(seen)
+        hashes = hashes or {name: found[-1].row.hash for name, found in by_test.items()}
         expected[suite] = tuple(hashes)
+        here = of_one_place(rows)
+        timed = None if len(here) == len(rows) else {id(seen.result) for seen in here}
         for name in filter(by_test.__contains__, hashes):
-            tests[suite, name] = _fold(by_test[name], hashes[name], newest.machine.name, provider)
+            tests[suite, name] = _fold(by_test[name], hashes[name], timed, provider)
     hard = frozenset(name for name, suite in outlines.items() if suite.hard)
-    return Pool(provider=newest.provider, newest=newest, tests=tests, expected=expected, hard=hard)
+    return Pool(provider=newest.provider, newest=newest, tests=tests, expected=expected, hard=hard, changes=changes)
 
 
-def _fold(observations: list[Observation], todays_hash: str, machine: str, provider: Provider | None) -> TestScore:
-    newest = observations[-1].row
-    pooled = tuple(seen for seen in observations if seen.row.hash == newest.hash)
+def _fold(rows: list[Observation], todays_hash: str, timing: set[int] | None, provider: Provider | None) -> TestScore:
+    """`timing` holds the ids of the results whose timings count, or is None if all do."""
+    newest = rows[-1].row
+    pooled = [seen for seen in rows if seen.row.hash == newest.hash]
     graded = [seen.row for seen in pooled if seen.row.status in GRADED]
-    spent = [seen for seen in pooled if seen.row.status in _SPENT]
-    timed = tuple(seen for seen in spent if seen.result.machine.name == machine)
+    passes = [row.status == "pass" for row in graded]
+    spent = [seen for seen in pooled if seen.row.status in TIMED]
+    timed = spent if timing is None else [seen for seen in spent if id(seen.result) in timing]
     return TestScore(
-        observations=pooled,
+        observations=tuple(pooled),
         hash=newest.hash,
         stale=newest.hash != todays_hash,
-        passes=tuple(row.status == "pass" for row in graded),
-        rate=mean(row.status == "pass" for row in graded),
-        answered_rate=mean(row.status == "pass" for row in graded if row.status != "timeout"),
-        score=mean(row.score for row in graded),
+        passes=tuple(passes),
+        rate=mean(passes),
+        answered_rate=mean([row.status == "pass" for row in graded if row.status != "timeout"]),
+        score=mean([row.score for row in graded]),
         points=newest.points,
-        cost_usd=mean(cost(seen, provider) for seen in spent),
-        timed=timed,
-        latency_ms=mean(seen.row.latency_ms for seen in timed),
+        cost_usd=mean(costs(spent, provider)),
+        timed=tuple(timed),
+        latency_ms=mean([seen.row.latency_ms for seen in timed]),
         asked=bool(spent),
     )

@@ -1,18 +1,28 @@
-"""Ranks providers against those that ran the same tests, sharing a rank where the tests cannot separate them."""
+"""Ranks providers on the tests that they share, sharing a rank where the tests cannot separate them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from itertools import combinations
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from merlin_site.scores.comparison import SIGNIFICANCE, tally
 from merlin_site.scores.figures import Figure, figure
-from merlin_site.scores.pooling import Pool
+from merlin_site.scores.pooling import Pool, TestScore
 from merlin_site.scores.statistics import holm, sign_test
 
-_Tests = tuple[tuple[str, str, str], ...]
-"""Each test's suite, name and hash."""
+
+class _Version(NamedTuple):
+    """A suite, as a provider answered it."""
+
+    suite: str
+    outdated: frozenset[tuple[str, str]]
+    """The name and hash of each test that has changed since."""
+
+
+_Versions = frozenset[_Version]
 
 
 class Standing(Struct, frozen=True, kw_only=True):
@@ -24,15 +34,16 @@ class Standing(Struct, frozen=True, kw_only=True):
 
     @property
     def rank_text(self) -> str:
-        return "—" if self.rank is None else f"{self.rank}{'=' * self.shared}"
+        return "—" if self.rank is None else f"{self.rank}{'=' if self.shared else ''}"
 
 
 class Group(Struct, frozen=True, kw_only=True):
-    """Providers that ran the same tests, best first, and then those that ran only part of the same suites."""
+    """Providers on the suites that they share, best first, and then those that answered only part of them."""
 
     suites: tuple[str, ...]
     tests: int
     stale: bool
+    """Some of the tests have changed since."""
     standings: tuple[Standing, ...]
 
     @property
@@ -41,31 +52,95 @@ class Group(Struct, frozen=True, kw_only=True):
 
 
 def rank(pools: Mapping[str, Pool], suites: Iterable[str] | None = None) -> list[Group]:
-    """Over `suites`, by default all. The current group with most evidence comes first.
+    """Over `suites`, by default all. Each provider is in one group, and the first group is the headline.
 
-    A provider that ran none of the suites is left out.
+    A provider that ran none of the suites is left out, and one that ran only suites that are gone has no rank.
     """
-    chosen = None if suites is None else sorted(set(suites))
-    figures = {name: found for name, pool in pools.items() if (found := figure(pool, chosen)).tests}
-    whole: dict[_Tests, list[str]] = defaultdict(list)
-    partial: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for name in sorted(figures, key=lambda name: (-_rate(figures[name]), -figures[name].score, name)):
-        pool = pools[name]
-        ran = tuple(sorted(suite for suite in pool.expected if chosen is None or suite in chosen))
-        if figures[name].partial:
-            partial[ran].append(name)
-        else:
-            tests = sorted((*key, test.hash) for key, test in pool.tests.items() if key[0] in ran)
-            whole[tuple(tests)].append(name)
+    if suites is not None:
+        suites = set(suites)
+        pools = {name: pool.only(suites) for name, pool in pools.items()}
+    left = {name: pool for name, pool in pools.items() if pool.expected}
+    whole = {name: _versions(pool, _is_whole) for name, pool in left.items()}
+    begun = {name: _versions(pool, _is_mostly_run) for name, pool in left.items()}
     groups = []
-    for key, names in sorted(whole.items(), key=lambda g: (figures[g[1][0]].stale, -len(g[0]) * len(g[1]), g[0])):
-        ran = tuple(dict.fromkeys(suite for suite, _, _ in key))
-        ranks = _ranks([pools[name] for name in names], ran, figures)
-        groups.append(_group(ran, names + partial.pop(ran, []), ranks, figures))
-    return groups + [_group(ran, names, {}, figures) for ran, names in sorted(partial.items())]
+    while any(whole[name] for name in left):
+        # An error leaves its provider unranked. Its suite is left out for all only if no two could be ranked otherwise.
+        choices = [_shared({name: held[name] for name in left}, whole) for held in (begun, whole)]
+        versions = max(choices, key=lambda shared: min(2, sum(shared <= whole[name] for name in left)))
+        ranked = [left.pop(name) for name in list(left) if versions <= whole[name]]
+        names = sorted(version.suite for version in versions)
+        partial = [
+            left.pop(name)
+            for name in list(left)
+            if versions <= begun[name] or (not whole[name] and left[name].current == names)
+        ]
+        groups.append(_group(names, ranked, partial))
+    groups = _headline_first(groups, pools)
+    unranked = defaultdict(list)
+    for pool in left.values():
+        unranked[tuple(pool.current or pool.expected)].append(pool)
+    return groups + [_group(names, [], members) for names, members in sorted(unranked.items())]
 
 
-def _ranks(pools: list[Pool], suites: tuple[str, ...], figures: dict[str, Figure]) -> dict[str, int]:
+def _is_whole(tests: list[TestScore | None]) -> bool:
+    return all(test and test.passes for test in tests)
+
+
+def _is_mostly_run(tests: list[TestScore | None]) -> bool:
+    return tests.count(None) * 2 <= len(tests)
+
+
+def _versions(pool: Pool, counts: Callable[[list[TestScore | None]], bool]) -> _Versions:
+    found = []
+    for suite in pool.current:
+        tests = {name: pool.tests.get((suite, name)) for name in pool.expected[suite]}
+        if counts(list(tests.values())):
+            found.append(_Version(suite, frozenset((name, t.hash) for name, t in tests.items() if t and t.stale)))
+    return frozenset(found)
+
+
+def _shared(held: dict[str, _Versions], whole: dict[str, _Versions]) -> _Versions:
+    """The suites of the widest comparison, narrowed to let in each provider that holds at least half of them."""
+
+    def breadth(versions: _Versions) -> tuple[float, bool, int, list[tuple[str, list[tuple[str, str]]]]]:
+        providers = sum(versions <= whole[name] for name in held)
+        names = sorted((version.suite, sorted(version.outdated)) for version in versions)
+        return (
+            _breadth(providers, len(versions), any(v.outdated for v in versions)),
+            providers > 0,
+            len(versions),
+            names,
+        )
+
+    sets = set(held.values())
+    widest = shared = max(filter(None, {a & b for a in sets for b in sets}), key=breadth)
+    for versions in sorted(held.values(), key=lambda versions: len(versions & widest), reverse=True):
+        if len(shared & versions) * 2 >= len(widest):
+            shared &= versions
+    return shared
+
+
+def _breadth(providers: int, suites: int, outdated: bool) -> float:
+    """It counts suites and not tests, so that one large dataset outweighs nothing. Outdated answers count half."""
+    return max(0, providers - 1) * suites / (2 if outdated else 1)
+
+
+def _headline_first(groups: list[Group], pools: Mapping[str, Pool]) -> list[Group]:
+    """The widest first, unless that is a side experiment: one suite, begun after a comparison on others."""
+
+    def begun(group: Group) -> datetime:
+        tests = (test for s in group.ranked for test in pools[s.provider].only(group.suites).tests.values())
+        return min(test.observations[0].at for test in tests)
+
+    groups = sorted(groups, key=lambda g: (-_breadth(len(g.ranked), len(g.suites), g.stale), g.stale, -g.tests))
+    if groups and len(groups[0].suites) == 1:
+        for index, group in enumerate(groups):
+            if group.ranked[1:] and groups[0].suites[0] not in group.suites and begun(group) < begun(groups[0]):
+                return [groups.pop(index), *groups]
+    return groups
+
+
+def _ranks(pools: list[Pool], suites: Sequence[str], figures: dict[str, Figure]) -> dict[str, int]:
     """Each provider is treated as the roster treats an incumbent: the others challenge it, with Holm's correction."""
     challenges = defaultdict(list)
     for a, b in combinations(pools, 2):
@@ -85,14 +160,18 @@ def _ranks(pools: list[Pool], suites: tuple[str, ...], figures: dict[str, Figure
     }
 
 
-def _group(suites: tuple[str, ...], names: list[str], ranks: dict[str, int], figures: dict[str, Figure]) -> Group:
+def _group(suites: Sequence[str], ranked: list[Pool], partial: list[Pool]) -> Group:
+    figures = {pool.provider: figure(pool, suites) for pool in (*ranked, *partial)}
+    ranks = _ranks(ranked, suites, figures)
     places = list(ranks.values())
     standings = tuple(
         Standing(provider=name, rank=ranks.get(name), shared=places.count(ranks.get(name, 0)) > 1, figure=figures[name])
-        for name in names
+        for name in sorted(
+            figures, key=lambda name: (name not in ranks, -_rate(figures[name]), -figures[name].score, name)
+        )
     )
-    first = standings[0].figure
-    return Group(suites=suites, tests=first.tests, stale=first.stale, standings=standings)
+    stale = any(test.stale for test in (ranked or partial)[0].only(suites).tests.values())
+    return Group(suites=tuple(suites), tests=standings[0].figure.tests, stale=stale, standings=standings)
 
 
 def _rate(found: Figure) -> float:

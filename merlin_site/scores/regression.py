@@ -10,13 +10,19 @@ from msgspec import Struct
 from merlin_site import units
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import GRADED, ResultHead
-from merlin_site.scores.pooling import TestKey
-from merlin_site.scores.setups import Change, SetUp, changes_text, distinct_setups
+from merlin_site.scores.setups import Change, SetUp, TestKey, changes_text, distinct_setups
 from merlin_site.scores.statistics import sign_test
 
 SIGNIFICANCE = 0.01
 _FEWEST_DIFFERING = 8
 """With fewer tests that differ, the sign test cannot reach that significance."""
+
+
+class Share(Struct, frozen=True):
+    """One suite's part in a regression."""
+
+    tests: int
+    before: float
 
 
 class Regression(Struct, frozen=True, kw_only=True):
@@ -29,6 +35,7 @@ class Regression(Struct, frozen=True, kw_only=True):
     """Of the two-sided sign test, corrected for the number of earlier runs that were compared."""
     before: float
     after: float
+    suites: dict[str, Share]
     earlier_run: str
     earlier: SetUp
     run: str
@@ -143,6 +150,9 @@ def _regression(pairs: _Pairs, p: float) -> Regression:
     ((runs, _),) = Counter((old.result.run, new.result.run) for old, new in pairs.worse).most_common(1)
     old, new = next((old.result, new.result) for old, new in pairs.worse if (old.result.run, new.result.run) == runs)
     worse, better = _outcome(pairs)
+    before = defaultdict(list)
+    for attempt, newest in every:
+        before[newest.test[0]].append(fmean(attempt.passes))
     return Regression(
         provider=new.provider,
         worse=worse,
@@ -151,6 +161,7 @@ def _regression(pairs: _Pairs, p: float) -> Regression:
         p=p,
         before=fmean(fmean(attempt.passes) for attempt, _ in every),
         after=fmean(fmean(attempt.passes) for _, attempt in every),
+        suites={suite: Share(len(rates), fmean(rates)) for suite, rates in sorted(before.items())},
         earlier_run=old.run,
         earlier=SetUp.of(old),
         run=max((attempt.result for _, attempt in every), key=lambda result: result.started_at).run,

@@ -37,7 +37,7 @@ class Challenge(Struct, frozen=True, kw_only=True):
     @property
     def complete(self) -> bool:
         """It has met the incumbent on today's version of every test of the role."""
-        return self.missing == 0 and not self.comparison.stale
+        return self.missing == 0 and not self.comparison.stale and not self.comparison.changes
 
 
 class Advice(Struct, frozen=True, kw_only=True):
@@ -79,8 +79,11 @@ class _Adviser(Struct, frozen=True):
 
     def advise(self, name: str, role: Role | PlannedRole) -> Advice:
         holder, held = role.provider, self.pools.get(role.provider)
-        suites = tuple(dict.fromkeys(role.suites or (held.expected if held else ())))
+        gone = {suite for pool in self.pools.values() for suite in pool.gone}
+        suites = tuple(s for s in dict.fromkeys(role.suites or (held.expected if held else ())) if s not in gone)
         advice = Advice(role=name, incumbent=holder, suites=suites, verdict="too few tests to tell", sentence="")
+        if role.suites and not suites:
+            return replace(advice, sentence=f"Too few tests to tell: no file holds {listed(role.suites)} any longer.")
         if not held or not any(test.passes for key, test in held.tests.items() if key[0] in suites):
             sentence = f"Too few tests to tell: {holder} holds the role but has no graded results on its suites."
             return self._asking(replace(advice, sentence=sentence), "To measure it:", [holder], suites)
@@ -123,7 +126,8 @@ class _Adviser(Struct, frozen=True):
             return self._asking(replace(advice, sentence=sentence), "To settle it:", providers, suites)
         needed = _tests_needed(best.comparison, len(advice.challenges))
         sentence += f" At this margin it would take about {plural(needed, 'test')}; repeats do not add to the count."
-        spare = {name: len(suite.tests) for name, suite in self.outlines.items() if name not in advice.suites}
+        taken = {*advice.suites, *self.pools[advice.incumbent].gone}
+        spare = {name: len(suite.tests) for name, suite in self.outlines.items() if name not in taken}
         if largest := max(sorted(spare), key=spare.__getitem__, default=None):
             step = f"To settle it, add fitting suites to the role (the largest outside it is {largest}) and run both:"
             return self._asking(replace(advice, sentence=sentence), step, pair, [largest])
@@ -152,7 +156,8 @@ class _Adviser(Struct, frozen=True):
 
     def _size(self, held: Pool, suites: tuple[str, ...]) -> int | None:
         sizes = [len(held.expected.get(s) or (self.outlines[s].tests if s in self.outlines else ())) for s in suites]
-        return sum(sizes) if all(sizes) else None
+        answered = [key for key in held.tests if key[0] in suites]
+        return sum(sizes) - len(answered) + len(held.distinct(answered)) if all(sizes) else None
 
 
 def _challenges(comparisons: list[Comparison], size: int | None) -> tuple[Challenge, ...]:
@@ -185,12 +190,14 @@ def _evidence(advice: Advice) -> str:
     best, count = advice.challenges[0], len(advice.challenges)
     corrected = f" after correcting for {count} challengers" if count > 1 else ""
     stale = f"; {plural(best.comparison.stale, 'test')} changed since" if best.comparison.stale else ""
+    if best.comparison.changes:
+        stale += f"; since then, {listed(best.comparison.changes)}"
     return f"{record_text(best.comparison)} ({p_text(best.p_adjusted)}{corrected}{stale})"
 
 
 def _has_run(pool: Pool, suite: str) -> bool:
     tests = [pool.tests.get((suite, name)) for name in pool.expected.get(suite, ())]
-    return bool(tests) and all(test and test.passes and not test.stale for test in tests)
+    return bool(tests) and suite not in pool.changes and all(test and test.passes and not test.stale for test in tests)
 
 
 def _tests_needed(found: Comparison, challengers: int) -> int:

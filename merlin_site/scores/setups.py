@@ -1,7 +1,7 @@
 """What answered a test, where it was timed, and what differs between two of either."""
 
 import json
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -11,7 +11,12 @@ from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import Model, ResultHead, Settings
+from merlin_site.results.records import ANSWERED, Measurement, Model, ResultHead, Settings
+
+TestKey = tuple[str, str]
+"""A suite and a test."""
+TIMED = ANSWERED | {"timeout"}
+"""The statuses of a row on which the model spent time."""
 
 
 class Change(Struct, frozen=True):
@@ -107,32 +112,53 @@ def distinct_setups(results: Iterable[ResultHead]) -> tuple[list[SetUp], list[in
         if position == len(setups):
             setups.append(setup)
         else:
-            setups[position] = completed(setups[position], setup)
+            setups[position] = _completed(setups[position], setup)
         positions.append(position)
     return setups, positions
 
 
 def by_file(observations: Iterable[Observation]) -> list[list[Observation]]:
     """Neighbours from one file together, so that what they share is worked out once."""
-    return [list(rows) for _, rows in groupby(observations, attrgetter("path"))]
+    return [list(rows) for _, rows in groupby(observations, attrgetter("result"))]
 
 
 def of_one_setup(observations: list[Observation], tests: Set[str] | None = None) -> list[Observation]:
-    """One suite's rows, oldest first, from the set-up that answered most of its `tests`; the newest wins a tie."""
-    files = by_file(observations)[::-1]
-    setups, positions = distinct_setups(rows[0].result for rows in files)
-    if len(setups) < 2:
-        return observations
-    answered: list[set[str]] = [set() for _ in setups]
-    for position, rows in zip(positions, files, strict=True):
-        answered[position].update([seen.row.name for seen in rows if seen.row.status != "error"])
-    counts = [len(names if tests is None else names & tests) for names in answered]
-    chosen = counts.index(max(counts))
-    kept = [rows for position, rows in zip(positions, files, strict=True) if position == chosen]
-    return list(chain.from_iterable(reversed(kept)))
+    """One suite's rows, oldest first, from the set-up that answered most of its `tests`."""
+    files = by_file(observations)
+    positions = distinct_setups(rows[0].result for rows in reversed(files))[1][::-1]
+    return _fullest(files, positions, lambda row: row.status != "error" and (tests is None or row.name in tests))
 
 
-def completed(setup: SetUp, alike: SetUp) -> SetUp:
+def of_one_place(observations: list[Observation]) -> list[Observation]:
+    """The rows, oldest first, from the machine and concurrency that timed most tests."""
+    files = by_file(observations)
+    return _fullest(files, [Place.of(rows[0].result) for rows in files], lambda row: row.status in TIMED)
+
+
+def _fullest(
+    files: list[list[Observation]], keys: Sequence[Hashable], counts: Callable[[Measurement], bool]
+) -> list[Observation]:
+    """The rows under the key whose files hold most tests that count. Of several such keys, the newest is taken."""
+    tests: dict[Hashable, set[tuple[str, str]]] = {key: set() for key in reversed(keys)}
+    if len(tests) > 1:
+        for key, rows in zip(keys, files, strict=True):
+            tests[key].update([(seen.result.suite, seen.row.name) for seen in rows if counts(seen.row)])
+    chosen = max(tests, key=lambda key: len(tests[key]), default=None)
+    return list(chain.from_iterable(rows for key, rows in zip(keys, files, strict=True) if key == chosen))
+
+
+def newest_setup(newest_first: Iterable[ResultHead]) -> SetUp | None:
+    """It looks back only as far as a result whose server confirmed the model."""
+    newest = None
+    for setup in map(SetUp.of, newest_first):
+        if newest is None or newest.is_like(setup):
+            newest = _completed(newest or setup, setup)
+        if newest.model.confirmed:
+            break
+    return newest
+
+
+def _completed(setup: SetUp, alike: SetUp) -> SetUp:
     """A result with no reply in it cannot say which model the server holds, so an alike one fills that in."""
     model = alike.model if alike.model.confirmed and not setup.model.confirmed else setup.model
     return SetUp(model, setup.settings, max(setup.server or "", alike.server or "", key=len) or None)

@@ -24,7 +24,6 @@ from merlin_site.site.blog import blog_files
 from merlin_site.site.bulk import Bulk
 from merlin_site.site.content import gather
 from merlin_site.site.drilldown import DrillDown
-from merlin_site.site.field import evidence
 from merlin_site.site.markup import render
 from merlin_site.suites.catalog import load_suites
 
@@ -44,8 +43,8 @@ def _build(config: Config, source: Path, site: Path) -> None:
     suites, whole = load_suites(config), Archive(config.results_dir)
     content = gather(config, suites, whole)
     gate = gate_page.public_outcome(config, suites, whole)
-    groups, listed = sorted(rank(content.pools), key=evidence, reverse=True), runs.list_runs(content)
-    whole.report_faults()
+    groups, listed = rank(content.pools), runs.list_runs(content)
+    content.history.report_faults()
     drilldown, bulk, docs = DrillDown(content), Bulk(), source / "docs"
     providers = [standing.provider for group in groups for standing in group.standings]
     mkdocs.stage(config.root, source)

@@ -6,23 +6,23 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from merlin_site.config import FILE, Config
 from merlin_site.errors import UserError
-from merlin_site.results.archive import Archive, Entry, Observation
-from merlin_site.results.outlines import current_outlines
-from merlin_site.results.records import Model, Plan, SuiteOutline, TestOutline
+from merlin_site.results.archive import Archive, Observation
+from merlin_site.results.records import Machine, Model, Plan, SuiteOutline, TestOutline
 from merlin_site.scores.commands import command_for
 from merlin_site.scores.comparison import loaded_model
 from merlin_site.scores.figures import Figure, figure
-from merlin_site.scores.pooling import Pool, pool_providers
+from merlin_site.scores.history import History
+from merlin_site.scores.pooling import Pool, timed_result
 from merlin_site.suites.records import Suite
 
 
 class Content(Struct, frozen=True, kw_only=True):
     config: Config
     archive: Archive
+    """For opening the files that `history` names. It hides nothing."""
     suites: Mapping[str, Suite]
     plans: list[Plan]
     observations: list[Observation]
@@ -34,6 +34,16 @@ class Content(Struct, frozen=True, kw_only=True):
     loaded: dict[str, Model | None]
     """Where each provider's model last sat in memory."""
     repository: str
+    opened: History | None = None
+
+    @property
+    def history(self) -> History:
+        return self.opened or History(self.config, self.archive, self.suites, hidden=self.config.site.hide_providers)
+
+    def machine(self, provider: str) -> Machine:
+        """The one that its timings come from."""
+        pool = self.pools[provider]
+        return (timed_result(pool.tests.values()) or pool.newest).machine
 
     def label(self, provider: str) -> str:
         configured = self.config.providers.get(provider)
@@ -51,46 +61,21 @@ class Content(Struct, frozen=True, kw_only=True):
         return f"{self.repository}/tree/HEAD/{quote((folder.relative_to(self.config.root) / path).as_posix())}"
 
 
-class _PublicArchive(Archive):
-    """Reads as if the hidden providers had never been planned or run."""
-
-    def __init__(self, whole: Archive, hidden: Iterable[str]) -> None:
-        super().__init__(whole.root)
-        self._hidden = frozenset(hidden)
-        self.faults = whole.faults
-        self.paths = whole.paths
-        self.entries = [entry for entry in whole.entries if entry.provider not in self._hidden]
-
-    def index(self, paths: Iterable[str]) -> list[Entry]:
-        return [entry for entry in super().index(paths) if entry.provider not in self._hidden]
-
-    def plans(self, entries: Iterable[Entry] | None = None) -> list[Plan]:
-        return [
-            replace(
-                plan,
-                providers={name: planned for name, planned in plan.providers.items() if name not in self._hidden},
-                roster={name: role for name, role in plan.roster.items() if role.provider not in self._hidden},
-            )
-            for plan in super().plans(entries)
-        ]
-
-
 def gather(config: Config, suites: Mapping[str, Suite], whole: Archive) -> Content:
     _check_address("url", config.site.url)
     repository = _repository(config)
-    archive = _PublicArchive(whole, config.site.hide_providers)
-    plans, observations = archive.plans(), archive.observations()
-    known = current_outlines(suites, plans)
-    pools = pool_providers(observations, known, config.providers)
+    history = History(config, whole, suites, hidden=config.site.hide_providers)
+    known, pools = history.outlines, history.pools()
     every = {suite: _as_run(suite, pools) for pool in pools.values() for suite in pool.expected.keys() - known} | known
     outlines = dict(sorted(every.items(), key=lambda named: (not named[1].hard, named[0])))
     figures = {s: {name: figure(pool, [s]) for name, pool in pools.items() if s in pool.expected} for s in outlines}
     return Content(
         config=config,
-        archive=archive,
+        archive=whole,
+        opened=history,
         suites=suites,
-        plans=plans,
-        observations=observations,
+        plans=history.plans,
+        observations=history.observations(),
         outlines=outlines,
         pools=pools,
         figures={suite: by_provider for suite, by_provider in figures.items() if by_provider},

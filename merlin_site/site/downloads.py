@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from merlin_site.scores.figures import Figure, figure, hard_suites
+from merlin_site.scores.figures import Figure, hard_suites
 from merlin_site.scores.ranking import Group
 from merlin_site.site.content import Content
 from merlin_site.site.markup import visible
@@ -42,7 +42,7 @@ def _scorecard(content: Content, groups: Sequence[Group]) -> Iterator[Line]:
                 "group": number,
                 "rank": standing.rank,
                 "suites": list(group.suites),
-                **_flat(figure(pool)),
+                **_flat(standing.figure),
                 "hard_pass_rate": hard.pass_rate,
                 "hard_suites_run": hard.run,
                 "vram_bytes": loaded and loaded.vram_bytes,
@@ -80,7 +80,7 @@ def _csv(lines: Sequence[Line]) -> bytes:
 
 def _cell(value: object) -> object:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         value = ", ".join(value)
     if not isinstance(value, str):
         return value

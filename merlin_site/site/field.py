@@ -1,12 +1,10 @@
-"""The widest like-for-like comparison in the archive, and what it says of each way to choose a provider."""
+"""The headline comparison, and what it says of each way to choose a provider."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 
 from msgspec import Struct
 
-from merlin_site.scores.ranking import Group, Standing, rank
+from merlin_site.scores.ranking import Group, Standing
 from merlin_site.site.content import Content
 
 _CARD_SIZES_GB = (4, 6, 8, 12, 16, 24, 32, 48, 80, 96, 141, 192)
@@ -53,7 +51,7 @@ class Field(Struct, frozen=True, kw_only=True):
 
 
 def find_field(content: Content, groups: Sequence[Group]) -> Field | None:
-    group = _widest(content, groups)
+    group = next((group for group in groups if evidence(group)), None)
     if group is None:
         return None
     ranked, leaders = group.ranked, _highest(group.ranked)
@@ -68,7 +66,7 @@ def find_field(content: Content, groups: Sequence[Group]) -> Field | None:
         tiers=_tiers(ranked, vram),
         on_cpu=tuple(s for s in ranked if (model := content.loaded[s.provider]) and model.vram_bytes == 0),
         ram=_pick(ranked, ram_needed(content)),
-        machines=tuple(sorted({standing.figure.machine for standing in ranked})),
+        machines=tuple(sorted({s.figure.machine.casefold(): s.figure.machine for s in ranked}.values())),
         left_out=tuple(name for name in content.pools if name not in {standing.provider for standing in ranked}),
     )
 
@@ -105,20 +103,6 @@ def ram_needed(content: Content) -> Measure:
 def evidence(group: Group) -> float:
     """How much a group's comparison rests on. Answers to earlier versions of the tests count half."""
     return (len(group.ranked) - 1) * group.tests / (1 + group.stale)
-
-
-def _widest(content: Content, groups: Sequence[Group]) -> Group | None:
-    """Providers that ran different suites, or only part of one, can still be compared on those that they share."""
-    whole = {
-        suite: [p for p, f in by.items() if not f.partial and not f.stale] for suite, by in content.figures.items()
-    }
-    ran = Counter(frozenset(suite for suite in whole if provider in whole[suite]) for provider in content.pools)
-    choices = sorted(filter(None, ran), key=lambda suites: (-ran[suites] * len(suites), sorted(suites)))[:_SETS_TRIED]
-    shared = [*choices, *(choices[0] & other for other in choices), *accumulate(choices, frozenset.intersection)]
-    candidates = list(groups)
-    if groups[1:] or any(group.stale or group.ranked != group.standings for group in groups):
-        candidates += [group for suites in dict.fromkeys(shared) for group in rank(content.pools, suites)]
-    return max((group for group in candidates if group.ranked[1:]), key=evidence, default=None)
 
 
 def _highest(standings: Sequence[Standing]) -> tuple[Standing, ...]:

@@ -9,7 +9,8 @@ from msgspec import Struct
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import GRADED, ResultHead
 from merlin_site.scores.figures import Figure, figure
-from merlin_site.scores.pooling import Pool, TestKey, pool_providers
+from merlin_site.scores.pooling import Pool, TestKey
+from merlin_site.scores.setups import Place, SetUp
 from merlin_site.site.content import Content
 
 MAX_RUNS = 40
@@ -38,13 +39,10 @@ class Change(Struct, frozen=True, kw_only=True):
     @property
     def differences(self) -> list[str]:
         a, b = self.earlier.result, self.later.result
-        same = {
-            "model": a.model.is_like(b.model),
-            "settings": a.settings.is_like(b.settings),
-            "machine": a.machine.name == b.machine.name,
-            "server": a.machine.server == b.machine.server,
-        }
-        return [what for what, unchanged in same.items() if not unchanged]
+        differences = [change.text for change in SetUp.of(b).changes_since(SetUp.of(a))]
+        if Place.of(a).machine != Place.of(b).machine:
+            differences.append(f"machine changed from {a.machine.name} to {b.machine.name}")
+        return differences
 
 
 def visits(content: Content, observations: Sequence[Observation]) -> list[Visit]:
@@ -52,7 +50,7 @@ def visits(content: Content, observations: Sequence[Observation]) -> list[Visit]
     series: dict[frozenset[tuple[TestKey, str]], int] = {}
     found = []
     for rows in _by_run(observations)[-MAX_RUNS:]:
-        (pooled,) = pool_providers(rows, content.outlines, content.config.providers).values()
+        (pooled,) = content.history.pooled(rows).values()
         graded = frozenset((key, test.hash) for key, test in pooled.tests.items() if test.rate is not None)
         number = series.setdefault(graded, len(series))
         found.append(Visit(result=pooled.newest, suites=tuple(pooled.expected), figure=figure(pooled), series=number))

@@ -40,7 +40,7 @@ def run(content: Content, folder: Path, site: Path) -> None:
         "extra": {"repository": content.repository},
     }
     (folder / "merlin.yml").write_text(yaml.safe_dump(own), encoding="utf-8")
-    newest = max((entry.started_at.timestamp() for entry in content.archive.entries), default=0)
+    newest = max((entry.started_at.timestamp() for entry in content.history.entries), default=0)
     environment = {
         "SOURCE_DATE_EPOCH": str(int(newest)),
         "NO_MKDOCS_2_WARNING": "1",

@@ -1,13 +1,11 @@
 """A page for each provider: its facts, its scores, its history and its regressions."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 
 from markupsafe import Markup
 
 from merlin_site.config import Prices, Provider
-from merlin_site.results.archive import Observation
 from merlin_site.results.records import ResultHead
 from merlin_site.scores.figures import figure, hard_suites
 from merlin_site.scores.statistics import sign_test
@@ -21,13 +19,11 @@ MAX_REGRESSIONS = 100
 
 
 def pages(content: Content, drilldown: DrillDown) -> dict[str, str]:
-    by_provider = defaultdict(list)
-    for seen in content.observations:
-        by_provider[seen.result.provider].append(seen)
-    return {f"providers/{page_name(p)}.md": _page(content, p, rows, drilldown) for p, rows in by_provider.items()}
+    return {f"providers/{page_name(name)}.md": _page(content, name, drilldown) for name in content.pools}
 
 
-def _page(content: Content, provider: str, observations: Sequence[Observation], drilldown: DrillDown) -> str:
+def _page(content: Content, provider: str, drilldown: DrillDown) -> str:
+    observations = content.history.observations(provider)
     pool, configured = content.pools[provider], content.config.providers.get(provider)
     visits, changes = history.visits(content, observations), list(history.changes(pool, observations))
     worse = [change for change in changes if change.after < change.before]
@@ -45,6 +41,8 @@ def _page(content: Content, provider: str, observations: Sequence[Observation], 
         visits=visits,
         runs=len({seen.result.run for seen in observations}),
         charts=_charts(visits),
+        regression=pool.regression,
+        regression_p=p_text(pool.regression.p) if pool.regression else "",
         compared=len(changes),
         worse=len(worse),
         better=better,
@@ -67,7 +65,7 @@ def _charts(visits: Sequence[history.Visit]) -> list[Markup]:
         if visit.figure.pass_rate is not None
     ]
     times = [
-        charts.Reading(visit.result.started_at, ms / 1000, f"{visit.series} {visit.figure.machine}")
+        charts.Reading(visit.result.started_at, ms / 1000, f"{visit.series} {visit.figure.machine.casefold()}")
         for visit in visits
         if (ms := visit.figure.latency_avg_ms) is not None
     ]

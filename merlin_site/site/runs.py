@@ -38,7 +38,8 @@ def list_runs(content: Content) -> list[Run]:
     """Newest first. A run of none but hidden providers is left out."""
     records: dict[str, list[Plan | Skip | Verification]] = defaultdict(list)
     rows = defaultdict(list)
-    for found in ([p for p in content.plans if p.providers], content.archive.skips(), content.archive.verifications()):
+    verifications = content.archive.verifications(content.history.entries)
+    for found in ([plan for plan in content.plans if plan.providers], content.history.skips(), verifications):
         for record in found:
             records[record.run].append(record)
     for seen in content.observations:

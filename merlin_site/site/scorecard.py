@@ -11,7 +11,7 @@ from merlin_site.gate.swap import gate_after_swap
 from merlin_site.results.archive import Archive
 from merlin_site.scores.figures import hard_suites
 from merlin_site.scores.ranking import Group, Standing
-from merlin_site.scores.roster import Advice, advise
+from merlin_site.scores.roster import Advice
 from merlin_site.site import charts
 from merlin_site.site.content import Content
 from merlin_site.site.field import Field, cost, find_field, latency, memory_needed, ram_needed
@@ -27,7 +27,7 @@ class TradeOff(Struct, frozen=True):
 
 def pages(content: Content, groups: Sequence[Group], gate: Outcome, whole: Archive) -> dict[str, str]:
     field = find_field(content, groups)
-    skips = {skip.provider: skip.reason for skip in content.archive.skips()}
+    skips = {skip.provider: skip.reason for skip in content.history.skips()}
     absent = [name for name in content.config.providers | skips if name not in content.pools]
     scorecard = render(
         "scorecard.md.j2",
@@ -63,13 +63,12 @@ def _trade_offs(content: Content, field: Field) -> Iterator[TradeOff]:
 
 
 def _label(content: Content, standing: Standing) -> str:
-    return content.label(standing.provider) + "*" * bool(standing.figure.timeouts)
+    return content.label(standing.provider) + ("*" if standing.figure.timeouts else "")
 
 
 def _roster(content: Content, whole: Archive) -> Iterator[tuple[Advice, str]]:
     """Each role's advice, with what the swap would do to the gate."""
     config = content.config
-    roles = {name: role for name, role in config.roster.items() if role.provider not in config.site.hide_providers}
-    for advice in advise(roles, content.pools, content.outlines, config.providers):
+    for advice in content.history.advice():
         after = gate_after_swap(config, content.suites, whole, advice, Inputs.from_environment())
         yield advice, without_hidden(after.sentence, config) if after else ""

@@ -71,10 +71,10 @@ def test_timings_come_from_the_newest_machine_alone():
     assert (found.machine, found.latency_avg_ms, found.timed, found.runs) == ("tower", 100, 1, 2)
 
 
-def test_narrowing_to_a_suite_does_not_bring_back_an_earlier_model():
+def test_a_suite_that_only_an_earlier_model_ran_is_stale_even_alone():
     new = model("a", digest="new")
     pool = pooled(ran("a", "--", "old"), ran("a", "+-", day=1, model=new), ran("a", "+", "x", day=1, model=new))["a"]
-    assert pool.only(["old"]).expected == {}
+    assert (figure(pool.only(["old"])).stale, figure(pool.only(["s"])).stale) == (True, False)
     assert (list(pool.only(["x"]).tests), figure(pool.only(["s"])).pass_rate) == ([("x", "t0")], 0.5)
 
 

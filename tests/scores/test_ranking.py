@@ -33,10 +33,10 @@ def test_a_partial_figure_is_listed_last_without_a_rank():
     assert table(ran("a", "ee"), s=2) == [[("—", "a")]]
 
 
-def test_other_suites_or_hashes_make_another_group_and_stale_ones_come_last():
+def test_other_hashes_make_another_group_which_comes_last():
     old = [ran(name, marked("++", hash="old")) for name in "xyz"]
     results = [ran("a", "+-"), ran("b", "--"), ran("c", "++"), ran("c", "+", "extra"), *old]
-    assert [[name for _, name in group] for group in table(*results, s=2)] == [["a", "b"], ["c"], ["x", "y", "z"]]
+    assert [[name for _, name in group] for group in table(*results, s=2)] == [["c", "a", "b"], ["x", "y", "z"]]
 
 
 def test_choosing_a_suite_ranks_all_that_ran_it_and_no_others():

@@ -52,7 +52,7 @@ def _campaign_posts(snapshot: Snapshot) -> Iterator[tuple[Post, dict[str, object
         "providers": providers,
         "finished": finished,
         "stem": stem,
-        "machines": list({seen.result.machine.name: seen.result.machine for seen in snapshot.own}.values()),
+        "machines": list({seen.result.machine.name.casefold(): seen.result.machine for seen in snapshot.own}.values()),
         "wording": wording,
     }
     yield _post(snapshot, stem, "kickoff", plan.started_at, shared | kickoff_values(snapshot, providers))

@@ -118,7 +118,8 @@ def _matrix(snapshot: Snapshot, suite: str, pools: list[Pool]) -> Matrix:
 
 
 def _total(found: Figure) -> str:
-    return found.score_text + " (partial)" * (found.partial and found.graded > 0) + " (stale)" * found.stale
+    partial = " (partial)" if found.partial and found.graded else ""
+    return f"{found.score_text}{partial}{' (stale)' if found.stale else ''}"
 
 
 def _cell(test: TestScore | None) -> str:
@@ -129,7 +130,7 @@ def _cell(test: TestScore | None) -> str:
     if all(status in _NO_SCORE for status in graded):
         return _NO_SCORE[graded[-1]]
     mark = "✓" if test.rate == 1 else "◐" if test.score else "✗"
-    return f"{mark} {round(test.score or 0, 2):g}{'*' * ('timeout' in statuses)}"
+    return f"{mark} {round(test.score or 0, 2):g}{'*' if 'timeout' in statuses else ''}"
 
 
 def _unanimous(groups: list[Group], pools: dict[str, Pool]) -> dict[str, list[str]]:
@@ -148,8 +149,8 @@ def _timed_alike(ranked: list[Entrant]) -> list[Entrant]:
     """Those that were asked the same tests on one machine, and answered some, fastest first."""
     timed = [e for e in ranked if e.figure.time_ms and e.figure.answered_rate is not None]
     # A ranked model is asked every test, or all but those that need the tool calling that it lacks.
-    terms = Counter((e.figure.machine, e.asked) for e in timed)
-    alike = [e for e in timed if (e.figure.machine, e.asked) == terms.most_common(1)[0][0]]
+    terms = Counter((e.figure.machine.casefold(), e.asked) for e in timed)
+    alike = [e for e in timed if (e.figure.machine.casefold(), e.asked) == terms.most_common(1)[0][0]]
     return sorted(alike, key=lambda entrant: entrant.figure.time_ms or 0) if alike[1:] else []
 
 
@@ -157,7 +158,7 @@ def _chart(racers: list[Entrant]) -> Markup | None:
     if not any(entrant.figure.pass_rate for entrant in racers):
         return None
     points = [
-        charts.Point(e.provider + "*" * bool(f.timeouts), (f.time_ms or 0) / 1000, f.pass_rate or 0, f.interval)
+        charts.Point(e.provider + ("*" if f.timeouts else ""), (f.time_ms or 0) / 1000, f.pass_rate or 0, f.interval)
         for e in racers
         for f in [e.figure]
     ]

@@ -62,7 +62,7 @@ def test_a_runs_figures_are_not_pooled_with_earlier_ones(project):
     assert "fox:12b | 83% |" in Campaign(project, 1).measure_all().post("results")
 
 
-def test_a_rerun_of_one_test_does_not_hide_the_rest_but_another_model_does(project):
+def test_a_rerun_of_one_test_does_not_hide_the_rest_even_on_another_model(project):
     Campaign(project, providers=["cat:8b", "bee:7b"]).measure_all()
     rerun = Run(project.root / "results", 1)
     rerun.result("cat:8b", "trial", [row("liars", points=2)])
@@ -70,25 +70,24 @@ def test_a_rerun_of_one_test_does_not_hide_the_rest_but_another_model_does(proje
     run = Campaign(project, 2, ["ant:4b"])
     run.measure("ant:4b")
     assert "cat:8b | 83% |" in run.post("results")
-    assert "partial: 1 of 6 tests" in run.post("results")
+    assert "bee:7b | 33% |" in run.post("results")
 
 
-def test_a_snapshot_opens_no_more_files_as_history_grows(project):
+def test_a_snapshot_reads_no_more_rows_as_history_grows(project):
     class Counting(Archive):
-        opened = ()
+        runs = frozenset()
 
-        def read(self, path, record):
-            self.opened = {*self.opened, path}
-            return super().read(path, record)
+        def observations(self, entries=None):
+            found = super().observations(entries)
+            self.runs |= {seen.result.run for seen in found}
+            return found
 
     for day in range(20):
         Run(project.root / "results", day).result("cat:8b", "trial", rows(TASKS))
     Campaign(project, 20, ["ant:4b"]).measure("ant:4b")
     archive = Counting(project.root / "results")
-    assert len(archive.entries) == 22
-    archive.opened = ()
     list(snapshots(archive))
-    assert len(archive.opened) == 3
+    assert len(archive.runs) == 3
 
 
 def test_a_first_grading_fills_in_the_ranking_however_late(project):

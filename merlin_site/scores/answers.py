@@ -1,0 +1,229 @@
+"""Which stored rows are evidence, and which of them are each test's newest. `History` builds its figures on this."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from copy import copy
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import chain, islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from merlin_site.results.archive import Archive, Entry, Observation
+from merlin_site.results.records import GRADED, Plan, Regrade, Skip
+from merlin_site.results.validation import CLOCK_LEEWAY
+from merlin_site.scores.setups import SetUp, by_file, newest_setup, of_one_place, of_one_setup
+from merlin_site.terminal import note
+from merlin_site.units import listed
+
+Rows = tuple[Observation, ...]
+
+
+class Answers(Struct, frozen=True):
+    """One provider's rows for one test."""
+
+    newest: Rows
+    """Every repeat from the newest run that holds the test, on the set-up that stands for the suite."""
+    previous: Rows = ()
+    """The same from the newest earlier run that holds the same version of the test, on any set-up."""
+
+    @property
+    def setup(self) -> SetUp:
+        return SetUp.of(self.newest[-1].result)
+
+
+class AnswerLog:
+    """An archive without the `hidden` providers, and without what is dated more than a day after `now`.
+
+    Rows are read when they are first needed, a provider and a suite at a time.
+    """
+
+    def __init__(self, archive: Archive, hidden: Iterable[str] = (), now: datetime | None = None) -> None:
+        self.archive = archive
+        self.hidden = frozenset(hidden)
+        self._horizon = (now or datetime.now(UTC)) + CLOCK_LEEWAY
+        self._rows: dict[tuple[str, str, str], list[Observation]] = {}
+        self._until: datetime | None = None
+        self._without = ""
+
+    def report_faults(self) -> None:
+        """Says on standard error which files were left out, so that no figure silently lacks one."""
+        self.archive.report_faults()
+        if runs := dict.fromkeys(entry.run for entry in self.future):
+            note(f"Left out: {listed(runs, 3)}, dated more than a day ahead of this machine's clock")
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """The files that are evidence, oldest first."""
+        return [e for e in self.archive.entries if e.started_at <= self._horizon and e.provider not in self.hidden]
+
+    @property
+    def future(self) -> list[Entry]:
+        """The files that are no evidence because of their date."""
+        return [e for e in self.archive.entries if e.started_at > self._horizon and e.provider not in self.hidden]
+
+    @property
+    def providers(self) -> list[str]:
+        """Those that have results."""
+        return sorted(self._files)
+
+    def suites_of(self, provider: str) -> list[str]:
+        return sorted(self._files.get(provider, ()))
+
+    @cached_property
+    def plans(self) -> list[Plan]:
+        return [
+            replace(
+                plan,
+                providers={name: planned for name, planned in plan.providers.items() if name not in self.hidden},
+                roster={name: role for name, role in plan.roster.items() if role.provider not in self.hidden},
+            )
+            for plan in self.archive.plans(self.entries)
+        ]
+
+    def observations(self, provider: str | None = None, suites: Collection[str] | None = None) -> list[Observation]:
+        """Every row, or those of one provider or some suites, oldest first."""
+        keys = [
+            (name, suite, run)
+            for name in ([provider] if provider else self.providers)
+            for suite, runs in self._files.get(name, {}).items()
+            if suites is None or suite in suites
+            for run in runs
+            if run != self._without
+        ]
+        return oldest_first(self._read(keys))
+
+    def setup(self, provider: str) -> SetUp | None:
+        """The provider's newest set-up, on any suite."""
+        files = (entry for entry in reversed(self.entries) if entry.provider == provider and entry.kind == "result")
+        runs = (rows for entry in files for rows in self._read([(provider, entry.suite, entry.run)]))
+        return newest_setup(rows[-1].result for rows in runs)
+
+    def answers(self, provider: str, suite: str, tests: Collection[str]) -> dict[str, Answers]:
+        """By test, for those of the suite's `tests` that have a row from the set-up that stands for the suite."""
+        rows = self._recent(provider, suite, tests)
+        return _answers(rows, of_one_setup(rows, set(tests)), tests)
+
+    def timed(self, provider: str, suite: str, tests: Collection[str]) -> dict[str, Answers]:
+        """The same, from the machine and concurrency that timed most of the suite."""
+        rows = self._recent(provider, suite, tests)
+        return _answers(rows, of_one_place(of_one_setup(rows, set(tests))), tests)
+
+    def graded(self, provider: str, suite: str, tests: Collection[str]) -> dict[str, Answers]:
+        """The same as `answers`, as if the rows that have no verdict had never been stored."""
+        rows = [seen for seen in self._recent(provider, suite, tests) if seen.row.status in GRADED]
+        return _answers(rows, of_one_setup(rows, set(tests)), tests)
+
+    def newest(self, provider: str, suite: str) -> dict[str, Answers]:
+        """By test, the last that was asked, on whichever set-up."""
+        rows = self.observations(provider, [suite])
+        return _answers(rows, rows, {seen.row.name for seen in rows})
+
+    def unanswered(
+        self, provider: str, suite: str, wordings: Mapping[str, str], is_todays: Callable[[SetUp], bool]
+    ) -> set[str]:
+        """The tests, given with their `ask_hash`, that today's set-up was not the last to answer in today's wording."""
+        stale, waiting = set(), set(wordings)
+        for rows in reversed(by_file(self._recent(provider, suite, wordings))):
+            alike = is_todays(SetUp.of(rows[0].result))
+            for row in (seen.row for seen in rows if seen.row.name in waiting):
+                if not alike or row.ask_hash != wordings[row.name]:
+                    stale.add(row.name)
+                if row.status != "error":
+                    waiting.remove(row.name)
+        return stale | waiting
+
+    def run(self, run: str, until: datetime | None = None) -> list[Observation]:
+        """The rows of one run. A regrade after `until` is not applied, unless it gives a reply its first grade."""
+        entries = self._of_run.get(run, [])
+        rows = self._as_of(entries, until)
+        if all(seen.row.status != "ungraded" for seen in rows):
+            return rows
+        results = [entry for entry in entries if entry.kind == "result"]
+        for regrade in sorted((entry for entry in entries if entry.kind == "regrade"), key=self._made_at):
+            graded = {(s.path, s.row.name, s.row.repeat): s for s in self.archive.observations([*results, regrade])}
+            rows = [graded[s.path, s.row.name, s.row.repeat] if s.row.status == "ungraded" else s for s in rows]
+        return rows
+
+    def skips(self, run: str | None = None) -> list[Skip]:
+        return self.archive.skips(self._of_run.get(run, []) if run else self.entries)
+
+    def before(self, run: str, until: datetime) -> "AnswerLog":
+        """For asking `answers`, `graded` and `timed` about the other runs, as they stood at `until`."""
+        earlier = copy(self)
+        earlier._files, earlier._rows, earlier._until, earlier._without = self._files, {}, until, run
+        return earlier
+
+    @cached_property
+    def _of_run(self) -> dict[str, list[Entry]]:
+        runs = defaultdict(list)
+        for entry in self.entries:
+            runs[entry.run].append(entry)
+        return runs
+
+    @cached_property
+    def _files(self) -> dict[str, dict[str, dict[str, list[Entry]]]]:
+        """Results and regrades, by provider, suite and run."""
+        files: dict[str, dict[str, dict[str, list[Entry]]]] = {}
+        for entry in self.entries:
+            if entry.kind in ("result", "regrade"):
+                files.setdefault(entry.provider, {}).setdefault(entry.suite, {}).setdefault(entry.run, []).append(entry)
+        return files
+
+    def _runs(self, provider: str, suite: str) -> Iterator[list[Observation]]:
+        """The rows of each run, newest first. A run that was resumed is as new as its last file."""
+        runs = self._files.get(provider, {}).get(suite, {})
+        for run in sorted(runs, key=lambda run: (runs[run][-1].started_at, run), reverse=True):
+            if run != self._without:
+                yield from self._read([(provider, suite, run)])
+
+    def _read(self, keys: list[tuple[str, str, str]]) -> list[list[Observation]]:
+        """The rows of each provider, suite and run that has any. One request to the archive serves them all."""
+        if unread := [key for key in keys if key not in self._rows]:
+            entries = [entry for provider, suite, run in unread for entry in self._files[provider][suite][run]]
+            self._rows |= {key: [] for key in unread}
+            for rows in by_file(self._as_of(entries, self._until)):
+                result = rows[0].result
+                self._rows[result.provider, result.suite, result.run] += rows
+        return [self._rows[key] for key in keys if self._rows[key]]
+
+    def _recent(self, provider: str, suite: str, tests: Collection[str]) -> list[Observation]:
+        """The suite's rows, oldest first, or just those of its two newest runs if each graded all of `tests` alike."""
+        newest = list(islice(self._runs(provider, suite), 2))
+        versions = [{seen.row.name: seen.row.hash for seen in run if seen.row.status in GRADED} for run in newest]
+        if versions[1:] and versions[0] == versions[1] and versions[0].keys() >= set(tests):
+            return oldest_first(newest)
+        return self.observations(provider, [suite])
+
+    def _as_of(self, entries: list[Entry], until: datetime | None) -> list[Observation]:
+        if until is None:
+            return self.archive.observations(entries)
+        rows = self.archive.observations([entry for entry in entries if self._made_at(entry) <= until])
+        unfinished = {seen.path for seen in rows if ended(seen) > until}
+        return [seen for seen in rows if seen.path not in unfinished]
+
+    def _made_at(self, entry: Entry) -> datetime:
+        return self.archive.read(entry.path, Regrade).regraded_at if entry.kind == "regrade" else entry.started_at
+
+
+def ended(seen: Observation) -> datetime:
+    return max(seen.at, seen.row.finished_at or seen.at)
+
+
+def _answers(rows: list[Observation], standing: list[Observation], tests: Collection[str]) -> dict[str, Answers]:
+    """The newest come from `standing`, which is a part of `rows`."""
+    by_test: dict[str, dict[str, list[Observation]]] = defaultdict(lambda: defaultdict(list))
+    for seen in rows:
+        by_test[seen.row.name][seen.result.run].append(seen)
+    wanted, found = set(tests), {}
+    for name, last in {seen.row.name: seen for seen in standing if seen.row.name in wanted}.items():
+        newest = by_test[name].pop(last.result.run)
+        earlier = [run for run in by_test[name].values() if run[-1].at <= last.at and run[-1].row.hash == last.row.hash]
+        found[name] = Answers(tuple(newest), tuple(max(earlier, key=lambda run: run[-1].at, default=())))
+    return found
+
+
+def oldest_first(runs: Iterable[list[Observation]]) -> list[Observation]:
+    files = [rows for run in runs for rows in by_file(run)]
+    return list(chain.from_iterable(sorted(files, key=lambda rows: (rows[0].at, rows[0].path))))
