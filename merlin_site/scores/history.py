@@ -52,6 +52,7 @@ class History(AnswerLog):
         super().__init__(archive or Archive(config.results_dir), hidden, now)
         self.config = config
         self._suites = suites
+        self._index = Index(self.archive.root)
         self._pools: dict[str, Pool | None] = {}
 
     @classmethod
@@ -125,16 +126,16 @@ class History(AnswerLog):
         chosen = [s for s in self.suites_of(provider) if suites is None or s in suites]
         today = {s: [test.name for test in self.suites[s].tests] for s in chosen if s in self.suites}
         # The verdict rests on every earlier run, so it is remembered for as long as all that it depends on stands.
-        with Index(self.archive.root) as index:
-            stamps = {e.path: index.stamp(e.path) for e in self.entries if e.provider == provider or e.kind == "plan"}
-            basis = msgspec.json.encode([_code_id(), start, today, sorted(self.gone), ascii(stamps)])
-            key, stamp = f"regression of {provider!a} on {chosen!a}", hashlib.sha256(basis).hexdigest()
-            if remembered := index.get("content", key, stamp):
-                return _verdicts.decode(remembered)
+        index = self._index
+        stamps = {e.path: index.stamp(e.path) for e in self.entries if e.provider == provider or e.kind == "plan"}
+        basis = msgspec.json.encode([_code_id(), start, today, sorted(self.gone), ascii(stamps)])
+        key, stamp = f"regression of {provider!a} on {chosen!a}", hashlib.sha256(basis).hexdigest()
+        if remembered := index.get("content", key, stamp):
+            return _verdicts.decode(remembered)
         found = self._regression(provider, chosen, start)
         if all(stamps.values()):
-            with Index(self.archive.root) as index:
-                index.put(key, stamp, {"content": msgspec.json.encode(found)})
+            index.put(key, stamp, {"content": msgspec.json.encode(found)})
+            index.write()
         return found
 
     def _regression(self, provider: str, suites: list[str], start: datetime | None) -> Regression | None:
