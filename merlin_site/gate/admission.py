@@ -103,14 +103,19 @@ class Evidence(Struct, frozen=True):
         return not any(finding.cause in ("missing", "unknown_suite") for finding in self.findings)
 
 
-def admit(case: Case, provider: str, tests: Tests) -> Evidence:
+def admit(case: Case, provider: str, tests: Tests, *, timed: bool = False) -> Evidence:
+    """With `timed`, each suite's rows come from the one machine and concurrency that timed most of it."""
     items, findings, newest = [], [], case.finder.history.setup(provider)
     gaps: dict[tuple[Gap, bool], list[Item]] = defaultdict(list)
     for suite, members in tests.items():
-        held = case.finder.suite(provider, suite, [test.name for test in members])
+        names = [test.name for test in members]
+        held = case.finder.suite(provider, suite, names)
+        timings = case.finder.history.timed(provider, suite, names) if timed else {}
         findings += unreadable(case, held.unreadable, provider)
         for test in members:
             item = Item(suite, test, held.newest.get(test.name, ()), held.previous.get(test.name, ()))
+            if timed and not _gap(case, provider, item, newest):  # An error counts on whichever machine it happened.
+                item = Item(suite, test, timings[test.name].newest if test.name in timings else (), ())
             if gap := _gap(case, provider, item, newest):
                 gaps[gap, case.pending.excuses(provider, item, gap)].append(item)
             else:

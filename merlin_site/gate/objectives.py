@@ -46,7 +46,7 @@ def _evidence(case: Case, provider: str, wanted: str) -> Evidence:
     else:
         tests = scope.whole(case.suites, getattr(gate, wanted))
         faults = _unlisted(case, [(name, wanted) for name in getattr(gate, wanted)])
-    evidence = admit(case, provider, tests)
+    evidence = admit(case, provider, tests, timed=wanted == "latency_suites")
     return Evidence(evidence.items, evidence.findings + faults)
 
 

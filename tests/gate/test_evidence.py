@@ -255,3 +255,12 @@ def test_whose_work_is_needed(gated, monkeypatch):
     monkeypatch.setenv("MERLIN_REQUIRED_PROVIDERS", "d")
     with pytest.raises(UserError, match='MERLIN_REQUIRED_PROVIDERS: unknown provider "d"'):
         work(gated)
+
+
+def test_one_test_on_another_machine_displaces_no_timing_but_its_error_counts(gated):
+    gated.green()
+    gated.bench(day=1, suites=["basic"], only=["add"], latency_ms=9000)
+    gated.bench(run=Run(gated.results, 2, machine="laptop"), suites=["basic"], only=["add"], latency_ms=10)
+    assert gated.project.json("gate", status=1)["metrics"][0]["value"] == 9000
+    gated.bench(run=Run(gated.results, 3, machine="laptop"), suites=["basic"], only=["add"], status="error")
+    assert "had an error on `basic/add`" in gated.reasons("latency_p95")
