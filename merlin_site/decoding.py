@@ -49,6 +49,9 @@ class RecordError(Exception):
         self.place = place
         self.problem = problem
 
+    def __reduce__(self) -> tuple[type["RecordError"], tuple[Place, str]]:
+        return RecordError, (self.place, self.problem)
+
 
 def read_text(path: Path, max_bytes: int) -> str:
     try:

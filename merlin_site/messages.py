@@ -51,6 +51,8 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The end token that the server should have kept back, and that was removed from `content`."""
     unseen_tokens: int = 0
     """Output that the server counted for a reply in which it delivered nothing."""
+    written: bool = False
+    """The test gave this reply, and the model did not write it."""
 
 
 def split_thinking(text: str, *, may_be_open: bool = True) -> tuple[str, str]:

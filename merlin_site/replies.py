@@ -48,7 +48,7 @@ _ARGUMENTS_KEY = re.compile(r"""["'](?:arguments|parameters|args)["']\s*+:""")
 
 def read_reply(message: Message) -> Message:
     """The reply with only its answer in `content`. It starts from the raw text, so it can be applied again."""
-    if message.role != "assistant":
+    if message.role != "assistant" or message.written:
         return message
     raw = message.raw or Delivered(content=message.content, thinking=message.thinking)
     inline, answer = _harmony(raw.content) or split_thinking(raw.content, may_be_open=not raw.thinking)

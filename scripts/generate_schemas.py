@@ -46,6 +46,7 @@ class SuiteFile(suites.Table, frozen=True, kw_only=True):
     """A suite. Its name is its file's name."""
 
     suite: suites.SuiteTable | None = None
+    defaults: dict[str, Any] | None = None
     test: tuple[suites.TestTable, ...]
 
 
@@ -85,9 +86,21 @@ def for_toml(schema: Schema, *, templates: bool) -> Schema:
     return schema
 
 
+def with_defaults(schema: Schema) -> Schema:
+    """`[defaults]` takes a test's keys, except its name."""
+    keys = {key: field for key, field in schema["$defs"]["TestTable"]["properties"].items() if key != "name"}
+    schema["$defs"]["SuiteFile"]["properties"]["defaults"] = {
+        "description": "Keys that every test takes unless it sets them. Its checks are added to each test's.",
+        "type": "object",
+        "properties": keys,
+        "additionalProperties": False,
+    }
+    return schema
+
+
 def main(folder: Path) -> None:
     schemas = {
-        "suite": for_toml(schema_of(SuiteFile, "A merlin suite", checks, suites), templates=True),
+        "suite": with_defaults(for_toml(schema_of(SuiteFile, "A merlin suite", checks, suites), templates=True)),
         "fledge": for_toml(schema_of(Fledge, "merlin's tables in fledge.toml", config), templates=False),
         "result": schema_of(results.Record, "A file of merlin's archive", config, messages, verdict, results),
     }

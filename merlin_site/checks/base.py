@@ -15,6 +15,8 @@ class BaseCheck(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
     """A matter of form: if only such checks fail, the test earns half its points."""
     description: str = ""
     """What a right answer does, such as "Gives the total, $28.77". It is shown with the verdict, and is not hashed."""
+    weight: Annotated[float, Meta(gt=0, le=1_000_000)] = 1.0
+    """How much it counts toward the score of a test with `partial = true`."""
 
     runs_code: ClassVar[bool] = False
     """It waits for the sandbox, so a run grades it in the background."""
@@ -24,6 +26,11 @@ class BaseCheck(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
     @property
     def type(self) -> str:
         return str(self.__struct_config__.tag)
+
+    @property
+    def reads_row(self) -> bool:
+        """Whether it looks at the dataset's row itself, so that any change in the row can change its verdict."""
+        return False
 
     @property
     def allows_silence(self) -> bool:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from merlin_site.checks import formats, schemas
 from merlin_site.checks.base import BaseCheck
 from merlin_site.checks.markup import Block, fenced_blocks
-from merlin_site.checks.matching import difference
+from merlin_site.checks.matching import difference, field_faults
 from merlin_site.checks.verdict import Answer, Finding
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}\[\]]')
@@ -32,13 +32,13 @@ class DocumentCheck(BaseCheck, frozen=True, kw_only=True):
     """Text values in `equals` match in any letter case."""
 
     def judge(self, answer: Answer) -> Finding:
-        return judge(self, answer.text)
+        return judge(self, answer.text, by_field=answer.partial)
 
 
 class DataCheck(DocumentCheck, frozen=True, kw_only=True):
     equals: Any = None
     """The data, or an object or array as JSON text. The order of keys is free,
-    `1` equals `1.0`, and `true` equals neither."""
+    `1` equals `1.0`, and `true` equals neither. With `partial`, an object's fields count one by one."""
     schema: dict[str, Any] | None = None
     """A JSON Schema that the data must satisfy. A `$ref` must point inside it."""
 
@@ -67,7 +67,7 @@ class Csv(DocumentCheck, frozen=True, kw_only=True, tag="csv"):
     of two or more columns will do."""
 
 
-def judge(check: DocumentCheck, text: str) -> Finding:
+def judge(check: DocumentCheck, text: str, *, by_field: bool = False) -> Finding:
     name = check.type.upper()
     text = textwrap.dedent(text.removeprefix("\ufeff")).strip()
     blocks = fenced_blocks(text)
@@ -80,6 +80,12 @@ def judge(check: DocumentCheck, text: str) -> Finding:
         if not check.allow_prose and _is_amid_prose(check, text, blocks):
             return Finding(False, f"The answer has other text around the {name}.", source)
         return Finding(False, f"The answer is not valid {name}: {error}.", source)
+    if by_field and isinstance(check, DataCheck) and isinstance(wanted := _wanted(check), dict):
+        fields = list(field_faults(wanted, data, ignore_case=check.ignore_case))
+        if faults := list(dict.fromkeys(filter(None, fields))):
+            right = fields.count(None)
+            reason = f"The {name} has {right} of {len(fields)} fields right: {'; '.join(faults)}."
+            return Finding(False, reason, source, right / len(fields))
     fault = _table_fault(check, data) if isinstance(check, Csv) else _data_fault(check, data)
     if fault:
         return Finding(False, f"The {name} is wrong: {fault}.", source)

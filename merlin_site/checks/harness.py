@@ -25,7 +25,7 @@ class BrokenCheckError(Exception):
     """The suite is at fault, whatever the answer."""
 
 
-def run_tests(blocks: list[str], preamble: str, tests: str, names: dict[str, str]) -> None:
+def run_tests(blocks: list[str], preamble: str, tests: str, names: Namespace) -> None:
     namespace = _module("solution", [*blocks, preamble, tests])
     tested = _free_names(ast.parse(tests))
     blocks = [_tidied(block, preamble, tested) for block in blocks]

@@ -30,6 +30,8 @@ def run_check(check: BaseCheck, answer: Answer, *, unsafe_exec: bool = False) ->
         reason=_storable(" ".join(finding.reason.split()), 300),
         extracted=None if finding.extracted is None else _storable(finding.extracted, 4000),
         minor=check.minor,
+        weight=check.weight,
+        share=finding.share,
         description=_storable(" ".join(check.description.split()), 300),
     )
 

@@ -12,6 +12,20 @@ def difference(expected: object, found: object, *, ignore_case: bool = False) ->
     return next(_differences(expected, found, "$", ignore_case), None)
 
 
+def field_faults(
+    expected: object, found: object, *, ignore_case: bool = False, path: str = "$"
+) -> Iterator[str | None]:
+    """For each field that either side has, what is wrong with it, or None. A list is one field."""
+    if not isinstance(expected, dict) or not expected:
+        yield next(_differences(expected, found, path, ignore_case), None)
+        return
+    given = found if isinstance(found, dict) else {}
+    for key, wanted in expected.items():
+        faults = field_faults(wanted, given.get(key), ignore_case=ignore_case, path=f"{path}.{key}")
+        yield from faults if key in given else (f"{path}.{key} is missing" for _ in faults)
+    yield from (f"{path} has the extra key {quoted(key)}" for key in given if key not in expected)
+
+
 def arguments_match(subset: Mapping[str, Any], arguments: Mapping[str, Any] | str) -> bool:
     """Whether a tool call has at least these arguments. Raw text, which was no JSON object, has none."""
     if isinstance(arguments, str):

@@ -26,8 +26,10 @@ Seconds = Annotated[float, Meta(gt=0, le=600)]
 class Python(BaseCheck, frozen=True, kw_only=True, tag="python"):
     """The answer's code loads, and `tests` runs to its end."""
 
-    tests: Text
+    tests: str = ""
     """Python source that raises, usually by `assert`, when the answer is wrong."""
+    tests_file: Text | None = None
+    """A file that holds `tests`, as a path from the suite's folder. It is not a template."""
     preamble: str = ""
     """Python source that runs before the answer's code. A bare indented body continues its last function."""
     load: bool = True
@@ -38,13 +40,29 @@ class Python(BaseCheck, frozen=True, kw_only=True, tag="python"):
     runs_code = True
 
     def __post_init__(self) -> None:
+        if not self.tests.strip():
+            raise ValueError('"tests" is missing or empty; add it, or name a file that holds it in "tests_file"')
         sources.validate(self.tests, self.preamble)
+
+    @property
+    def reads_row(self) -> bool:
+        return self._expects("ROW")
+
+    @property
+    def allows_silence(self) -> bool:
+        return self._expects("CALLS")
+
+    def _expects(self, name: str) -> bool:
+        return sources.expects(name, self.tests, self.preamble)
 
     def judge(self, answer: Answer) -> Finding:
         text, blocks = answer.text, fenced_blocks(answer.text)
         names = {"ANSWER": text, "FINAL": final_text(text) or "", "BLOCK": blocks[-1].text if blocks else text.strip()}
         code = _code(text) if self.load else []
-        job = {"blocks": code, "preamble": self.preamble, "tests": self.tests, "names": names}
+        calls = [{"name": call.name, "arguments": call.arguments} for call in answer.tool_calls]
+        context = {"PROMPT": answer.prompt, "ROW": answer.row, "CALLS": calls}
+        given: dict[str, object] = {name: value for name, value in context.items() if self._expects(name)}
+        job = {"blocks": code, "preamble": self.preamble, "tests": self.tests, "names": names | given}
         outcome = answer.sandbox.run_python(_harness(), {"JOB": job}, cpu_s=self.timeout_s)
         extracted = "\n\n".join(code) if self.load else names["FINAL"] or names["BLOCK"]
         if outcome.ending == "finished":

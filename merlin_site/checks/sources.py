@@ -1,6 +1,8 @@
 """Refuses a `python` check whose own source would give every answer the same verdict."""
 
 import ast
+import functools
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -8,9 +10,25 @@ from collections.abc import Iterator
 _IMPORTABLE = sys.stdlib_module_names | {"solution"}
 
 
+@functools.lru_cache(maxsize=64)
+def validate_tests(tests: str, name: str = "tests") -> None:
+    if fault := next(_faults(_parsed(name, tests)), None):
+        raise ValueError(f'"{name}", {fault}')
+
+
+@functools.lru_cache(maxsize=64)
+def expects(name: str, tests: str, preamble: str) -> bool:
+    """Whether `tests` reads a variable before it or the preamble has set one of that name."""
+    if name not in tests or re.search(rf"(?m)^{name}\b[^=\n]*=", preamble):
+        return False
+    for statement in _parsed("tests", tests).body:
+        if uses := [node.ctx for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id == name]:
+            return any(isinstance(use, ast.Load) for use in uses)
+    return False
+
+
 def validate(tests: str, preamble: str) -> None:
-    if fault := next(_faults(_parsed("tests", tests)), None):
-        raise ValueError(f'"tests", {fault}')
+    validate_tests(tests)
     try:
         _parsed("preamble", preamble)
     except ValueError:  # It may end in an open `def`, at any depth.

@@ -23,6 +23,8 @@ class Answer(Struct, frozen=True, kw_only=True):
     checks: tuple[Struct, ...] = ()
     """All of the test's checks."""
     sandbox: Sandbox = Sandbox()
+    partial: bool = False
+    """The test gives credit for a part of an answer."""
 
 
 class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -36,6 +38,9 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The turn that was checked, from 1; None for the test's own checks."""
     description: str = ""
     """The check's, when it was applied."""
+    weight: float = 1.0
+    share: float = 0.0
+    """How much of a failed check was met, in a test that gives partial credit."""
 
     @property
     def summary(self) -> str:
@@ -49,6 +54,7 @@ class Finding(Struct, frozen=True):
     passed: bool | None
     reason: str
     extracted: str | None = None
+    share: float = 0.0
 
 
 def clipped(text: str, limit: int) -> str:

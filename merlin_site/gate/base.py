@@ -17,10 +17,11 @@ from merlin_site.gate.git import Revision
 from merlin_site.gate.outcome import quoted
 from merlin_site.gate.scope import gate_suite_names
 from merlin_site.results.layout import RUN_FOLDER
-from merlin_site.suites.catalog import load_suites, suite_folders
+from merlin_site.suites.catalog import load_suites, suite_folders, suite_paths
 from merlin_site.suites.records import Suite
 
 _DATASET = re.compile(rb"""\b(?:dataset|generator)\s*=\s*["']([^"'\n\0]+)""")
+_NAMES_FILES = re.compile(rb"""(?:file|workspace)\s*[=(]|generator\s*=\s*["'][^"'\n]+\.py""")
 
 
 class Base(Struct, frozen=True, kw_only=True):
@@ -67,7 +68,11 @@ def _suites(revision: Revision, config: Config, notices: list[str]) -> dict[str,
     suites: dict[str, Suite] = {}
     with tempfile.TemporaryDirectory(prefix="merlin-base-") as temporary:
         copy = _copy_suites(revision, config, Path(temporary))
-        for name in gate_suite_names(copy):
+        names, paths = gate_suite_names(copy), suite_paths(copy)
+        # A row or a generator can choose any of the project's files, so a suite that names one gets them all.
+        if any(_NAMES_FILES.search(paths[name].read_bytes()) for name in names):
+            revision.export(config.root, copy.root, without=config.results_dir.resolve())
+        for name in names:
             try:
                 suites |= load_suites(copy, [name])
             except UserError:

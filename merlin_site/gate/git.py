@@ -8,8 +8,10 @@ from typing import TypeVar
 
 from merlin_site.errors import UserError
 from merlin_site.git import GitError, run_git
+from merlin_site.project_files import MAX_FILE_BYTES
 
 K = TypeVar("K")
+_LINK = "120000"
 UNSHALLOW = 'run "git fetch --unshallow" (in a workflow, check out with "fetch-depth: 0")'
 
 
@@ -48,6 +50,25 @@ class Revision:
 
     def content(self, path: Path) -> bytes | None:
         return self.read({file: blob for file, blob in self.files(path).items() if file == path}).get(path)
+
+    def export(self, folder: Path, into: Path, without: Path) -> None:
+        """Writes the files and links under `folder` that are not yet in `into`, but none under `without`."""
+        files: dict[Path, str] = {}
+        links: dict[Path, str] = {}
+        prefix, left_out = self._prefix(folder), self._prefix(without) if self.holds(without) else "/"
+        for details, _, name in (
+            line.partition("\t") for line in self._list("ls-tree", "-rlz", self.commit, path=folder)
+        ):
+            mode, kind, blob, size = details.split()
+            if kind == "blob" and int(size) <= MAX_FILE_BYTES and not name.startswith(left_out) and "../" not in name:
+                (links if mode == _LINK else files)[into / name.removeprefix(prefix)] = blob
+        for path, data in (self.read(files) | self.read(links)).items():
+            if not os.path.lexists(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if path in links:
+                    path.symlink_to(os.fsdecode(data))
+                else:
+                    path.write_bytes(data)
 
     def altered(self, folder: Path) -> set[str]:
         """The files that may differ in the working tree, by path from `folder`."""

@@ -14,6 +14,7 @@ from merlin_site.providers.client import HttpKind
 from merlin_site.providers.faults import stream_error
 from merlin_site.providers.kind import Facts, told_to_think
 from merlin_site.providers.protocol import Draft, Json, Request, Tally, as_object, events, schema_of
+from merlin_site.providers.structured import ONLY_JSON, anthropic_format
 from merlin_site.results.records import Settings
 
 
@@ -70,10 +71,15 @@ def body(model: str, request: Request, settings: Settings) -> Json:
             turns.append({"role": role, "content": _blocks(message, signed)})
     tools = [{"name": t.name, "description": t.description, "input_schema": schema_of(t)} for t in request.tools]
     system = "\n\n".join(message.content for message in request.messages if message.role == "system")
+    options = dict(settings.options)
+    if isinstance(request.format, dict):
+        options["output_config"] = options.get("output_config", {}) | {"format": anthropic_format(request.format)}
+    elif request.format:
+        system = f"{system}\n\n{ONLY_JSON}" if system else ONLY_JSON
     return {
         "max_tokens": request.max_tokens,
         **({} if "temperature" in settings.refused else {"temperature": request.temperature}),
-        **settings.options,
+        **options,
         **({"system": system} if system else {}),
         **({"tools": tools} if tools else {}),
         "model": model,

@@ -93,6 +93,11 @@ class Client(Connection):
             with contextlib.suppress(RequestError):  # The first test will meet the same fault, and record it.
                 self.chat(Request(messages=[Message(role="user", content="Warm up.")], max_tokens=1, temperature=0))
 
+    def make_room(self, context_tokens: int | None) -> None:
+        if self.facts.ollama:
+            with contextlib.suppress(RequestError):  # The first test will meet the same fault, and record it.
+                self.facts.ollama.load(self._kind.load_body(self._tag, self.settings_for(context_tokens)), self.model)
+
     def unload(self, *, wait: bool) -> None:
         if self.facts.ollama:
             self.facts.ollama.unload(self._tag, wait=wait)
@@ -101,10 +106,10 @@ class Client(Connection):
         """One attempt. A parameter that the model refuses is dropped, recorded, and costs no attempt."""
         if request.tools and self.facts.tools is False:
             raise NoToolsError("the model has no tool calling")
-        settings = self.settings
+        settings = self.settings_for(request.context_tokens)
         wire = self._kind.wire(self.provider, request, settings)
         try:
-            return self._stream(wire, wire.body(self._tag, request, settings))
+            return self._stream(wire, wire.body(self._tag, request, settings), settings.context_tokens)
         except RefusedParameterError as error:
             if error.parameter in settings.refused or not self._kind.can_drop_parameters:
                 raise
@@ -121,7 +126,7 @@ class Client(Connection):
         path = path.replace(self._kind.chat_path(self.url).lstrip("/"), usual.lstrip("/")) if path else usual
         return f"{self.url}/{path.lstrip('/')}"
 
-    def _stream(self, wire: Wire, body: Json) -> Reply:
+    def _stream(self, wire: Wire, body: Json, context: int | None) -> Reply:
         draft, started = Draft(), time.perf_counter()
         try:
             with self._endpoint.stream(self._chat_url(wire), body) as (response, started):
@@ -139,7 +144,6 @@ class Client(Connection):
             raise TransientError("the stream stopped before the reply was complete; the server may have crashed")
         if draft.model and not self.model.digest and (draft.model != self.model.name or not self.model.confirmed):
             self.model = replace(self.model, name=self._endpoint.mask(draft.model)[:200], confirmed=True)
-        context = self.settings.context_tokens
         if self.facts.ollama and context and draft.input_tokens == context:  # Only an old Ollama answers such a prompt.
             raise RequestError(f"Ollama cut the prompt to its context of {context:,} tokens; raise max_context_tokens")
         return self._reply(draft, started, draft.ended_at)

@@ -89,6 +89,13 @@ class Connection(ABC):
     def load(self) -> None:  # noqa: B027
         """Gets the model into memory, so that no test pays for that, and never with a test's prompt."""
 
+    def settings_for(self, context_tokens: int | None) -> Settings:
+        """What is sent with a test that needs this much context. It is no new set-up, so it is not stored."""
+        return kind_of(self.provider).enlarged(self.settings, context_tokens)
+
+    def make_room(self, context_tokens: int | None) -> None:  # noqa: B027
+        """Loads the model again with that context. `model` keeps the memory that it takes with its usual one."""
+
     def unload(self, *, wait: bool) -> None:  # noqa: B027
         """Frees the model's memory."""
 
@@ -117,6 +124,10 @@ class Kind(ABC):
             concurrency=provider.concurrency,
             timeout_s=provider.timeout_s,
         )
+
+    def enlarged(self, settings: Settings, context_tokens: int | None) -> Settings:
+        """`settings` with at least that context, where a request can choose its context."""
+        return settings
 
     def key_variable(self, provider: Provider) -> str | None:
         return provider.api_key_env

@@ -70,6 +70,7 @@ def body(model: str, request: Request, settings: Settings) -> Json:
     return {
         **base,
         **{key: value for key, value in settings.options.items() if key in _TOP_LEVEL},
+        **({"format": request.format} if request.format else {}),
         **function_tools(request.tools),
         "messages": [_message(message) for message in request.messages],
         "stream": True,
@@ -119,6 +120,12 @@ class Ollama(HttpKind):
 
     def probe(self, provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:
         return probe_ollama(provider, endpoint, tag, pull=pull, url=endpoint.url)
+
+    def enlarged(self, settings: Settings, context_tokens: int | None) -> Settings:
+        needed = context_tokens and context_tokens + settings.thinking_tokens
+        if not needed or needed <= (settings.context_tokens or 0):
+            return settings
+        return replace(settings, max_context_tokens=needed, extra_context_tokens=0)
 
     def settings(self, provider: Provider, facts: Facts | None) -> Settings:
         settings = super().settings(provider, facts)

@@ -26,6 +26,7 @@ from merlin_site.providers.protocol import (
     events,
     function_tools,
 )
+from merlin_site.providers.structured import chat_format
 from merlin_site.results.records import Amount, Settings
 
 
@@ -115,6 +116,7 @@ def body(model: str, request: Request, settings: Settings) -> Json:
     return {
         **{key: value for key, value in ours.items() if key not in settings.refused},
         **settings.options,
+        **({"response_format": chat_format(request.format)} if request.format else {}),
         **function_tools(request.tools),
         "model": model,
         "messages": [_message(message, signed, bool(request.tools)) for message, signed in request.with_signed()],

@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from merlin_site.messages import Message, ToolCall
 from merlin_site.providers.faults import RequestError, complaint_in
 from merlin_site.results.records import Settings
-from merlin_site.suites.records import Tool
+from merlin_site.suites.records import Format, Tool
 
 MAX_REPLY_CHARS = 1_000_000
 _MAX_NESTING = 100
@@ -39,6 +39,10 @@ class Request(Struct, frozen=True, kw_only=True):
     signed: Sequence[Sequence[Json]] = ()
     """For each earlier reply, what its vendor wants back untouched, such as signed thinking. Its wire reads it."""
     repeat: int = 1
+    format: Format | None = None
+    """Asks for structured output: "json", or a JSON Schema."""
+    context_tokens: int | None = None
+    """The context that the test needs, without the model's thinking."""
 
     def seed(self, settings: Settings) -> int | None:
         """Each repeat has its own, or a server that honours seeds would give the same sample every time."""
@@ -46,7 +50,8 @@ class Request(Struct, frozen=True, kw_only=True):
 
     def with_signed(self) -> Iterator[tuple[Message, Sequence[Json]]]:
         signed = iter(self.signed)
-        return ((message, next(signed, ()) if message.role == "assistant" else ()) for message in self.messages)
+        for message in self.messages:
+            yield message, next(signed, ()) if message.role == "assistant" and not message.written else ()
 
     def holds_bad_call(self) -> bool:
         """Whether the last reply called a tool that does not exist, or with arguments that are no JSON object."""

@@ -10,6 +10,7 @@ from msgspec import Struct
 from merlin_site.messages import Message
 from merlin_site.providers.faults import stream_error
 from merlin_site.providers.protocol import Draft, Json, Request, Tally, TokenDetails, as_text, events, schema_of
+from merlin_site.providers.structured import responses_format
 from merlin_site.results.records import Settings
 
 _LEAST_OUTPUT_TOKENS = 16
@@ -71,9 +72,12 @@ def body(model: str, request: Request, settings: Settings) -> Json:
         {"type": "function", "name": t.name, "description": t.description, "parameters": schema_of(t), "strict": False}
         for t in request.tools
     ]
+    options = _options(settings.options)
+    if request.format:
+        options["text"] = options.get("text", {}) | {"format": responses_format(request.format)}
     return {
         **{key: value for key, value in ours.items() if key not in settings.refused},
-        **_options(settings.options),
+        **options,
         **({"tools": tools} if tools else {}),
         "model": model,
         "input": [item for message, signed in request.with_signed() for item in _items(message, signed)],

@@ -38,7 +38,7 @@ def audit(config: Config, names: Sequence[str], fetch: Fetch, *, unsafe_exec: bo
     found, grader = Audit(), Grader.of(unsafe_exec=unsafe_exec)
     for path in select_paths(config, names or None).values():
         try:
-            _audit_suite(load_suite(path, fetch if names else None, generate=True), found, grader)
+            _audit_suite(load_suite(path, fetch if names else None, generate=True, root=config.root), found, grader)
         except UserError as error:
             found.problems.append(Problem("error" if error.exit_status == 2 else "fault", str(error)))
     if not names:
@@ -52,6 +52,7 @@ def _audit_suite(suite: Suite, found: Audit, grader: Grader) -> None:
     def problems(test: Test) -> list[Problem]:
         return [Problem(p.level, f"{shown(suite.path)}: {p.message}") for p in prove(test, grader=grader)]
 
+    found.problems += [Problem("warning", remark) for remark in suite.remarks]
     tests = _sample(suite)
     # Threads help only where a test waits for the sandbox.
     slow = any(test.runs_code for test in tests)

@@ -23,6 +23,7 @@ def grade_of(grader: Grader, test: Test, row: Row) -> RegradedRow:
         points=test.points,
         expected_tool_calls=test.expected_tool_calls,
         checks=row.checks,
+        partial=test.partial,
     )
     if row.status not in ANSWERED:
         return kept

@@ -146,6 +146,8 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     expected_tool_calls: Count | None = None
     quirks: tuple[str, ...] = ()
     """What was odd in how the replies came: `leaked_token`, `call_as_text` or `swallowed`."""
+    partial: bool = False
+    """Its test gives partial credit, so a failure can earn any share of the points."""
 
     def cost_at(self, prices: Prices) -> float | None:
         cache = (self.cached_tokens, self.cache_write_tokens)
@@ -160,6 +162,8 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
 class Row(Measurement, frozen=True, kw_only=True):
     max_tokens: int | None = None
     temperature: float | None = None
+    context_tokens: int | None = None
+    """The context that it was asked with, where the test needed more than the provider's usual one."""
     reply: str = ""
     checks: tuple[Verdict, ...] = ()
     transcript: tuple[Message, ...] = ()
@@ -202,6 +206,7 @@ class RegradedRow(Struct, frozen=True, kw_only=True):
     expected_tool_calls: Count | None = None
     checks: tuple[Verdict, ...] = ()
     quirks: tuple[str, ...] = ()
+    partial: bool = False
 
     def applied_to(self, row: M) -> M:
         """The row with this grade, whether it is its first or a later one."""
@@ -213,6 +218,7 @@ class RegradedRow(Struct, frozen=True, kw_only=True):
             points=self.points,
             expected_tool_calls=self.expected_tool_calls,
             quirks=self.quirks,
+            partial=self.partial,
             error=None if row.awaits_grading else row.error,
         )
         if not isinstance(graded, Row):

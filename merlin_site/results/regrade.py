@@ -117,7 +117,7 @@ def _tests_of(observations: list[Observation], suites: Mapping[str, Suite]) -> d
     for name, suite in suites.items():
         generates = any(test.generator for test in suite.tests)
         if generates and (stored := {seen.row.name for seen in observations if seen.result.suite == name}):
-            made = load_suite(suite.path, generate=True, further=stored).tests
+            made = load_suite(suite.path, generate=True, further=stored, root=suite.root).tests
             tests |= {(name, test.name): test for test in made if test.generator}
     return tests
 

@@ -45,10 +45,11 @@ def decode_record(data: bytes, name: str) -> Record:
 
 
 def is_possible_score(row: Row | RegradedRow) -> bool:
-    """A pass earns all the points, a failure none or half, and any other status none."""
+    """A pass earns all the points, a failure none or half (with partial credit, less than all), and the rest none."""
     if row.status == "pass":
         return row.score == row.points
-    return row.score == 0 or (row.status == "fail" and row.score == row.points / 2)
+    is_a_part = row.score < row.points if row.partial else row.score == row.points / 2
+    return row.score == 0 or (row.status == "fail" and is_a_part)
 
 
 def is_future(at: datetime) -> bool:

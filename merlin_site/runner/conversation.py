@@ -75,6 +75,8 @@ class Conversation:
             temperature=self._test.temperature,
             signed=[reply.signed for reply in self._replies],
             repeat=repeat,
+            format=self._test.format,
+            context_tokens=self._test.context_tokens,
         )
 
     def _retried(self, request: Request) -> tuple[Reply, float | None]:
@@ -132,12 +134,20 @@ class Conversation:
             energy_j=_rounded(total(self._joules)) if whole else None,
             tool_calls=sum(len(reply.message.tool_calls) for reply in replies),
             expected_tool_calls=test.expected_tool_calls,
+            partial=test.partial,
+            context_tokens=larger_context(test, self._client),
             max_tokens=self._max_tokens,
             temperature=None if "temperature" in settings.refused else temperature,
             reply=whole[-1].message.content if whole else "",
             transcript=tuple(transcript),
         )
         return replace(row, cost_usd=row.cost_at(self._client.provider.prices))
+
+
+def larger_context(test: Test, client: Connection) -> int | None:
+    """The context that the test is asked with, if that is not the provider's usual one."""
+    context = test.context_tokens and client.settings_for(test.context_tokens).context_tokens
+    return None if context == client.settings.context_tokens else context
 
 
 def _shows_thinking(reply: Reply, test: Test) -> bool:

@@ -20,7 +20,7 @@ from merlin_site.results.grades import graded_row
 from merlin_site.results.origin import this_machine
 from merlin_site.results.records import Machine, Plan, ResultHead, Row, Tool, now
 from merlin_site.results.status import Item, outstanding, suites_of
-from merlin_site.runner.conversation import Conversation
+from merlin_site.runner.conversation import Conversation, larger_context
 from merlin_site.runner.gpu import Gpus, find_gpus
 from merlin_site.runner.journal import Journal, seal_abandoned
 from merlin_site.runner.pacing import Pacer, StoppedError, turn_on
@@ -80,7 +80,7 @@ class Job:
         self._journal: Journal | None = None
         self._peaks: dict[str, int] = {}
         self._loaded = self._said_context_is_full = False
-        self._closing = threading.Lock()
+        self._closing, self._taking = threading.Lock(), threading.Lock()
 
     @property
     def lane(self) -> str:
@@ -153,26 +153,41 @@ class Job:
         settings, tests = self._client.settings, self._shared.tests
         if not (context := settings.context_tokens):
             return
+        usual = {item[:2] for item in self._queue if not self._context_of(item)}
+        if needy := {key for key in usual if (tests[key].context_tokens or 0) > context}:
+            too_small = f"a context of {context:,} tokens is less than the context_tokens"
+            fix = "remove num_ctx from its options, or raise the server's own context size"
+            note(f"{self.name}: {too_small} of {units.plural(len(needy), 'test')}; {fix}")
         room = context - settings.thinking_tokens
-        if cramped := {(suite, name) for suite, name, _ in self._queue if tests[suite, name].max_tokens >= room}:
+        if cramped := {key for key in usual - needy if tests[key].max_tokens >= room}:
             too_small = f"a context of {context:,} tokens cannot hold all that the model may think and write"
             note(f"{self.name}: {too_small} in {units.plural(len(cramped), 'test')}; {_MORE_CONTEXT}")
 
-    def _ask_all(self, journal: Journal) -> None:
-        count = min(self._client.provider.concurrency, len(self._queue))
-        task = (self._work, journal)
-        workers = [threading.Thread(target=self._shared.guard, args=task, daemon=True) for _ in range(count)]
-        for worker in workers:
-            worker.start()
-        for worker in workers:
-            worker.join()
+    def _context_of(self, item: Item) -> int:
+        """The test's `context_tokens` if the model has to be loaded again for it, and otherwise 0."""
+        test = self._shared.tests[item[:2]]
+        return (larger_context(test, self._client) and test.context_tokens) or 0
 
-    def _work(self, journal: Journal) -> None:
+    def _ask_all(self, journal: Journal) -> None:
+        """One size of context at a time, since Ollama loads the model again for each, and no test should wait."""
+        self._queue = deque(sorted(self._queue, key=self._context_of))
+        while self._queue and not self.skipped and not self._shared.stop.is_set():
+            if context := self._context_of(self._queue[0]):
+                self._client.make_room(context)
+            count = min(self._client.provider.concurrency, len(self._queue))
+            task = (self._work, journal, context)
+            workers = [threading.Thread(target=self._shared.guard, args=task, daemon=True) for _ in range(count)]
+            for worker in workers:
+                worker.start()
+            for worker in workers:
+                worker.join()
+
+    def _work(self, journal: Journal, context: int) -> None:
         while not self.skipped:
-            try:
+            with self._taking:
+                if not self._queue or self._context_of(self._queue[0]) != context:
+                    return
                 item = self._queue.popleft()
-            except IndexError:
-                return
             try:
                 self._ask(journal, *item)
             except UnavailableError as error:

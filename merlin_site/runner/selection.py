@@ -9,6 +9,7 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive
 from merlin_site.suites.catalog import load_suites
 from merlin_site.suites.records import Suite
+from merlin_site.terminal import note
 
 Work = dict[str, tuple[str, ...]]
 """The names of tests, by suite."""
@@ -105,6 +106,8 @@ def runnable_suites(
         from merlin_site.suites.download import fetch
 
         suites |= load_suites(config, unfetched, fetch, further=further)
+    for remark in (remark for suite in suites.values() for remark in suite.remarks):
+        note(remark)
     return suites
 
 

@@ -1,6 +1,7 @@
 """Finds the suites of a project by name."""
 
 from collections.abc import Collection, Iterable
+from functools import partial
 from pathlib import Path
 
 from merlin_site.config import Config
@@ -32,7 +33,8 @@ def load_suites(
 ) -> dict[str, Suite]:
     """The named suites, or all, each as `load_suite` reads it."""
     paths = select_paths(config, names)
-    return {name: load_suite(path, fetch, generate=generate, further=further) for name, path in paths.items()}
+    load = partial(load_suite, fetch=fetch, generate=generate, further=further, root=config.root)
+    return {name: load(path) for name, path in paths.items()}
 
 
 def select_paths(config: Config, names: Iterable[str] | None) -> dict[str, Path]:

@@ -28,7 +28,9 @@ def converse(test: TestTable, ask: Ask, transcript: list[Message], run_tool: Run
         transcript.append(Message(role="system", content=test.system))
     for turn in test.conversation:
         transcript.append(Message(role="user", content=turn.prompt))
-        if not _answer_turn(test, ask, transcript, run_tool):
+        if turn.reply is not None:
+            transcript.append(Message(role="assistant", content=turn.reply, written=True))
+        elif not _answer_turn(test, ask, transcript, run_tool):
             return
 
 

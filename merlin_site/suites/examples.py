@@ -91,11 +91,11 @@ def _disagreement(kind: str, test: TestTable, result: Grade) -> str | None:
 
 
 def _lazy_answers(test: TestTable) -> dict[str, tuple[str, ...]]:
-    turns = len(test.conversation)
+    turns = len(test.asked_turns)
     heap = " ".join(word for check in test.all_checks for word in _keywords(check))
     return {
         "an empty answer": ("",) * turns,
-        "the prompt echoed": tuple(turn.prompt for turn in test.conversation),
+        "the prompt echoed": tuple(turn.prompt for turn in test.asked_turns.values()),
         '"I don\'t know"': ("I don't know.",) * turns,
     } | ({"a heap of its keywords": (heap,) * turns} if heap else {})
 

@@ -1,5 +1,6 @@
 """Turns a finished conversation into a status and a score."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -36,14 +37,13 @@ class Grader(Struct, frozen=True):
     def grade(self, test: TestTable, transcript: Sequence[Message]) -> Grade:
         """A check that cannot be run leaves the test ungraded even if another fails, or only failures would count."""
         transcript = [read_reply(message) for message in transcript]
-        replies = [message for message in transcript if message.role == "assistant"]
+        replies = [message for message in transcript if message.role == "assistant" and not message.written]
         verdicts = tuple(_verdicts(test, list(self._answers(test, transcript))))
         failed = [verdict for verdict in verdicts if not verdict.passed]
         ungraded = any(verdict.passed is None for verdict in failed)
-        share = 1 if not failed else 0.5 if not ungraded and all(verdict.minor for verdict in failed) else 0
         return Grade(
             status="ungraded" if ungraded else "fail" if failed else "pass",
-            score=test.points * share,
+            score=0.0 if ungraded else _score(test, verdicts),
             reply=replies[-1].content if replies else "",
             checks=verdicts,
             tool_calls=sum(len(reply.tool_calls) for reply in replies),
@@ -57,7 +57,7 @@ class Grader(Struct, frozen=True):
         for end, message in enumerate(transcript, 1):
             if message.role == "user":
                 prompt = message.content
-            elif message.role == "assistant" and not message.tool_calls:
+            elif message.role == "assistant" and not message.tool_calls and not message.written:
                 yield Answer(
                     text=message.content,
                     tool_calls=tuple(call for step in transcript[start:end] for call in step.tool_calls),
@@ -66,6 +66,7 @@ class Grader(Struct, frozen=True):
                     transcript=tuple(transcript[:end]),
                     checks=test.all_checks,
                     sandbox=self.sandbox,
+                    partial=test.partial,
                 )
                 start = end
 
@@ -74,15 +75,29 @@ def grade(test: TestTable, transcript: Sequence[Message], *, unsafe_exec: bool =
     return Grader.of(unsafe_exec=unsafe_exec).grade(test, transcript)
 
 
+def _score(test: TestTable, verdicts: Sequence[Verdict]) -> float:
+    failed = [verdict for verdict in verdicts if not verdict.passed]
+    if not failed:
+        return test.points
+    if not test.partial:
+        return test.points / 2 if all(verdict.minor for verdict in failed) else 0.0
+    earned = math.fsum(verdict.weight * (1 if verdict.passed else verdict.share) for verdict in verdicts)
+    share = earned / math.fsum(check.weight for check in test.all_checks)
+    # Rounding must not give all the points to a reply that failed a check of tiny weight.
+    return min(test.points * share, math.nextafter(test.points, 0))
+
+
 def _verdicts(test: TestTable, answers: list[Answer]) -> Iterator[Verdict]:
     if not test.all_checks:
         yield Verdict(type="reply", passed=None, reason="The test was only listed, so its checks are not known.")
         return
-    if len(answers) < len(test.conversation):
+    asked = test.asked_turns
+    if len(answers) < len(asked):
         reason = f"The model was still calling tools after {test.max_steps} steps, and gave no answer."
-        yield Verdict(type="max_steps", passed=False, reason=reason, turn=len(answers) + 1 if test.turns else None)
+        stuck_at = list(asked)[len(answers)] if test.turns else None
+        yield Verdict(type="max_steps", passed=False, reason=reason, turn=stuck_at)
         return
-    for number, (turn, answer) in enumerate(zip(test.turns, answers, strict=False), 1):
+    for (number, turn), answer in zip(asked.items(), answers, strict=False):
         yield from (replace(verdict, turn=number) for verdict in _checked(test, turn.checks, answer))
     last = replace(answers[-1], tool_calls=tuple(call for answer in answers for call in answer.tool_calls))
     yield from _checked(test, test.checks, last)

@@ -11,14 +11,16 @@ from msgspec.structs import fields
 
 from merlin_site.suites.records import TestTable
 
-ASKED = ("system", "prompt", "tools", "max_steps", "max_tokens", "temperature")
-GRADED = ("checks", "points", "expected_tool_calls")
+ASKED = ("system", "prompt", "tools", "max_steps", "max_tokens", "temperature", "format", "context_tokens")
+GRADED = ("checks", "points", "expected_tool_calls", "partial")
 LENGTH = 12
 
 
-def hashes(test: TestTable) -> tuple[str, str]:
-    """`ask_hash` and `hash`."""
-    return _hashes(_set_fields(test), [_set_fields(turn) for turn in test.turns])
+def hashes(test: TestTable, row: Mapping[str, Any] | None = None) -> tuple[str, str]:
+    """`ask_hash` and `hash`. The `row` that filled the test counts only if a check reads it."""
+    ask_hash, whole = _hashes(_set_fields(test), [_set_fields(turn) for turn in test.turns])
+    is_read = row and any(check.reads_row for check in test.all_checks)
+    return ask_hash, _digest([whole, row]) if is_read else whole
 
 
 def template_hashes(template: Mapping[str, Any], sha256: str, row: int) -> tuple[str, str]:
@@ -33,6 +35,10 @@ def _hashes(keys: Mapping[str, Any], turns: list[dict[str, Any]], **source: obje
     graded = {key: keys[key] for key in GRADED if key in keys}
     if "checks" in graded:
         graded["checks"] = _undescribed(graded["checks"])
+    if "format" in asked:  # A model writes a schema's keys in their order, so that order is part of the question.
+        asked["format"] = json.dumps(asked["format"], default=str)
+    if any("reply" in turn for turn in turns):
+        asked["replies"] = [turn.get("reply") for turn in turns]
     if turns:
         asked["turns"] = [turn.get("prompt") for turn in turns]
         graded["turns"] = [_undescribed(turn.get("checks", [])) for turn in turns]

@@ -1,11 +1,13 @@
 """Reads one suite file, and refuses what could not be run or graded."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from msgspec import field
 from msgspec.structs import asdict, replace
 
 from merlin_site.checks import schemas
@@ -14,8 +16,11 @@ from merlin_site.decoding import Place, RecordError, convert, read_toml
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
 from merlin_site.suites.datasets import Source, dataset_rows
-from merlin_site.suites.generation import Generator, generated_rows, row_name
+from merlin_site.suites.defaults import ROW_SOURCES, place_in_defaults, validate_defaults, with_defaults
+from merlin_site.suites.expansion import filled_tables, only_these, with_quoted_files, without_empty_rows
+from merlin_site.suites.generation import generated_rows, row_name
 from merlin_site.suites.hashing import hashes, template_hashes
+from merlin_site.suites.named_files import FILE_KEYS, PROMPT_KEYS, NamedFiles, is_template
 from merlin_site.suites.records import (
     MAX_SUITE_BYTES,
     MAX_TESTS,
@@ -35,40 +40,50 @@ from merlin_site.suites.records import (
 _ITEMS = {"checks": "check", "turns": "turn", "tools": "tool", "results": "result"} | {
     kind: f"{kind} example" for kind in ("pass", "half", "fail")
 }
-# The key of a test that names a source of rows, and all the keys that go with it.
-_ROW_SOURCES = {"dataset": Source.__struct_fields__, "generator": Generator.__struct_fields__}
 _LISTS = ("checks", "turns", "tools")
-_TEMPLATE = re.compile(r"\{[{%#]")
 _LOST_BACKSLASH = re.compile(r"\x08|\f(?=[a-z])")
 
 
 class _File(Table, frozen=True, kw_only=True):
     suite: SuiteTable = SuiteTable()
+    defaults: dict[str, Any] = field(default_factory=dict)
     test: tuple[dict[str, Any], ...] = ()
 
 
 def load_suite(
-    path: Path, fetch: Fetch | None = None, *, generate: bool = False, further: Collection[str] = ()
+    path: Path,
+    fetch: Fetch | None = None,
+    *,
+    generate: bool = False,
+    further: Collection[str] = (),
+    root: Path | None = None,
 ) -> Suite:
     """Without `fetch`, rows at a URL are only listed. So are a generator's, unless `generate` asks to run it.
 
     `further` may name generated tests beyond their family's `count`, which the suite then holds too.
+    The files that it names must lie inside `root`, which by default is the suite's own folder.
     """
     file, generate = _read(path), generate or fetch is not None
+    files, tables = NamedFiles(path.parent, root), [with_defaults(own, file.defaults) for own in file.test]
     tests: dict[str, Test] = {}
-    for number, table in enumerate(file.test, 1):
+    remarks: list[str] = []
+    for number, (own, table) in enumerate(zip(file.test, tables, strict=True), 1):
         try:
             _refuse_lost_backslashes(table, ())
-            for test in _tests(table, path.parent, fetch, generate, further):
+            made, remark = _tests(table, files, fetch, generate, further)
+            for test in made:
                 _add(test, tests)
         except RecordError as error:
-            raise UserError(f"{shown(path)}: {_where(table, number, error.place)}: {_problem(error)}") from error
+            where = _where(own, number, error.place, file.defaults)
+            raise UserError(f"{shown(path)}: {where}: {_problem(error)}") from error
         except UserError as error:
-            raise type(error)(f"{shown(path)}: {_where(table, number, ())}: {error}") from error
-    downloads = any(Source.of(table).is_remote for table in file.test if "dataset" in table)
+            raise type(error)(f"{shown(path)}: {_where(own, number, (), {})}: {error}") from error
+        if remark:
+            remarks.append(f"{shown(path)}: {_where(own, number, (), {})}: {remark}")
+    downloads = any(Source.of(table).is_remote for table in tables if "dataset" in table)
     only_listed = (downloads and fetch is None) or any(not test.all_checks for test in tests.values())
     facts = {"fetched": not only_listed, "downloads": downloads, **asdict(file.suite)}
-    return Suite(name=path.stem, path=path, tests=tuple(tests.values()), **facts)
+    return Suite(name=path.stem, path=path, tests=tuple(tests.values()), root=root, remarks=tuple(remarks), **facts)
 
 
 def _read(path: Path) -> _File:
@@ -79,8 +94,9 @@ def _read(path: Path) -> _File:
         raise UserError(f"{shown(path)}: {slip}")
     try:
         file = convert(document, _File)
+        validate_defaults(file.defaults)
     except RecordError as error:
-        table = "[suite]: " if error.place[:1] == ("suite",) else ""
+        table = f"[{error.place[0]}]: " if error.place[:1] in (("suite",), ("defaults",)) else ""
         raise UserError(f"{shown(path)}: {table}{error.problem}") from error
     if not file.test:
         raise UserError(f"{shown(path)}: no tests; add a [[test]] with a name, a prompt and a check")
@@ -124,16 +140,13 @@ def _add(test: Test, tests: dict[str, Test]) -> None:
     tests[test.name] = test
 
 
-def _plain_test(table: dict[str, Any]) -> Test:
-    test = _runnable(table)
-    return _loaded(test, hashes(test), {})
-
-
 def _runnable(table: dict[str, Any]) -> TestTable:
     for key in _LISTS:
         if isinstance(table.get(key), dict):
             raise RecordError((), f"begin each {_ITEMS[key]} with [[test.{key}]], in double brackets")
     test = convert(table, TestTable)
+    if test.prompt_file or test.system_file or any(turn.prompt_file for turn in test.turns):
+        raise RecordError((), "the path of a file holds braces that no row fills in; write it out")
     if test.prompt and test.turns:
         raise RecordError((), 'it has both "prompt" and turns; make the prompt the first of the [[test.turns]]')
     if not all(turn.prompt.strip() for turn in test.conversation):
@@ -151,6 +164,8 @@ def _runnable(table: dict[str, Any]) -> TestTable:
         named = [c.arguments for c in test.all_checks if isinstance(c, ToolCheck) and c.name == tool.name]
         for arguments in (*named, *(canned.arguments for canned in tool.results)):
             _refuse_unmatchable(arguments, tool)
+    if not test.partial and any(check.weight != 1 for check in test.all_checks):
+        raise RecordError((), 'a check\'s "weight" counts only with partial credit; add partial = true to the test')
     if all(check.minor for check in test.all_checks):
         raise RecordError((), 'every check is minor, so any reply would earn points; remove "minor" from one')
     return test
@@ -173,71 +188,72 @@ def _loaded(test: TestTable, both_hashes: tuple[str, str], row: dict[str, Any], 
 
 
 def _tests(
-    table: dict[str, Any], folder: Path, fetch: Fetch | None, generate: bool, further: Collection[str]
-) -> Iterable[Test]:
+    table: dict[str, Any], files: NamedFiles, fetch: Fetch | None, generate: bool, further: Collection[str]
+) -> tuple[Iterable[Test], str | None]:
+    """With a remark on any rows that were left out."""
     _refuse_keys_of_other_sources(table)
-    if "dataset" in table:
-        return _row_tests(table, dataset_rows(table, folder, fetch))
+    table = files.inlined(table, PROMPT_KEYS)  # A prompt's file is a template, and a grader's file is not.
     if "generator" in table:
-        return _row_tests(table, generated_rows(table, folder, run=generate, further=further))
-    return [_plain_test(table)]
+        return _pinned_tests(table, generated_rows(table, files.folder, run=generate, further=further), files), None
+    if "dataset" not in table:
+        test = _runnable(files.inlined(with_quoted_files(table, files)))
+        return [_loaded(test, hashes(test), {})], None
+    rows = dataset_rows(table, files.folder, fetch)
+    if rows.source_hash:
+        return _pinned_tests(table, rows, files), None
+    kept, remark = without_empty_rows(table, list(rows.items))
+    filled = _filled(table, kept, files, files.text)
+    return (_loaded(test, hashes(test, row.values), row.values or {}, table["name"]) for row, test in filled), remark
 
 
 def _refuse_keys_of_other_sources(table: dict[str, Any]) -> None:
-    if _ROW_SOURCES.keys() <= table.keys():
+    if ROW_SOURCES.keys() <= table.keys():
         raise RecordError((), 'it has both "dataset" and "generator"; remove one')
     for key in table:
-        sources = [source for source, keys in _ROW_SOURCES.items() if key in keys]
+        sources = [source for source, keys in ROW_SOURCES.items() if key in keys]
         if sources and not any(source in table for source in sources):
             wanted = " or a ".join(f'"{source}"' for source in sources)
             raise RecordError((), f'"{key}" is only for a test with a {wanted}; remove it')
 
 
-def _row_tests(table: dict[str, Any], rows: Rows) -> Iterator[Test]:
-    listing = _listing(table) if rows.source_hash else None
-    fill = None
-    for row in rows.items:
-        if listing and row.values is None:
-            test = replace(listing, name=row_name(listing.name, row.number))
-        else:
-            fill = fill or _filler(table)
-            test = fill(row)
-        both = template_hashes(table, rows.source_hash, row.number) if rows.source_hash else hashes(test)
+def _pinned_tests(table: dict[str, Any], rows: Rows, files: NamedFiles) -> Iterator[Test]:
+    """The tests of a generator or of a dataset at a URL, whose hashes are known without the rows."""
+    listing, items, named = _listing(table), list(rows.items), set[str]()
+    hashed = files.pinned(files.inlined(table), named)
+    made: Iterable[tuple[TestRow, TestTable]]
+    if all(row.values is None for row in items):
+        made = ((row, replace(listing, name=row_name(listing.name, row.number))) for row in items)
+    else:
+        made = _filled(table, items, files, only_these(named, files))
+    for row, test in made:
+        both = template_hashes(hashed, rows.source_hash or "", row.number)
         yield _loaded(replace(test, level=row.level), both, row.values or {}, table["name"])
 
 
-def _filler(table: dict[str, Any]) -> Callable[[TestRow], TestTable]:
-    from merlin_site.suites.templates import Template  # Imports Jinja.
-
-    template = Template(table)
-
-    def fill(row: TestRow) -> TestTable:
-        try:
-            filled = template.fill(({"level": row.level} if row.level else {}) | (row.values or {}))
-            if not _is_template(table.get("name")) and isinstance(table.get("name"), str):
-                filled["name"] = row_name(table["name"], row.number)
-            return _runnable(filled)
-        except RecordError as error:
-            raise RecordError(error.place, f"{row.place}: {error.problem}") from error
-
-    return fill
+def _filled(
+    table: dict[str, Any], rows: Sequence[TestRow], files: NamedFiles, read_file: Callable[[str], str]
+) -> Iterator[tuple[TestRow, TestTable]]:
+    with closing(filled_tables(table, rows, read_file)) as tables:
+        for row in rows:
+            try:
+                yield row, _runnable(files.inlined(next(tables)))
+            except RecordError as error:
+                raise RecordError(error.place, f"{row.place}: {error.problem}") from error
 
 
 def _listing(table: dict[str, Any]) -> TestTable:
     """What is known of the tests without their rows."""
-    for key in ("name", "description", "points"):
-        if _is_template(table.get(key)):
-            raise RecordError((), f'"{key}" must be known before the rows are; write it without a template')
     turns = table.get("turns", [])
     if not isinstance(turns, list) or not all(isinstance(turn, dict) for turn in turns):
         raise RecordError((), "begin each turn with [[test.turns]], in double brackets")
-    from_rows = ("system", "prompt", "turns", "checks", "tools", "examples")
-    known = {key: value for key, value in table.items() if key not in from_rows and not _is_template(value)}
+    checks = [check for part in (table, *turns) if isinstance(part.get("checks"), list) for check in part["checks"]]
+    for part in (table, *turns, *(check for check in checks if isinstance(check, dict))):
+        for key in ("name", "description", "points", *FILE_KEYS) if part is table else FILE_KEYS:
+            if is_template(part.get(key)):
+                raise RecordError((), f'"{key}" must be known before the rows are; write it without a template')
+    from_rows = ("system", "prompt", "turns", "checks", "tools", "examples", "format")
+    known = {key: value for key, value in table.items() if key not in from_rows and not is_template(value)}
     return convert(known, TestTable)
-
-
-def _is_template(value: object) -> bool:
-    return isinstance(value, str) and _TEMPLATE.search(value) is not None
 
 
 def _problem(error: RecordError) -> str:
@@ -248,10 +264,12 @@ def _problem(error: RecordError) -> str:
     return error.problem
 
 
-def _where(table: dict[str, Any], number: int, place: Place) -> str:
+def _where(table: dict[str, Any], number: int, place: Place, defaults: dict[str, Any]) -> str:
     """Such as: test "fib", turn 1, check 2."""
     name = table.get("name")
     steps = [f'test "{name}"' if isinstance(name, str) and not name_fault(name) else f"test {number}"]
+    if inherited := place_in_defaults(place, table, defaults):
+        steps, place = [*steps, "[defaults]"], inherited
     for key, index in pairwise(place):
         if isinstance(index, int):
             steps.append(f"{_ITEMS.get(str(key), 'item')} {index + 1}")

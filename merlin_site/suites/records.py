@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -22,6 +22,7 @@ Limit = Annotated[int, Meta(ge=1)]
 TestCount = Annotated[int, Meta(ge=1, le=MAX_TESTS)]
 Level = Annotated[int, Meta(ge=1, le=1000)]
 Levels = Level | Annotated[tuple[Level, ...], Meta(min_length=1)]
+Format = Literal["json"] | dict[str, Any]
 
 Fetch = Callable[[str, str], bytes]
 """The content of a URL, given its SHA-256."""
@@ -52,9 +53,17 @@ class SuiteTable(Table, frozen=True, kw_only=True):
 class Turn(Table, frozen=True, kw_only=True):
     """One message from the user."""
 
-    prompt: Text
+    prompt: str = ""
+    prompt_file: Text | None = None
+    """A file that holds the prompt, as a path from the suite's folder."""
+    reply: Text | None = None
+    """What the assistant says to it. The model is then not asked, and sees this as its own earlier reply."""
     checks: tuple[Check, ...] = ()
     """Applied to the reply that ends this turn, and to the turn's tool calls."""
+
+    def __post_init__(self) -> None:
+        if self.reply is not None and self.checks:
+            raise ValueError('a written "reply" is not graded; move the checks to a turn that the model answers')
 
 
 class ToolResult(Table, frozen=True, kw_only=True):
@@ -124,6 +133,10 @@ class TestTable(Table, frozen=True, kw_only=True):
     """The system prompt."""
     prompt: str = ""
     """The user's message."""
+    system_file: Text | None = None
+    """A file that holds the system prompt, as a path from the suite's folder."""
+    prompt_file: Text | None = None
+    """A file that holds the prompt, as a path from the suite's folder."""
     turns: tuple[Turn, ...] = ()
     """Several messages, in place of `prompt`."""
     checks: tuple[Check, ...] = ()
@@ -136,7 +149,13 @@ class TestTable(Table, frozen=True, kw_only=True):
     max_tokens: Annotated[int, Meta(ge=1, le=1_000_000)] = 1024
     """The limit on each reply."""
     temperature: Annotated[float, Meta(ge=0, le=2)] = 0.0
+    format: Format | None = None
+    """Either "json" or a JSON Schema, which is sent as the server's structured output."""
+    context_tokens: Annotated[int, Meta(ge=1, le=100_000_000)] | None = None
+    """The context that the prompt and the reply need. Ollama is asked for it where its usual one is smaller."""
     points: Annotated[float, Meta(gt=0, le=1_000_000)] = 1.0
+    partial: bool = False
+    """A reply that fails earns the weighted share of the checks that it passes."""
     examples: Examples = Examples()
     dataset: Text | None = None
     """A JSON Lines or CSV file, as a path from the suite's folder or a URL. The test's strings become templates."""
@@ -160,10 +179,19 @@ class TestTable(Table, frozen=True, kw_only=True):
             raise ValueError(fault)
         if len({tool.name for tool in self.tools}) < len(self.tools):
             raise ValueError("two tools have the same name; rename one")
+        if self.turns and self.turns[-1].reply is not None:
+            raise ValueError('the last turn has a written "reply", so the model has nothing to say; remove it')
+        if isinstance(self.format, dict):
+            _validate_format(self.format)
 
     @property
     def conversation(self) -> tuple[Turn, ...]:
         return self.turns or (Turn(prompt=self.prompt),)
+
+    @property
+    def asked_turns(self) -> dict[int, Turn]:
+        """The turns that the model answers, by their number from 1."""
+        return {number: turn for number, turn in enumerate(self.conversation, 1) if turn.reply is None}
 
     @property
     def all_checks(self) -> tuple[Check, ...]:
@@ -172,6 +200,17 @@ class TestTable(Table, frozen=True, kw_only=True):
     @property
     def runs_code(self) -> bool:
         return any(check.runs_code for check in self.all_checks)
+
+
+def _validate_format(schema: dict[str, Any]) -> None:
+    try:
+        json.dumps(schema, allow_nan=False)
+    except (TypeError, ValueError):
+        raise ValueError('"format" holds a date, inf or nan, which JSON cannot carry; put it in quotes') from None
+    try:
+        schemas.validate(schema, strict=True)
+    except ValueError as error:
+        raise ValueError(f'"format": {error}') from None
 
 
 class Test(TestTable, frozen=True, kw_only=True):
@@ -214,3 +253,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     and hashes, but no rendered prompts or checks. A dataset's are absent if the file does not give `rows`."""
     downloads: bool = False
     """It has a dataset at a URL."""
+    root: Path | None = None
+    """The project's folder, inside which the files that it names must lie."""
+    remarks: tuple[str, ...] = ()
+    """What its author should know, such as the rows that were left out."""

@@ -2,22 +2,32 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 import jinja2
 import msgspec
 import msgspec.inspect as shapes
+from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from merlin_site.decoding import Place, RecordError, shapes_at
-from merlin_site.errors import suggest
+from merlin_site.errors import UserError, suggest
+from merlin_site.suites.bounded import TooCostlyError, bounded
 from merlin_site.suites.datasets import AmbiguousNumber, Source
 from merlin_site.suites.records import TestTable
 
 Fill = Callable[[dict[str, Any]], Any]
 
+MAX_CPU_S = 2
+MAX_MEMORY_MIB = 256
+MAX_TEST_CHARS = 20_000_000
+MAX_TOTAL_CHARS = 1_000_000_000
+_SIMPLIFY = "look for a long loop, a large power or a value that is repeated"
+_WHOLE_ROW = object()
 _ONE_EXPRESSION = re.compile(r"\{\{(?![-+])((?:(?!\{\{|\}\}).)*)(?<![-+])\}\}", re.DOTALL)
 
 
@@ -45,28 +55,97 @@ del _JINJA.filters["random"], _JINJA.globals["lipsum"]
 
 
 class Template:
-    """A test's table, compiled once for all its rows."""
+    """A test's table. `read_file` serves `file("path")`, and `only` chooses the texts that are templates."""
 
-    def __init__(self, table: dict[str, Any]) -> None:
-        self._table = table
-        self._shape = shapes.type_info(TestTable)
-        self._fill = self._compile(table, ())
+    def __init__(
+        self,
+        table: dict[str, Any],
+        read_file: Callable[[str], str] | None = None,
+        only: Callable[[str], bool] = lambda text: "{" in text,
+    ) -> None:
+        self._table, self._only = table, only
+        self._names = {"file": read_file} if read_file else {}
+        self._texts: list[tuple[str, Place]] = []
+        self._build = self._builder(table, ())
 
     def fill(self, row: dict[str, Any]) -> dict[str, Any]:
-        """A column such as "Question Text" is both `question_text` and `row["Question Text"]`."""
-        filled: dict[str, Any] = self._fill({"row": row} | {_identifier(key): row[key] for key in row} | row)
+        (filled,) = self.fill_each([row])
         return filled
 
-    def _compile(self, value: Any, place: Place) -> Fill:
+    def fill_each(self, rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        """Jinja works out constants as it compiles, so even that is done within the limits."""
+        try:
+            for values in bounded(lambda: self._values(rows), cpu_s=MAX_CPU_S, memory_mib=MAX_MEMORY_MIB):
+                yield self._build(values)
+        except TooCostlyError as error:
+            raise RecordError((), f"a template {error}; {_SIMPLIFY}") from error
+
+    def _values(self, rows: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
+        """A column such as "Question Text" is both `question_text` and `row["Question Text"]`."""
+        shape, total = shapes.type_info(TestTable), 0
+        fills = [_compile_text(text, place, shapes_at(shape, self._table, place)) for text, place in self._texts]
+        for row in rows:
+            names = self._names | {"row": row} | {_identifier(key): row[key] for key in row} | row
+            if self._names and names["file"] is not self._names["file"]:
+                names["file"] = _callable_cell(names["file"], self._names["file"])
+            values = [fill(names) for fill in fills]
+            size = sum(len(value if isinstance(value, str) else repr(value)) for value in values)
+            if size > MAX_TEST_CHARS:
+                raise TooCostlyError(f"gives more than the limit of {MAX_TEST_CHARS:,} characters for one test")
+            if (total := total + size) > MAX_TOTAL_CHARS:
+                raise TooCostlyError(f"gives more than the limit of {MAX_TOTAL_CHARS:,} characters for all the rows")
+            yield values
+
+    def _builder(self, value: Any, place: Place) -> Callable[[list[Any]], Any]:
+        """A function that puts the templates' values back in their places."""
         if isinstance(value, dict):
-            keys = {key: self._compile(item, (*place, key)) for key, item in value.items()}
-            return lambda row: {key: fill(row) for key, fill in keys.items()}
+            keys = {key: self._builder(item, (*place, key)) for key, item in value.items()}
+            return lambda values: {key: build(values) for key, build in keys.items()}
         if isinstance(value, list):
-            items = [self._compile(item, (*place, index)) for index, item in enumerate(value)]
-            return lambda row: [fill(row) for fill in items]
-        if isinstance(value, str) and "{" in value and place[0] not in Source.__struct_fields__:
-            return _compile_text(value, place, shapes_at(self._shape, self._table, place))
-        return lambda row: value
+            items = [self._builder(item, (*place, index)) for index, item in enumerate(value)]
+            return lambda values: [build(values) for build in items]
+        if isinstance(value, str) and self._only(value) and place[0] not in Source.__struct_fields__:
+            self._texts.append((value, place))
+            return itemgetter(len(self._texts) - 1)
+        return lambda values: value
+
+
+def _callable_cell(cell: object, read_file: Callable[[str], str]) -> object:
+    """A column that is named "file" keeps its name, and `file(file)` reads the file that it names."""
+    if not isinstance(cell, str):
+        return cell
+    named = _FileCell(cell)
+    named.read_file = read_file
+    return named
+
+
+class _FileCell(str):
+    read_file: Callable[[str], str]
+
+    def __call__(self, name: str) -> str:
+        return self.read_file(str(name))
+
+
+def columns_used(texts: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """Those of `columns` that these templates read."""
+    names: set[object] = set()
+    for text in texts:
+        with suppress(jinja2.TemplateSyntaxError, RecursionError):  # Filling it in will name the fault.
+            names.update(_names_read(_JINJA.parse(text)))
+    return [column for column in columns if names & {column, _identifier(column), _WHOLE_ROW}]
+
+
+def _names_read(node: nodes.Node) -> Iterator[object]:
+    match node:
+        case nodes.Getitem(node=nodes.Name(name="row"), arg=nodes.Const(value=name)):
+            yield name
+        case nodes.Getattr(node=nodes.Name(name="row"), attr=name) if not hasattr(dict, name):
+            yield name
+        case nodes.Name(name=name):
+            yield _WHOLE_ROW if name == "row" else name
+        case _:
+            for child in node.iter_child_nodes():
+                yield from _names_read(child)
 
 
 def _compile_text(text: str, place: Place, allowed: list[shapes.Type]) -> Fill:
@@ -82,6 +161,8 @@ def _compile_text(text: str, place: Place, allowed: list[shapes.Type]) -> Fill:
         ) from error
     except (RecursionError, SyntaxError) as error:
         raise RecordError(place, "a template is nested too deeply; simplify it") from error
+    except ValueError as error:  # Python refuses to write out a constant of thousands of digits.
+        raise RecordError(place, f"a template holds a number that is too large; {_SIMPLIFY}") from error
     fit = _fitting(place, allowed)
 
     def fill(row: dict[str, Any]) -> Any:
@@ -89,8 +170,10 @@ def _compile_text(text: str, place: Place, allowed: list[shapes.Type]) -> Fill:
             return fit(render(row))
         except jinja2.UndefinedError as error:
             raise RecordError(place, _undefined(str(error), row)) from error
-        except ValueError as error:
+        except (ValueError, UserError) as error:
             raise RecordError(place, str(error)) from error
+        except MemoryError:
+            raise
         except Exception as error:  # An expression can raise whatever Python's operators do.
             raise RecordError(place, f"{str(error) or type(error).__name__}; mend the template or the row") from error
 
@@ -104,7 +187,7 @@ def _identifier(column: str) -> str:
 
 def _undefined(message: str, row: dict[str, Any]) -> str:
     if missing := re.fullmatch(r"'(.*)' is undefined", message):
-        columns = [name for name in row if name.isidentifier() and name != "row"]
+        columns = [name for name in row if name.isidentifier() and name != "row" and not callable(row[name])]
         return f'no column "{missing[1]}"; {suggest(missing[1], columns)}'
     return f"{message}; mend the template or the row"
 
@@ -114,6 +197,8 @@ def _fitting(place: Place, allowed: list[shapes.Type]) -> Callable[[Any], Any]:
     kinds = {type(shape) for shape in allowed} - {shapes.NoneType}
     if kinds == {shapes.StrType}:
         return _as_text
+    if place == ("format",):
+        return lambda value: json.loads(value) if isinstance(value, str) and "{" in value else _as_data(value)
     if kinds == {shapes.StrType, shapes.VarTupleType}:
         return lambda value: _as_data(value) if isinstance(value, list | tuple) else _as_text(value)
     if kinds == {shapes.IntType, shapes.FloatType, shapes.StrType} and place[-1] == "value":

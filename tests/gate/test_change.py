@@ -4,7 +4,9 @@ import shlex
 
 import pytest
 
+from merlin_site.config import load_config
 from merlin_site.gate import report
+from merlin_site.gate.base import read_base
 from tests.archives import Run
 
 BOTH = ["a", "b"]
@@ -375,3 +377,14 @@ def test_an_unknown_revision_or_no_repository_is_a_usage_error(gated):
     assert "git checkout" in gated.project.run("gate", "--base", "main", status=2).stderr
     gated.commit()
     assert 'no revision "--all"' in gated.project.run("gate", "--base=--all", status=2).stderr
+
+
+def test_the_base_has_its_own_version_of_a_file_that_a_suite_names(gated):
+    suite = gated.root / "suites/basic.toml"
+    suite.write_text(suite.read_text().replace('prompt = "Answer."', """prompt = '{{ file("../link.txt") }}'"""))
+    prompt = gated.project.write("prompts/p.txt", "Before")
+    (gated.root / "link.txt").symlink_to("prompts/p.txt")
+    gated.commit(gated.root.parent)
+    prompt.write_text("After")
+    base = read_base(load_config(gated.root), "main")
+    assert ([test.prompt for test in base.suites["basic"].tests], base.notices) == (["Before"] * 2, ())

@@ -75,7 +75,6 @@ def test_rows_as_people_save_them_give_the_same_tests(tmp_path, name, data):
             'check 1: r.csv, line 2: no column "answer"; did you mean "answers"',
         ),
         ("r.csv", CSV.replace(",4", ",n/a"), 'check 1: r.csv, line 2: "value" is not a number'),
-        ("r.csv", CSV + ",3\n", 'line 5: "prompt" is missing or blank'),
         ("r.csv", SEMICOLONS + "Pi;3,142\n", 'line 5: "3,142" could hold decimals or thousands'),
         ("r.csv", SEMICOLONS + "Far;1.200\n", 'line 5: "1.200" could hold decimals or thousands'),
         ("r.tsv", "question\tanswer\nPi\t3,142\n", 'line 2: "3,142" could hold decimals or thousands'),
@@ -114,7 +113,7 @@ def test_wrong_rows_are_refused_with_their_line(tmp_path, name, data, message):
         ("prompt", f"sha256 = '{'0' * 64}'\nprompt", f"its SHA-256 is {hashlib.sha256(CSV.encode()).hexdigest()}"),
         ("prompt", "sha256 = 'abc'\nprompt", "64 hexadecimal digits"),
         ("FILE", "http://127.0.0.1:9/r.csv", 'needs "sha256"'),
-        ('"FILE"', f'"http://127.0.0.1:9/r.csv"\nsha256 = "{"0" * 64}"\npoints = "{{{{ n }}}}"', "without a download"),
+        ('"FILE"', f'"http://127.0.0.1:9/r.csv"\nsha256 = "{"0" * 64}"\npoints = "{{{{ n }}}}"', "without a template"),
     ],
     ids=lambda value: value[:30],
 )

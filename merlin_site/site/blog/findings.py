@@ -91,7 +91,7 @@ def _entrant(snapshot: Snapshot, pool: Pool, found: Figure) -> Entrant:
     tests = [test for key, test in pool.tests.items() if key[0] in snapshot.suites]
     pooled = [seen for test in tests for seen in test.observations]
     outcomes: Counter[str] = Counter(seen.row.status for seen in pooled)
-    outcomes["form"] = sum(seen.row.status == "fail" and seen.row.score > 0 for seen in pooled)
+    outcomes["form"] = sum(seen.row.status == "fail" and seen.row.score > 0 and not seen.row.partial for seen in pooled)
     borrowed = [seen.at for seen in pooled if seen.result.run != snapshot.plan.run]
     return Entrant(
         provider=pool.provider,

@@ -1,0 +1,95 @@
+"""The files that a test names with `prompt_file`, `system_file`, `tests_file` or `file("path")`."""
+
+import hashlib
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from merlin_site.checks import sources
+from merlin_site.decoding import Place, RecordError
+from merlin_site.errors import UserError
+from merlin_site.files import bundled
+from merlin_site.project_files import project_text
+
+PROMPT_KEYS = {"prompt_file": "prompt", "system_file": "system"}
+FILE_KEYS = PROMPT_KEYS | {"tests_file": "tests"}
+"""Each key that names a file, and the key whose text that file holds."""
+_TEMPLATE = re.compile(r"\{[{%#]")
+_BEGINS_WITH_FILE = re.compile(r"""\{\{-?\s*file\(\s*["']""")
+_BRACES = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
+_FILE_CALL = re.compile(r"""\bfile\(\s*(["'])([^"'\\]+)\1\s*\)""")
+
+
+def is_template(value: object) -> bool:
+    return isinstance(value, str) and _TEMPLATE.search(value) is not None
+
+
+def quotes_a_file(value: object) -> bool:
+    """Whether a text, or any text in a table, holds `{{ file("path") }}`. That makes it a template in any test."""
+    if isinstance(value, dict | list):
+        return any(map(quotes_a_file, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and _BEGINS_WITH_FILE.search(value) is not None
+
+
+class NamedFiles:
+    """Reads files by their path from a suite's folder, each only once."""
+
+    def __init__(self, folder: Path, root: Path | None = None) -> None:
+        is_shipped = root is not None and folder == bundled("suites") and not folder.is_relative_to(root)
+        self.folder = folder
+        self.root = folder if root is None or is_shipped else root
+        """The folder that a file must lie inside."""
+        self._texts: dict[str, str] = {}
+
+    def text(self, name: object) -> str:
+        if not isinstance(name, str) or not name:
+            raise UserError("a file's path must be text in \"quotes\", from the suite's folder")
+        if name not in self._texts:
+            self._texts[name] = project_text(self.folder / name, self.root)
+        return self._texts[name]
+
+    def inlined(self, table: dict[str, Any], keys: Collection[str] = FILE_KEYS, place: Place = ()) -> dict[str, Any]:
+        """The test with each file's text in place of its path. A path that a row has yet to fill in is left."""
+        done = dict(table)
+        for key in keys:
+            if key in table and self._may_name(key, table, place) and not is_template(table[key]):
+                done[FILE_KEYS[key]] = self._text_for(key, done.pop(key), table, place)
+        for key in ("turns", "checks"):
+            if isinstance(items := table.get(key), list):
+                done[key] = [
+                    self.inlined(item, keys, (*place, key, index)) if isinstance(item, dict) else item
+                    for index, item in enumerate(items)
+                ]
+        return done
+
+    def pinned(self, value: Any, named: set[str]) -> Any:
+        """`value` with the hash of each `file("path")` in place of its path, which is added to `named`."""
+
+        def pin(call: re.Match[str]) -> str:
+            named.add(call[2])
+            return f"file({hashlib.sha256(self.text(call[2]).encode()).hexdigest()})"
+
+        if isinstance(value, dict):
+            return {key: self.pinned(item, named) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.pinned(item, named) for item in value]
+        return _BRACES.sub(lambda braces: _FILE_CALL.sub(pin, braces[0]), value) if isinstance(value, str) else value
+
+    @staticmethod
+    def _may_name(key: str, table: dict[str, Any], place: Place) -> bool:
+        """Anywhere else the key stays, and is refused as unknown."""
+        if key == "tests_file":
+            return table.get("type") == "python"
+        return not place or (key == "prompt_file" and place[-2] == "turns")
+
+    def _text_for(self, key: str, name: object, table: dict[str, Any], place: Place) -> str:
+        if FILE_KEYS[key] in table:
+            raise RecordError((*place, key), f'it has both "{FILE_KEYS[key]}" and "{key}"; remove one')
+        try:
+            text = self.text(name)
+            if key == "tests_file":
+                sources.validate_tests(text, str(name))
+        except (UserError, ValueError) as error:
+            raise RecordError((*place, key), str(error)) from error
+        return text
