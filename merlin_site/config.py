@@ -13,10 +13,13 @@ from msgspec.structs import replace
 from merlin_site.decoding import RecordError, convert, read_toml
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
+from merlin_site.hosts import is_private
 
 FILE = "fledge.toml"
 LOCAL_FILE = "fledge.local.toml"
 MAX_BYTES = 2**20
+MARGIN_POINTS = 10.0
+MAX_TRIAL_TESTS = 10_000
 
 # The upper bounds keep out TOML's inf and nan.
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
@@ -37,6 +40,7 @@ class Bench(Table, frozen=True, kw_only=True):
     suites_dir: Text = "suites"
     builtin_suites: bool = True
     results_dir: Text = "results"
+    cost_per_hour: Amount | None = None
 
 
 class Prices(Struct, frozen=True, kw_only=True):
@@ -139,6 +143,11 @@ class Campaign(Table, frozen=True, kw_only=True):
 class Role(Table, frozen=True, kw_only=True):
     provider: str
     suites: tuple[str, ...] = ()
+    max_vram_gb: Positive | None = None
+    max_latency_ms: Positive | None = None
+    needs: tuple[Literal["tools"], ...] = ()
+    margin_points: Annotated[float, Meta(gt=0, le=100)] = MARGIN_POINTS
+    tolerate_points: Annotated[float, Meta(ge=0, le=100)] | None = None
 
 
 class Gate(Table, frozen=True, kw_only=True):
@@ -186,6 +195,10 @@ class Config(Struct, frozen=True, kw_only=True):
     @property
     def results_dir(self) -> Path:
         return self.root / self.bench.results_dir
+
+    def ollama_provider(self, tag: str) -> Provider:
+        """For a model that has no table of its own."""
+        return _priced(Provider(type="ollama", model=tag), self.bench)
 
 
 def load_config(project: Path | None = None) -> Config:
@@ -265,7 +278,17 @@ def _providers(document: dict[str, Any]) -> dict[str, Provider]:
     for name, table in _keys(document, "providers").items():
         if "max_context_tokens" in table and "grow_context" not in table:
             providers[name] = replace(providers[name], grow_context=False)
-    return providers
+    bench = _table(document, Bench, "bench")
+    return {name: _priced(provider, bench) for name, provider in providers.items()}
+
+
+def _priced(provider: Provider, bench: Bench) -> Provider:
+    """A local model that sets no price of its own takes the project's."""
+    is_local = is_private(provider.base_url) if provider.base_url else provider.type in ("ollama", "embedded")
+    is_cloud_link = re.search(r"[:-]cloud$", provider.model)  # A local Ollama hands these on to its cloud.
+    if is_local and not is_cloud_link and not provider.api_key_env and provider.prices == Prices():
+        return replace(provider, cost_per_hour=bench.cost_per_hour)
+    return provider
 
 
 def _check_names(config: Config) -> None:

@@ -20,6 +20,7 @@ COMMANDS = {
     "check": "Validate configuration, suites and results.",
     "plan": "Write a run's plan without running it.",
     "bench": "Run suites against models, or show their history.",
+    "trial": "Try a model against each role's holder, until the verdict is known.",
     "show": "Show the newest prompts, replies and verdicts.",
     "compare": "Compare two providers on the tests that both ran.",
     "roster": "Say for each role whether to swap its model.",
@@ -79,6 +80,7 @@ def main(project: Path | None) -> None:
     \b
     merlin demo                       see the whole job on two small models
     merlin bench --model llama3.2:3b  benchmark a model that Ollama holds
+    merlin trial qwen3:4b --pull      decide whether a new model should take a role
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

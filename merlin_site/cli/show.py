@@ -15,6 +15,7 @@ from merlin_site.messages import Message
 from merlin_site.replies import QUIRKS
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import Row
+from merlin_site.scores.answers import AnswerLog
 from merlin_site.scores.history import History
 from merlin_site.terminal import one_line, print_json, say
 
@@ -32,7 +33,7 @@ def command(config: Config, provider: str, suite: str, test: str | None, as_json
     merlin show llama3.2:3b hercules
     merlin show llama3.2:3b hercules code_debug
     """
-    history = History(config)
+    history = History(config).with_trials()
     newest = _newest(history, provider, suite, test)
     rows = list(zip(newest, history.archive.rows(newest), strict=True))
     if as_json:
@@ -41,7 +42,7 @@ def command(config: Config, provider: str, suite: str, test: str | None, as_json
         say("\n\n".join("\n".join(_lines(config, seen, row)) for seen, row in rows))
 
 
-def _newest(history: History, provider: str, suite: str, test: str | None) -> list[Observation]:
+def _newest(history: AnswerLog, provider: str, suite: str, test: str | None) -> list[Observation]:
     """Every repeat of each test, from the newest run that holds it, on whichever set-up."""
     newest = history.newest(provider, suite)
     history.report_faults()

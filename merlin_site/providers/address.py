@@ -1,12 +1,12 @@
 """Where a provider is, and which key may be sent there."""
 
-import ipaddress
 import os
-import platform
 from urllib.parse import urlsplit
 
 from merlin_site.config import Provider
 from merlin_site.errors import UserError
+from merlin_site.hosts import is_private as is_private
+from merlin_site.hosts import is_this_machine as is_this_machine
 from merlin_site.providers.faults import UnavailableError
 from merlin_site.providers.kind import kind_of
 
@@ -55,28 +55,7 @@ def read_key(variable: str | None) -> str | None:
     return key
 
 
-def is_this_machine(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    ip = _ip(host)
-    return ip.is_loopback or ip.is_unspecified if ip else host in ("localhost", platform.node().lower())
-
-
-def is_private(url: str) -> bool:
-    """On this machine or its own network, going by the address alone."""
-    host = urlsplit(url).hostname or ""
-    ip = _ip(host)
-    own_domain = "." not in host or host.endswith((".local", ".lan", ".internal", ".home.arpa", ".ts.net"))
-    return not ip.is_global if ip else own_domain or is_this_machine(url)
-
-
 def server_id(url: str) -> str:
     """The same for every spelling of a server on this machine, and for each of its protocols."""
     parts = urlsplit(url)
     return f"{'localhost' if is_this_machine(url) else parts.hostname}:{parts.port or parts.scheme}"
-
-
-def _ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(host)
-    except ValueError:
-        return None

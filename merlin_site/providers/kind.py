@@ -62,7 +62,7 @@ class Connection(ABC):
     """A provider, ready to be asked. `model` and `settings` are kept up to date with what its replies reveal."""
 
     def __init__(self, provider: Provider, facts: Facts, *, place: str, is_here: bool) -> None:
-        self.provider, self.facts, self.model = provider, facts, facts.model
+        self.provider, self.facts, self.model = provider, facts, replace(facts.model, tools=facts.tools)
         self.settings = kind_of(provider).settings(provider, facts)
         self.place = place
         """What the model runs on, such as a server's address. Unless it is hosted, runs take turns on it."""

@@ -49,6 +49,8 @@ class Entry(Struct, kw_only=True, gc=False):
     started_at: Time
     provider: str = ""
     suite: str = ""
+    challenger: str = ""
+    """Set on the plan of a trial."""
     path: str = ""
     """From the archive's folder, with forward slashes."""
 

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from merlin_site.checks.verdict import Verdict
-from merlin_site.config import Prices
+from merlin_site.config import MARGIN_POINTS, Prices, Role
 from merlin_site.messages import Message
 from merlin_site.replies import read_reply
 
@@ -50,6 +50,8 @@ class Model(Struct, frozen=True, kw_only=True):
     load_ms: Amount | None = None
     other_residents: tuple[str, ...] = ()
     """Other models that the server had loaded."""
+    tools: bool | None = None
+    """Whether it can call tools, if its server says."""
 
     def is_like(self, other: "Model") -> bool:
         same_name = self.name == other.name or not (self.confirmed and other.confirmed)
@@ -288,7 +290,9 @@ class PlannedProvider(Struct, frozen=True, kw_only=True):
     """Without a digest if the planning machine could not see the model; the size is then the configured one."""
     settings: Settings
     work: dict[str, tuple[str, ...]]
-    """The names of the tests to ask, by suite."""
+    """The names of the tests to ask, by suite. Empty in a trial, which asks only as many as it needs."""
+    hosted: bool = False
+    """In a trial, the model runs on a vendor's hardware."""
 
 
 class PlannedCampaign(Struct, frozen=True, kw_only=True):
@@ -302,6 +306,37 @@ class PlannedCampaign(Struct, frozen=True, kw_only=True):
 class PlannedRole(Struct, frozen=True, kw_only=True):
     provider: str
     suites: tuple[str, ...] = ()
+    max_vram_gb: Amount | None = None
+    max_latency_ms: Amount | None = None
+    needs: tuple[str, ...] = ()
+    margin_points: Annotated[float, Meta(gt=0, le=100)] = MARGIN_POINTS
+    tolerate_points: Annotated[float, Meta(ge=0, le=100)] | None = None
+
+    @classmethod
+    def of(cls, role: Role) -> "PlannedRole":
+        return cls(**asdict(role))
+
+
+class TestGroup(Struct, frozen=True, kw_only=True):
+    """A trial's tests of one generated family at one level, or the other tests of one suite."""
+
+    suite: str
+    family: str = ""
+    level: int | None = None
+    tests: dict[str, int]
+    """Each test's place in the trial's order, from 1."""
+
+
+class Contest(Struct, frozen=True, kw_only=True):
+    """The part of a trial that is for one role, or against one provider."""
+
+    role: str | None = None
+    terms: PlannedRole
+    """Its provider is the incumbent."""
+    max_tests: Count
+    asks: str
+    """A hash of what all its tests ask."""
+    groups: tuple[TestGroup, ...]
 
 
 class Plan(Stored, frozen=True, kw_only=True, tag="plan"):
@@ -315,6 +350,11 @@ class Plan(Stored, frozen=True, kw_only=True, tag="plan"):
     providers: dict[str, PlannedProvider]
     """In running order."""
     suites: dict[str, SuiteOutline]
+    challenger: str = ""
+    """Set if the run is a trial."""
+    contests: tuple[Contest, ...] = ()
+    reused: dict[str, tuple[str, ...]] = {}
+    """The answers that a trial takes from earlier runs: the names of tests, by the path of their result."""
 
 
 Record = Plan | Result | Regrade | Skip | Verification

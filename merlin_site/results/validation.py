@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from merlin_site.errors import UserError
-from merlin_site.results.records import FORMAT, Record, Regrade, RegradedRow, Result, Row, now
+from merlin_site.results.records import FORMAT, Plan, Record, Regrade, RegradedRow, Result, Row, now
 
 CLOCK_LEEWAY = timedelta(days=1)
 _YEARS = range(1970, 9999)
@@ -81,6 +81,9 @@ def _contradictions(record: Record) -> Iterator[str]:
     for field, at in _times(record):
         if at.year not in _YEARS:
             yield f'"{field}" is in the year {at.year}'
+    if isinstance(record, Plan) and (record.challenger or record.contests):
+        for name in {record.challenger, *(c.terms.provider for c in record.contests)} - record.providers.keys():
+            yield f'the trial names "{name}", which is not among its providers'
     answered = set()
     for row in record.tests if isinstance(record, Result | Regrade) else ():
         if not is_possible_score(row):

@@ -77,7 +77,7 @@ def _start(config: Config, request: Request, connections: Connections) -> Run | 
     if selectors.stale or not request.dry_run:
         connections.open({name: selection.providers[name] for name in selection.work})
     if selectors.stale and not request.dry_run:
-        _regrade(config, selection.suites, selection.work, request)
+        regrade_stored(config, selection.suites, selection.work, unsafe_exec=request.options.unsafe_exec)
     plan = make_plan(config, selectors, selection, connections)
     unchecked = {name: why for name, why in connections.unavailable.items() if name not in plan.providers}
     for name, reason in unchecked.items():
@@ -95,7 +95,12 @@ def _resume(config: Config, request: Request, connections: Connections) -> Run |
     if not request.dry_run:
         entries = archive.of_run(plan.run) if plan else archive.entries
         waiting = [seen.result for seen in archive.observations(entries) if seen.row.awaits_grading]
-        _regrade(config, {result.suite for result in waiting}, {result.provider for result in waiting}, request)
+        regrade_stored(
+            config,
+            {result.suite for result in waiting},
+            {result.provider for result in waiting},
+            unsafe_exec=request.options.unsafe_exec,
+        )
     archive.report_faults()
     if request.dry_run or not plan or not pending.work:
         return pending
@@ -119,12 +124,12 @@ def _filled(config: Config, run: Run, fill: Callable[[], None]) -> Run:
     return run
 
 
-def _regrade(config: Config, suites: Iterable[str], providers: Iterable[str], request: Request) -> None:
+def regrade_stored(config: Config, suites: Iterable[str], providers: Iterable[str], *, unsafe_exec: bool) -> None:
     if not (names := sorted(set(suites) & set(suite_paths(config)))):
         return
     from merlin_site.results.regrade import regrade
 
-    archive, unsafe_exec = Archive(config.results_dir), request.options.unsafe_exec
+    archive = Archive(config.results_dir)
     changes = regrade(
         config, archive, runnable_suites(config, names), providers=tuple(providers), unsafe_exec=unsafe_exec
     )

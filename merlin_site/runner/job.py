@@ -15,11 +15,11 @@ from msgspec.structs import replace
 from merlin_site import units
 from merlin_site.providers.faults import RequestError, TransientError, UnavailableError
 from merlin_site.providers.kind import Connection
-from merlin_site.results.archive import Archive
+from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.grades import graded_row
 from merlin_site.results.origin import this_machine
 from merlin_site.results.records import Machine, Plan, ResultHead, Row, Tool, now
-from merlin_site.results.status import Item, outstanding, suites_of
+from merlin_site.results.status import Item, suites_of
 from merlin_site.runner.conversation import Conversation, larger_context
 from merlin_site.runner.gpu import Gpus, find_gpus
 from merlin_site.runner.journal import Journal, seal_abandoned
@@ -29,6 +29,15 @@ from merlin_site.suites.records import Test
 from merlin_site.terminal import note
 
 _MORE_CONTEXT = "raise max_context_tokens, or the server's own context size"
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Follows a batch as it is asked, and can cut it short. Both are called from any thread."""
+
+    saw: Callable[[Observation], None]
+    """Told of each row once it has its grade."""
+    wants: Callable[[Item], bool]
 
 
 @dataclass
@@ -44,6 +53,7 @@ class Shared:
     """Told what is being done, and how many more tests are out of the way."""
     stop: threading.Event = field(default_factory=threading.Event)
     failures: list[BaseException] = field(default_factory=list)
+    watcher: Watcher | None = None
 
     @cached_property
     def grader(self) -> Grader:
@@ -66,6 +76,16 @@ def machine_for(client: Connection) -> tuple[Machine, Gpus | None]:
     gpus = find_gpus() if client.is_here else None
     machine = replace(this_machine(), server=client.facts.server, hosted=not client.is_here)
     return (replace(machine, gpu=gpus.name, vram_bytes=gpus.vram_bytes) if gpus else machine), gpus
+
+
+def load_model(client: Connection, pacer: Pacer) -> None:
+    """Raises RequestError once the provider's retries are spent."""
+    for attempt in range(1, client.provider.retries + 1):
+        try:
+            return client.load()
+        except TransientError as error:
+            pacer.back_off(error, attempt)
+    return client.load()
 
 
 class Job:
@@ -127,22 +147,22 @@ class Job:
         archive, plan = Archive(self._shared.results_dir), self._shared.plan
         seal_abandoned(archive.root, plan.run)
         if ours := [entry for entry in archive.of_run(plan.run) if entry.provider == self.name]:
-            left = set(outstanding(plan, archive.observations(ours))[self.name])
-            before, self._queue = len(self._queue), deque(item for item in self._queue if item in left)
+            rows = (seen for seen in archive.observations(ours) if seen.row.status != "error")
+            done = {(seen.result.suite, seen.row.name, seen.row.repeat): seen for seen in rows}
+            if watcher := self._shared.watcher:
+                for item in filter(done.__contains__, self._queue):
+                    watcher.saw(done[item])
+            before, self._queue = len(self._queue), deque(item for item in self._queue if item not in done)
             self._shared.advance(self.name, before - len(self._queue))
 
     def _load(self) -> None:
         self._shared.advance(f"{self.name}: loading", 0)
-        self._loaded = True
-        for attempt in range(1, self._client.provider.retries + 2):
-            try:
-                self._client.load()
-                break
-            except RequestError as error:
-                if not isinstance(error, TransientError) or attempt > self._client.provider.retries:
-                    self.skipped = f"the model did not load: {error}"
-                    return
-                self._pacer.back_off(error, attempt)
+        self._loaded = self._shared.watcher is None
+        try:
+            load_model(self._client, self._pacer)
+        except RequestError as error:
+            self.skipped = f"the model did not load: {error}"
+            return
         if others := self._client.model.other_residents:
             note(f'{self.name} shares its server with {", ".join(others)}; "ollama stop MODEL" frees their memory')
         if self._client.facts.warning:
@@ -189,7 +209,8 @@ class Job:
                     return
                 item = self._queue.popleft()
             try:
-                self._ask(journal, *item)
+                if not self._shared.watcher or self._shared.watcher.wants(item):
+                    self._ask(journal, *item)
             except UnavailableError as error:
                 self._queue.appendleft(item)
                 self.skipped = str(error)
@@ -218,13 +239,17 @@ class Job:
             tool=shared.tool,
         )
         if row.status != "ungraded":
-            journal.add(head, row)
+            self._keep(journal, head, row)
         elif not test.runs_code:
-            journal.add(head, graded_row(shared.grader, test, row))
+            self._keep(journal, head, graded_row(shared.grader, test, row))
         elif path := journal.add(head, row):  # The reply is safe, and the model need not wait for its code to run.
             self._graders.submit(shared.guard, self._grade_later, journal, head, test, row, path)
         shared.advance(f"{self.name}: {suite}", 1)
 
     def _grade_later(self, journal: Journal, head: ResultHead, test: Test, row: Row, path: str) -> None:
         if not self._shared.stop.is_set():  # Resuming grades what is left.
-            journal.add(head, graded_row(self._shared.grader, test, row), path)
+            self._keep(journal, head, graded_row(self._shared.grader, test, row), path)
+
+    def _keep(self, journal: Journal, head: ResultHead, row: Row, path: str | None = None) -> None:
+        if (path := journal.add(head, row, path)) and self._shared.watcher:
+            self._shared.watcher.saw(Observation(path, head, row))

@@ -43,9 +43,9 @@ def make_plan(config: Config, selectors: Selectors, selection: Selection, connec
         run=new_run_id(started_at, selectors.campaign or kind),
         started_at=started_at,
         campaign=_campaign(config, selectors.campaign) if selectors.campaign else None,
-        roster={name: PlannedRole(provider=role.provider, suites=role.suites) for name, role in config.roster.items()},
+        roster={name: PlannedRole.of(role) for name, role in config.roster.items()},
         repeat=selectors.repeat,
-        machine=_machine(connections),
+        machine=planned_machine(connections),
         tool=this_tool(config.root),
         providers=providers,
         suites={name: outline(selection.suites[name]) for name in {s: 0 for p in providers.values() for s in p.work}},
@@ -80,6 +80,6 @@ def _campaign(config: Config, name: str) -> PlannedCampaign:
     return PlannedCampaign(name=name, title=c.title, brief=c.brief, machine=c.machine, vram_gb=c.vram_gb)
 
 
-def _machine(connections: Connections) -> Machine:
+def planned_machine(connections: Connections) -> Machine:
     machines = (machine_for(client)[0] for client in connections.clients.values())
     return next((machine for machine in machines if not machine.hosted), None) or this_machine()

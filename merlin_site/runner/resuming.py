@@ -1,5 +1,6 @@
 """Finds a run to resume, and which of its work can still be done as planned."""
 
+import shlex
 from collections.abc import Mapping
 
 from merlin_site.config import FILE, Config, Provider
@@ -23,6 +24,9 @@ def find_run(archive: Archive, run: str, selectors: Selectors) -> Plan | None:
     if (name := run_name(run)) not in plans:
         raise UserError(f'{shown(archive.root)}: no run "{name}"; {suggest(name, list(plans)[-5:])}')
     plan = archive.read(plans[name], Plan)
+    if plan.challenger:
+        command = shlex.join(["merlin", "trial", plan.challenger, "--resume"])
+        raise UserError(f"{plan.run} is a trial; continue it with: {command}")
     for noun, wanted, known in (
         ("provider", selectors.providers, plan.providers),
         ("suite", selectors.suites, plan.suites),
@@ -47,7 +51,7 @@ def planned_provider(config: Config, plan: Plan, name: str) -> Provider | None:
     """Today's configuration of it; a model that `--model` or `--installed` chose needs none."""
     planned = plan.providers[name]
     by_tag = planned.settings.type == "ollama" and planned.model.requested == name
-    return config.providers.get(name) or (Provider(type="ollama", model=name) if by_tag else None)
+    return config.providers.get(name) or (config.ollama_provider(name) if by_tag else None)
 
 
 def gone(name: str) -> str:

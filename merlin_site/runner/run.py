@@ -18,7 +18,7 @@ from merlin_site.results.status import Item, outstanding, suites_of
 from merlin_site.runner import resuming
 from merlin_site.runner.connections import Connections
 from merlin_site.runner.execution import execute
-from merlin_site.runner.job import Job, Shared
+from merlin_site.runner.job import Job, Shared, Watcher
 from merlin_site.runner.selection import runnable_suites
 from merlin_site.suites.catalog import suite_paths
 from merlin_site.suites.records import Suite, Test
@@ -75,12 +75,17 @@ class Run:
         self._announce(doable := self.reopen(work))
         self._fill(doable)
 
-    def ask(self, provider: str, items: list[Item]) -> list[Observation]:
-        """Asks one batch of the plan's items, after `begun` or `reopen`, and gives those of its rows that exist.
+    def take_up(self, suites: Mapping[str, Suite]) -> None:
+        """For a stored plan whose caller has opened the connections and checked the tests itself."""
+        self._tests, self._tool = _by_name(suites), this_tool(self._config.root)
 
-        The model is loaded for the batch and unloaded after it. An item that the run already holds is not asked again.
+    def ask(self, provider: str, items: list[Item], watcher: Watcher | None = None) -> list[Observation]:
+        """Asks one batch of items, after `begun`, `reopen` or `take_up`, and gives those of its rows that exist.
+
+        The model is loaded for the batch, and unloaded after it. With a `watcher`, the caller unloads it.
+        An item that the run already holds is not asked again.
         """
-        self._fill({provider: items})
+        self._fill({provider: items}, watcher)
         archive, wanted = Archive(self._config.results_dir), set(items)
         rows = archive.observations(entry for entry in archive.of_run(self.plan.run) if entry.provider == provider)
         return [seen for seen in rows if (seen.result.suite, seen.row.name, seen.row.repeat) in wanted]
@@ -119,7 +124,7 @@ class Run:
             tests, providers = units.plural(sum(counts), "test"), units.plural(len(counts), "provider")
             note(f"Run {self.plan.run}: {tests} on {providers}.")
 
-    def _fill(self, work: Mapping[str, list[Item]]) -> None:
+    def _fill(self, work: Mapping[str, list[Item]], watcher: Watcher | None = None) -> None:
         unavailable = self._connections.unavailable
         for name in filter(unavailable.__contains__, work):
             self._keep(self._skip(name, unavailable[name], work[name]))
@@ -134,6 +139,7 @@ class Run:
                 tests=self._tests,
                 unsafe_exec=self._options.unsafe_exec,
                 advance=_counter(bar, total),
+                watcher=watcher,
             )
             jobs = [Job(name, self._connections.clients[name], items, shared) for name, items in work.items()]
             try:

@@ -139,6 +139,13 @@ def _named_providers(config: Config, selectors: Selectors) -> dict[str, Provider
     return configured(config, selectors.providers) | dict(_for_tag(config, tag) for tag in tags)
 
 
+def provider_or_tag(config: Config, name: str) -> tuple[str, Provider]:
+    """The provider of that name, or else the Ollama model of that tag."""
+    if not name or name != name.strip() or "," in name or not name.isprintable():
+        raise UserError(f'"{name}" is neither a provider nor an Ollama tag; give one name, such as llama3.2:3b')
+    return (name, config.providers[name]) if name in config.providers else _for_tag(config, name)
+
+
 def _for_tag(config: Config, tag: str) -> tuple[str, Provider]:
     """A model that is already configured keeps its name, settings and history."""
     same = {
@@ -152,7 +159,7 @@ def _for_tag(config: Config, tag: str) -> tuple[str, Provider]:
         return name, same[name]
     if tag in config.providers:
         raise UserError(f'--model: "{tag}" is the name of another provider in {FILE}; use --provider, or rename it')
-    return tag, Provider(type="ollama", model=tag)
+    return tag, config.ollama_provider(tag)
 
 
 def _or_defaults(names: tuple[str, ...] | None, suites: Mapping[str, Suite]) -> Iterable[str]:

@@ -36,6 +36,7 @@ class Answers(Struct, frozen=True):
 class AnswerLog:
     """An archive without the `hidden` providers, and without what is dated more than a day after `now`.
 
+    Trials are left out too. A trial stops when its rows look decisive, so they would mislead any other test or rank.
     Rows are read when they are first needed, a provider and a suite at a time.
     """
 
@@ -46,6 +47,20 @@ class AnswerLog:
         self._rows: dict[tuple[str, str, str], list[Observation]] = {}
         self._until: datetime | None = None
         self._without = ""
+        self._takes_trials = False
+        self._with_trials: AnswerLog | None = None
+
+    def with_trials(self) -> "AnswerLog":
+        """The same log with the rows of trials, for deciding a trial and for showing replies."""
+        if self._with_trials is None:
+            self._with_trials = AnswerLog(self.archive, self.hidden, self._horizon - CLOCK_LEEWAY)
+            self._with_trials._takes_trials = True
+        return self._with_trials
+
+    @cached_property
+    def trial_plans(self) -> list[Plan]:
+        entries = self.with_trials().entries
+        return self.archive.plans(e for e in entries if e.challenger and e.challenger not in self.hidden)
 
     def report_faults(self) -> None:
         """Says on standard error which files were left out, so that no figure silently lacks one."""
@@ -56,7 +71,9 @@ class AnswerLog:
     @cached_property
     def entries(self) -> list[Entry]:
         """The files that are evidence, oldest first."""
-        return [e for e in self.archive.entries if e.started_at <= self._horizon and e.provider not in self.hidden]
+        trials = () if self._takes_trials else {entry.run for entry in self.archive.entries if entry.challenger}
+        dated = (entry for entry in self.archive.entries if entry.started_at <= self._horizon)
+        return [entry for entry in dated if entry.provider not in self.hidden and entry.run not in trials]
 
     @property
     def future(self) -> list[Entry]:

@@ -1,0 +1,106 @@
+"""`merlin trial`."""
+
+import math
+import time
+
+import click
+from msgspec.structs import asdict
+
+from merlin_site import units
+from merlin_site.cli.options import json_option, names_option, pass_config, unsafe_exec_option
+from merlin_site.config import MAX_TRIAL_TESTS, Config
+from merlin_site.results.records import GRADED
+from merlin_site.runner.run import Options
+from merlin_site.runner.trial import TrialRequest, run_trial
+from merlin_site.runner.trial_order import POPULATION
+from merlin_site.runner.trial_planning import Entrants
+from merlin_site.scores.history import History
+from merlin_site.scores.trial_wording import next_step, sentence
+from merlin_site.scores.trials import Trial
+from merlin_site.terminal import note, one_line, print_json, say
+
+
+@click.command("trial")
+@click.argument("model", required=False)
+@names_option("--role", "roles", help="The role to try it for. Default: every role.")
+@click.option("--against", metavar="PROVIDER", help="The provider or Ollama tag to beat, in place of a role's holder.")
+@names_option("--suite", "suites", help="Take the tests from these suites, in place of the role's.")
+@click.option("--pull", is_flag=True, help="Download an Ollama model that is not installed.")
+@click.option(
+    "--max-tests",
+    type=click.IntRange(1, MAX_TRIAL_TESTS),
+    metavar="N",
+    help=f"The most tests for each role. Default: {POPULATION}.",
+)
+@click.option("--max-minutes", type=click.FloatRange(0, min_open=True), metavar="N", help="Stop cleanly after this.")
+@click.option("--resume", is_flag=True, help="Continue the newest trial of MODEL, or else the newest unfinished one.")
+@unsafe_exec_option
+@json_option
+@pass_config
+def command(
+    config: Config,
+    model: str | None,
+    roles: tuple[str, ...],
+    against: str | None,
+    suites: tuple[str, ...],
+    pull: bool,
+    max_tests: int | None,
+    max_minutes: float | None,
+    resume: bool,
+    unsafe_exec: bool,
+    as_json: bool,
+) -> None:
+    """Try a model against each role's holder, and stop as soon as the verdict is known.
+
+    MODEL is a provider's name or an Ollama tag. The verdict is swap, no_worse, keep, unfit or undecided, and each
+    exits 0. The exit status is 1 when a provider was lost, or too many tests could not be graded.
+
+    \b
+    merlin trial qwen3:4b --pull
+    merlin trial qwen3:4b --role scout --max-minutes 20
+    merlin trial qwen3:4b --against llama3.2:3b --suite analyst
+    """
+    if model is None and not resume:
+        raise click.UsageError("name the MODEL to try, as in: merlin trial qwen3:4b")
+    if max_minutes and math.isnan(max_minutes):
+        raise click.UsageError("--max-minutes takes a number above 0")
+    options = Options(unsafe_exec=unsafe_exec, deadline=time.monotonic() + max_minutes * 60 if max_minutes else None)
+    entrants = Entrants(model=model, roles=roles, against=against, suites=suites, max_tests=max_tests)
+    if not try_model(config, TrialRequest(entrants=entrants, options=options, pull=pull, resume=resume), as_json):
+        raise click.exceptions.Exit(1)
+
+
+def try_model(config: Config, request: TrialRequest, as_json: bool = False) -> bool:
+    """Whether everything that the trial needed could be measured."""
+    done = run_trial(config, request)
+    for trial in done.trials:
+        if trial.left_out:
+            _name_left_out(config, trial)
+    if as_json:
+        print_json([trial_json(config, trial) for trial in done.trials])
+    else:
+        say("\n\n".join("\n".join(map(one_line, trial_lines(config, trial))) for trial in done.trials))
+    return not done.lost_provider and not any(trial.too_many_left_out for trial in done.trials)
+
+
+def trial_lines(config: Config, trial: Trial) -> list[str]:
+    step = next_step(trial, config)
+    return [sentence(trial), *([" ".join(step)] if step else [])]
+
+
+def trial_json(config: Config, trial: Trial) -> dict[str, object]:
+    step = next_step(trial, config)
+    return asdict(trial) | {"sentence": sentence(trial), "command": step and step[1]}
+
+
+def _name_left_out(config: Config, trial: Trial) -> None:
+    tests = f"{units.plural(len(trial.left_out), 'test')} that could not be graded for both"
+    note(f"Left out {tests}: {units.listed(trial.left_out, 5)}.")
+    log = History(config).with_trials()
+    faulty = [seen for seen in log.run(trial.run) if seen.row.status not in GRADED]
+    for seen in [seen for seen in faulty if f"{seen.result.suite}/{seen.row.name}" in trial.left_out][:1]:
+        row = next(log.archive.rows([seen]))
+        reason = next((check.reason for check in row.checks if check.passed is None), row.error)
+        note(f"{seen.result.provider}, {seen.result.suite}/{row.name}: {row.status}: {reason}")
+    if trial.too_many_left_out:
+        note("That is too many for a fair verdict, so the trial stopped.")

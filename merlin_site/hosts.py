@@ -1,0 +1,26 @@
+"""Whether an address is this machine's, or on its own network."""
+
+import ipaddress
+import platform
+from urllib.parse import urlsplit
+
+
+def is_this_machine(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    ip = _ip(host)
+    return ip.is_loopback or ip.is_unspecified if ip else host in ("localhost", platform.node().lower())
+
+
+def is_private(url: str) -> bool:
+    """On this machine or its own network, going by the address alone."""
+    host = urlsplit(url).hostname or ""
+    ip = _ip(host)
+    own_domain = "." not in host or host.endswith((".local", ".lan", ".internal", ".home.arpa", ".ts.net"))
+    return not ip.is_global if ip else own_domain or is_this_machine(url)
+
+
+def _ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None

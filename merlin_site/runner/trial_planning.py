@@ -1,0 +1,172 @@
+"""Makes a trial's plan: who meets whom, on which tests, and which stored answers serve again."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from merlin_site.config import FILE, Config, Provider
+from merlin_site.errors import UserError, suggest
+from merlin_site.results.layout import new_run_id
+from merlin_site.results.origin import this_machine, this_tool
+from merlin_site.results.records import GRADED, Contest, Plan, PlannedProvider, PlannedRole, TestGroup, now
+from merlin_site.runner.connections import Connections
+from merlin_site.runner.planning import planned_machine
+from merlin_site.runner.selection import provider_or_tag, runnable_suites
+from merlin_site.runner.trial_order import POPULATION, trial_order
+from merlin_site.scores.history import History
+from merlin_site.scores.setups import SetUp, TestKey, by_file
+from merlin_site.suites.catalog import load_suites
+from merlin_site.suites.records import Suite, Test
+from merlin_site.terminal import note
+
+Seats = list[tuple[str | None, PlannedRole]]
+"""What a challenger is tried for: a role's name, if it has one, and its terms."""
+
+
+class Entrants(Struct, frozen=True, kw_only=True):
+    """What the command line says about who is tried against whom."""
+
+    model: str | None = None
+    roles: tuple[str, ...] = ()
+    against: str | None = None
+    suites: tuple[str, ...] = ()
+    max_tests: int | None = None
+
+
+def seats_for(config: Config, challenger: str, entrants: Entrants) -> Seats:
+    for role in entrants.roles:
+        if role not in config.roster:
+            raise UserError(f'{FILE}: unknown role "{role}"; {suggest(role, config.roster)}')
+    seats: Seats = [(role, PlannedRole.of(config.roster[role])) for role in entrants.roles or config.roster]
+    if entrants.against:
+        incumbent = provider_or_tag(config, entrants.against)[0]
+        named: Seats = seats if entrants.roles else [(None, PlannedRole(provider=incumbent))]
+        seats = [(role, replace(terms, provider=incumbent)) for role, terms in named]
+    if not seats:
+        raise UserError(f"{FILE} has no roles; name the model to beat with --against, or add a [merlin.roster.NAME]")
+    held = [role for role, terms in seats if terms.provider == challenger]
+    if len(held) == len(seats):
+        raise UserError(f'"{challenger}" would be tried against itself; name another model, or another with --against')
+    for role in filter(None, held):
+        note(f"{challenger} already holds the role {role}.")
+    return [
+        (role, replace(terms, suites=tuple(dict.fromkeys(entrants.suites or terms.suites or _usual(config, terms)))))
+        for role, terms in seats
+        if terms.provider != challenger
+    ]
+
+
+def _usual(config: Config, terms: PlannedRole) -> Sequence[str]:
+    if (incumbent := config.providers.get(terms.provider)) and incumbent.suites:
+        return incumbent.suites
+    suites = load_suites(config)
+    if names := [name for name, suite in suites.items() if suite.default or any(t.generator for t in suite.tests)]:
+        return names
+    raise UserError(f"no suite runs by default; name one with --suite: {suggest('', suites)}")
+
+
+def draw_contests(config: Config, seats: Seats, max_tests: int | None) -> tuple[list[Contest], dict[str, Suite]]:
+    """With suites that hold every test of the contests, ready to be asked."""
+    listed = load_suites(config, dict.fromkeys(suite for _, terms in seats for suite in terms.suites))
+    listed |= runnable_suites(config, [name for name, suite in listed.items() if suite.downloads])
+    most = max_tests or POPULATION
+    orders = [trial_order((listed[name] for name in terms.suites), most) for _, terms in seats]
+    suites = suites_for(config, [key for order in orders for key in order])
+    tests = tests_by_key(suites)
+    contests = [
+        Contest(role=role, terms=terms, max_tests=most, asks=asks(order, tests), groups=_groups(order, tests))
+        for (role, terms), order in zip(seats, orders, strict=True)
+    ]
+    return contests, suites
+
+
+def suites_for(config: Config, keys: Iterable[TestKey]) -> dict[str, Suite]:
+    names: dict[str, set[str]] = defaultdict(set)
+    for suite, test in keys:
+        names[suite].add(test)
+    return {suite: runnable_suites(config, [suite], further=tests)[suite] for suite, tests in names.items()}
+
+
+def tests_by_key(suites: Mapping[str, Suite]) -> dict[TestKey, Test]:
+    return {(name, test.name): test for name, suite in suites.items() for test in suite.tests}
+
+
+def keys_of(contest: Contest) -> list[TestKey]:
+    return [(group.suite, name) for group in contest.groups for name in group.tests]
+
+
+def asks(keys: Iterable[TestKey], tests: Mapping[TestKey, Test]) -> str:
+    """One hash of all that these tests ask."""
+    hashes = (tests[key].ask_hash if key in tests else "" for key in sorted(keys))
+    return hashlib.sha256(" ".join(hashes).encode()).hexdigest()[:16]
+
+
+def _groups(order: list[TestKey], tests: Mapping[TestKey, Test]) -> tuple[TestGroup, ...]:
+    places: dict[tuple[str, str, int], dict[str, int]] = defaultdict(dict)
+    for place, (suite, name) in enumerate(order, 1):
+        test = tests[suite, name]
+        family = test.family if test.generator else ""
+        places[suite, family, test.level if isinstance(test.level, int) else 0][name] = place
+    return tuple(
+        TestGroup(suite=suite, family=family, level=level or None, tests=found)
+        for (suite, family, level), found in sorted(places.items())
+    )
+
+
+def trial_plan(
+    history: History,
+    providers: Mapping[str, Provider],
+    contests: Sequence[Contest],
+    suites: Mapping[str, Suite],
+    connections: Connections,
+) -> Plan:
+    """The first of `providers` is the challenger."""
+    challenger, started_at, tests = next(iter(providers)), now(), tests_by_key(suites)
+    planned = {}
+    reused: dict[str, tuple[str, ...]] = {}
+    for name, provider in providers.items():
+        model, settings = connections.today(name, provider)
+        client = connections.clients.get(name)
+        hosted = bool(client and client.facts.hosted)
+        planned[name] = PlannedProvider(
+            label=provider.label, notes=provider.notes, model=model, settings=settings, work={}, hosted=hosted
+        )
+        if client:
+            own = [contest for contest in contests if name in (challenger, contest.terms.provider)]
+            wanted = {key: tests[key].hash for contest in own for key in keys_of(contest)}
+            timed = name == challenger and any(contest.terms.max_latency_ms for contest in contests)
+            reused |= _reusable(history, name, SetUp(model, settings, client.facts.server), wanted, timed)
+    return Plan(
+        run=new_run_id(started_at, "trial"),
+        started_at=started_at,
+        machine=planned_machine(connections),
+        tool=this_tool(history.config.root),
+        providers=planned,
+        suites={},
+        challenger=challenger,
+        contests=tuple(contests),
+        reused=reused,
+    )
+
+
+def _reusable(
+    history: History, provider: str, today: SetUp, wanted: dict[TestKey, str], timed: bool
+) -> dict[str, tuple[str, ...]]:
+    """The first graded answer to each test stands, so that asking again cannot improve a score.
+
+    Answers that are `timed` against a limit must come from this machine.
+    """
+    found: dict[str, tuple[str, ...]] = {}
+    here = this_machine().name.casefold()
+    for rows in by_file(history.with_trials().observations(provider, {suite for suite, _ in wanted})):
+        result = rows[0].result
+        if SetUp.of(result).is_like(today) and (not timed or result.machine.name.casefold() == here):
+            for seen in rows:
+                row, key = seen.row, (result.suite, seen.row.name)
+                if row.status in GRADED and row.repeat == 1 and wanted.get(key) == row.hash:
+                    del wanted[key]
+                    found[seen.path] = (*found.get(seen.path, ()), row.name)
+    return found

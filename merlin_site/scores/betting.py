@@ -1,0 +1,117 @@
+"""A test of one model's lead over another that holds however often one looks, and the verdict that follows from it.
+
+It is the betting test of Waudby-Smith and Ramdas (2024). A gambler bets at each test that the lead is over some
+value. If it is not, the chance that the gambler's wealth ever grows twentyfold is at most 5% (Ville's inequality).
+"""
+
+from collections.abc import Iterable, Iterator
+from math import exp, log1p
+from typing import Literal, NamedTuple
+
+Verdict = Literal["swap", "no_worse", "keep", "unfit", "undecided"]
+
+_STAKES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7)
+_DECISIVE_WEALTH = 20
+_PRECISION_POINTS = 0.001
+
+
+class Counts(NamedTuple):
+    """Paired tests, from the challenger's side."""
+
+    wins: int = 0
+    losses: int = 0
+    ties: int = 0
+
+    def after(self, outcome: int) -> "Counts":
+        """`outcome` is 1 for a win, -1 for a loss and 0 for a tie."""
+        return Counts(self.wins + (outcome > 0), self.losses + (outcome < 0), self.ties + (outcome == 0))
+
+    @property
+    def tests(self) -> int:
+        return sum(self)
+
+    @property
+    def lead(self) -> float:
+        """In points: the difference between the two pass rates, in per cent."""
+        return 100 * (self.wins - self.losses) / self.tests if self.tests else 0.0
+
+    @property
+    def mirrored(self) -> "Counts":
+        return Counts(self.losses, self.wins, self.ties)
+
+    def shows_lead_over(self, points: float) -> bool:
+        if self.lead <= points:
+            return False
+        m, wealth = points / 100, 0.0
+        for stake in _STAKES:
+            bet = stake / (1 + abs(m))
+            growth = (
+                self.wins * log1p(bet * (1 - m)) + self.losses * log1p(bet * (-1 - m)) + self.ties * log1p(-bet * m)
+            )
+            wealth += exp(min(growth, 100))
+        return wealth / len(_STAKES) >= _DECISIVE_WEALTH
+
+    def shows_lead_under(self, points: float) -> bool:
+        return self.mirrored.shows_lead_over(-points)
+
+
+class Interval(NamedTuple):
+    """The leads, in points, that no look so far has refuted. Each bound holds at 95%."""
+
+    low: float = -100.0
+    high: float = 100.0
+
+    def narrowed(self, counts: Counts) -> "Interval":
+        return Interval(_raised(self.low, counts), -_raised(-self.high, counts.mirrored))
+
+
+def intervals(outcomes: Iterable[int]) -> Iterator[tuple[Counts, Interval]]:
+    """After each test."""
+    counts, interval = Counts(), Interval()
+    for outcome in outcomes:
+        counts = counts.after(outcome)
+        interval = interval.narrowed(counts)
+        yield counts, interval
+
+
+def _raised(low: float, counts: Counts) -> float:
+    """Wealth falls as the value that is bet against rises, so bisection finds the highest value that is refuted."""
+    if not counts.shows_lead_over(low):
+        return low
+    high = counts.lead
+    while high - low > _PRECISION_POINTS:
+        middle = (low + high) / 2
+        low, high = (middle, high) if counts.shows_lead_over(middle) else (low, middle)
+    return low
+
+
+class Referee:
+    """Takes paired tests in their order, and says when the verdict is known."""
+
+    def __init__(self, margin_points: float, tolerate_points: float | None = None) -> None:
+        self.counts = Counts()
+        self._margin, self._tolerance = margin_points, tolerate_points
+        self._better = self._under_margin = self._tolerable = self._worse = False
+
+    def add(self, outcome: int) -> None:
+        counts = self.counts = self.counts.after(outcome)
+        self._better = self._better or counts.shows_lead_over(0)
+        self._under_margin = self._under_margin or counts.shows_lead_under(self._margin)
+        if self._tolerance is not None:
+            self._tolerable = self._tolerable or counts.shows_lead_over(-self._tolerance)
+            # A tolerance wider than the margin must not be cut short by a loss that lies well inside it.
+            self._worse = self._worse or counts.shows_lead_under(min(0, self._margin - self._tolerance))
+
+    def verdict(self, *, cheaper: bool = False, last: bool = False) -> Verdict | None:
+        """None while more tests are worth asking. `last` says that there are no more."""
+        if self._better:
+            return "swap"
+        if cheaper and self._tolerance is not None:
+            if self._tolerable:
+                # A lead this large will soon show that the challenger is better, which says more.
+                return "no_worse" if last or self.counts.lead < 2 * self._margin else None
+            if self._worse:
+                return "keep"
+        elif self._under_margin:
+            return "keep"
+        return "undecided" if last else None

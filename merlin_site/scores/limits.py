@@ -1,0 +1,51 @@
+"""Whether a model is within a role's limits. Trials and all other advice ask here."""
+
+from collections.abc import Iterable
+from statistics import median
+
+from merlin_site import units
+from merlin_site.config import Role
+from merlin_site.results.archive import Observation
+from merlin_site.results.records import Model, PlannedRole
+from merlin_site.scores.setups import TIMED
+
+Terms = Role | PlannedRole
+_NO_TOOLS = 'has no tool calling, and the role needs "tools"'
+
+
+def loaded_bytes(model: Model) -> int | None:
+    """All the memory that the loaded model takes. What spilled, or ran on the CPU, would need VRAM too."""
+    return None if model.vram_bytes is None else model.vram_bytes + (model.spill_bytes or 0)
+
+
+def broken_by_model(terms: Terms, model: Model, *, hosted: bool = False) -> str | None:
+    """The limit that the model breaks whatever it is asked, in words that follow its name."""
+    if "tools" in terms.needs and model.tools is False:
+        return _NO_TOOLS
+    # Where a server does not say what it has loaded, the model's file is the least that it can take.
+    size = None if hosted else loaded_bytes(model) or model.size_bytes
+    if terms.max_vram_gb and size and size > terms.max_vram_gb * 1e9:
+        return f"takes {units.size(size)} of VRAM, and max_vram_gb is {terms.max_vram_gb:g}"
+    return None
+
+
+def broken_by_answer(terms: Terms, seen: Observation) -> str | None:
+    if "tools" in terms.needs and seen.row.status == "unsupported":
+        return _NO_TOOLS
+    return broken_by_model(terms, seen.result.model, hosted=is_hosted(seen))
+
+
+def broken_by_latency(terms: Terms, answers: Iterable[Observation]) -> str | None:
+    times = [ms for seen in answers if (ms := latency_ms(seen)) is not None]
+    if terms.max_latency_ms and times and (typical := median(times)) > terms.max_latency_ms:
+        return f"takes a median of {units.duration(typical)} a test, and max_latency_ms is {terms.max_latency_ms:g}"
+    return None
+
+
+def latency_ms(seen: Observation) -> float | None:
+    return seen.row.latency_ms if seen.row.status in TIMED else None
+
+
+def is_hosted(seen: Observation) -> bool:
+    """On a vendor's hardware. A model on another machine of the user's own still has a server that we know."""
+    return seen.result.machine.hosted and seen.result.machine.server is None

@@ -1,0 +1,89 @@
+"""What a challenger takes in time, memory and money beside the incumbent, and whether it clearly takes less."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from merlin_site.config import Prices
+from merlin_site.results.archive import Observation
+from merlin_site.scores.betting import Counts
+from merlin_site.scores.comparison import Difference
+from merlin_site.scores.limits import is_hosted, latency_ms, loaded_bytes
+from merlin_site.scores.setups import Place
+
+Resource = Literal["VRAM", "time", "money"]
+
+CLEAR_SHARE = 0.8
+"""The challenger clearly takes less if it takes at most this share of what the incumbent takes."""
+NOISE_MS = 20
+"""A test on which the challenger is no more than this faster counts against its being the faster."""
+
+
+class Price(Struct, frozen=True, kw_only=True):
+    """The challenger is `a`. What was not measured like for like is None."""
+
+    time_ms: Difference | None = None
+    """The mean for a test."""
+    cost_usd: Difference | None = None
+    """The mean for a test."""
+    memory_bytes: Difference | None = None
+    on_cpu: bool = False
+    """Neither model used a GPU, so the memory is the system's."""
+    saves: tuple[Resource, ...] = ()
+    """What the challenger clearly takes less of."""
+
+
+class _Spending:
+    """Of one resource, on the tests where it is known for both."""
+
+    def __init__(self, noise: float = 0) -> None:
+        self._ours = self._theirs = 0.0
+        self._less, self._noise = Counts(), noise
+
+    def add(self, ours: float | None, theirs: float | None) -> None:
+        if ours is not None and theirs is not None:
+            self._ours, self._theirs = self._ours + ours, self._theirs + theirs
+            self._less = self._less.after(1 if ours < theirs - self._noise else -1)
+
+    def is_clearly_less(self) -> bool:
+        """In all, and on most tests, so that one stall of the incumbent is no saving."""
+        return self._ours <= CLEAR_SHARE * self._theirs and self._less.shows_lead_over(0)
+
+    def mean(self) -> Difference | None:
+        return _difference(self._ours / tests, self._theirs / tests) if (tests := self._less.tests) else None
+
+
+class Savings:
+    def __init__(self) -> None:
+        self._time, self._money = _Spending(NOISE_MS), _Spending()
+        self._memory: Difference | None = None
+        self._on_cpu = self._money_is_time = False
+
+    def add(self, ours: Observation, theirs: Observation) -> None:
+        a, b = ours.result, theirs.result
+        here, there = Place.of(a), Place.of(b)
+        timed_alike = here == there or (here.machine == there.machine and (is_hosted(ours) or is_hosted(theirs)))
+        if timed_alike:
+            self._time.add(latency_ms(ours), latency_ms(theirs))
+        if timed_alike or not (a.prices.cost_per_hour and b.prices.cost_per_hour):
+            self._money.add(ours.row.cost_usd, theirs.row.cost_usd)
+        self._money_is_time = a.prices == b.prices == Prices(cost_per_hour=a.prices.cost_per_hour)
+        if (size := loaded_bytes(a.model)) and (other_size := loaded_bytes(b.model)):
+            self._memory = _difference(size, other_size)
+            self._on_cpu = not a.model.vram_bytes and not b.model.vram_bytes
+
+    def clear(self) -> tuple[Resource, ...]:
+        found: dict[Resource, bool] = {
+            "VRAM": self._memory is not None and self._memory.a <= CLEAR_SHARE * self._memory.b,
+            "time": self._time.is_clearly_less(),
+            "money": not self._money_is_time and self._money.is_clearly_less(),
+        }
+        return tuple(resource for resource, is_less in found.items() if is_less)
+
+    def price(self) -> Price:
+        time, money = self._time.mean(), self._money.mean()
+        return Price(time_ms=time, cost_usd=money, memory_bytes=self._memory, on_cpu=self._on_cpu, saves=self.clear())
+
+
+def _difference(a: float, b: float) -> Difference:
+    return Difference(a, b, a - b)

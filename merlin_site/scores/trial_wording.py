@@ -1,0 +1,93 @@
+"""A trial in words, the same in the terminal, the roster, the site and the blog."""
+
+import math
+import shlex
+from collections import Counter
+
+from merlin_site import units
+from merlin_site.config import MAX_TRIAL_TESTS, Config
+from merlin_site.scores.savings import Price
+from merlin_site.scores.trials import Trial
+from merlin_site.scores.wording import interval_text, listed
+
+
+def headline(trial: Trial) -> str:
+    new, old, role = trial.challenger, trial.incumbent, f" as {trial.role}" if trial.role else ""
+    return {
+        "swap": f"Swap {old} for {new}{role}",
+        "no_worse": f"{new} is no worse than {old}{role}, and cheaper",
+        "keep": f"Keep {old}{role} rather than {new}",
+        "unfit": f"{new} is unfit{role}",
+        "undecided": f"Undecided between {new} and {old}{role}",
+    }[trial.verdict]
+
+
+def sentence(trial: Trial) -> str:
+    """The verdict, the lead, its price, and the families that made the difference."""
+    if trial.verdict == "unfit":
+        return f"{headline(trial)}: it {trial.reason}."
+    if not trial.tests:
+        return f"{headline(trial)}: no test has been graded for both."
+    finding = f"after {units.plural(trial.tests, 'test')} {trial.challenger} {_lead(trial)}{_meaning(trial)}"
+    clauses = [finding, _price(trial.price), _families(trial)]
+    return f"{headline(trial)}: {'; '.join(filter(None, clauses))}."
+
+
+def next_step(trial: Trial, config: Config) -> tuple[str, str] | None:
+    """Words that lead up to a command, and the command."""
+    if not trial.finished:
+        return "To go on:", shlex.join(["merlin", "trial", trial.challenger, *_role(trial), "--resume"])
+    if trial.verdict in ("swap", "no_worse") and trial.role in config.roster:
+        return "To make the swap:", shlex.join(["merlin", "roster", "--adopt", trial.role or "", trial.challenger])
+    if trial.verdict == "undecided" and trial.planned_tests == trial.max_tests < MAX_TRIAL_TESTS:
+        more = str(min(MAX_TRIAL_TESTS, max(600, 2 * trial.max_tests)))
+        words = ["merlin", "trial", trial.challenger, *_role(trial), "--resume", "--max-tests", more]
+        return "To ask more tests:", shlex.join(words)
+    if trial.groups:
+        return "To read its replies:", shlex.join(["merlin", "show", trial.challenger, trial.groups[0].suite])
+    return None
+
+
+def _role(trial: Trial) -> list[str]:
+    return ["--role", trial.role] if trial.role else ["--against", trial.incumbent]
+
+
+def _lead(trial: Trial) -> str:
+    bounds = f"its true lead is {interval_text(trial.low, trial.high)}"
+    if trial.wins == trial.losses:
+        return f"is level ({bounds})"
+    points = units.plural(max(1, math.floor(abs(trial.lead) + 0.5)), "point")
+    return f"{'leads' if trial.lead > 0 else 'trails'} by {points} ({bounds})"
+
+
+def _meaning(trial: Trial) -> str:
+    terms = trial.terms
+    if trial.verdict == "no_worse":
+        saved = listed(["memory" if trial.price.on_cpu and name == "VRAM" else name for name in trial.price.saves])
+        return f", so it is at most {terms.tolerate_points:g} points worse, for clearly less {saved}"
+    if trial.verdict == "keep":
+        return ", so it is worse" if trial.high < 0 else f", so any lead is under {terms.margin_points:g} points"
+    if trial.verdict == "undecided" and trial.finished:
+        return ", and the tests ran out" if trial.planned_tests == trial.max_tests else ", and its suites hold no more"
+    return ""
+
+
+def _price(price: Price) -> str:
+    parts = []
+    if time := price.time_ms:
+        parts.append(f"{units.duration(time.a)} a test against {units.duration(time.b)}")
+    if memory := price.memory_bytes:
+        parts.append(f"{units.size(memory.a)} of {'memory' if price.on_cpu else 'VRAM'} against {units.size(memory.b)}")
+    if (cost := price.cost_usd) and (cost.a or cost.b):
+        parts.append(f"{units.dollars(1000 * cost.a)} for 1,000 tests against {units.dollars(1000 * cost.b)}")
+    return f"it takes {listed(parts)}" if parts else ""
+
+
+def _families(trial: Trial) -> str:
+    net: Counter[str] = Counter()
+    for group in trial.groups:
+        net[group.family] += group.challenger_passes - group.incumbent_passes
+    gained = [f"{family} ({count:+})" for family, count in net.most_common(2) if count > 0]
+    lost = [f"{family} ({count:+})" for family, count in net.most_common()[:-3:-1] if count < 0]
+    parts = [f"{verb} most on {listed(found)}" for verb, found in (("gained", gained), ("lost", lost)) if found]
+    return f"it {', and '.join(parts)}" if parts else ""

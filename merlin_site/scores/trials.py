@@ -1,0 +1,232 @@
+"""What a trial has shown, derived from its plan and the stored rows alone."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+
+from msgspec import Struct
+
+from merlin_site.results.archive import Observation
+from merlin_site.results.records import GRADED, Contest, Plan, PlannedRole, TestGroup
+from merlin_site.scores import limits
+from merlin_site.scores.answers import AnswerLog, ended
+from merlin_site.scores.betting import Counts, Interval, Referee, Verdict, intervals
+from merlin_site.scores.savings import Price, Savings
+from merlin_site.scores.setups import TestKey
+
+AnswerKey = tuple[str, str, str]
+"""A provider, a suite and a test."""
+
+# Leaving out a few tests that have no grade changes little. Leaving out many could favour either model.
+_FEW_LEFT_OUT = 4
+_SHARE_LEFT_OUT = 0.1
+
+
+class GroupResult(Struct, frozen=True, kw_only=True):
+    """The paired tests of one family at one level. Tests that belong to no family are grouped under their suite."""
+
+    suite: str
+    family: str
+    level: int | None
+    tests: int
+    challenger_passes: int
+    incumbent_passes: int
+
+
+class Trial(Struct, frozen=True, kw_only=True):
+    """One challenger against one incumbent. Leads are in points, from the challenger's side."""
+
+    role: str | None
+    incumbent: str
+    challenger: str
+    verdict: Verdict
+    tests: int
+    """Those that were graded for both, up to the verdict."""
+    lead: float
+    low: float
+    high: float
+    wins: int
+    losses: int
+    ties: int
+    reason: str | None
+    """For `unfit`, the limit that the challenger breaks."""
+    finished: bool
+    """False if resuming would ask more."""
+    too_many_left_out: bool
+    left_out: tuple[str, ...]
+    """The tests that could not be paired, each as SUITE/TEST."""
+    reused: int
+    """How many of the paired answers came from earlier runs."""
+    price: Price
+    groups: tuple[GroupResult, ...]
+    outcomes: str
+    """One character for each paired test, in order: + for a win, - for a loss and = for a tie."""
+    terms: PlannedRole
+    planned_tests: int
+    max_tests: int
+    run: str
+    started_at: datetime
+    ended_at: datetime
+
+    def course(self) -> list[tuple[Counts, Interval]]:
+        """Where the trial stood after each test."""
+        return list(intervals("-=+".index(mark) - 1 for mark in self.outcomes))
+
+
+class Scorer:
+    """Follows one contest through `answers`, which may gain rows between calls of `advance`.
+
+    It takes the tests in their planned order and stops at the first that decides, so rows that were asked beyond
+    that test, or that came in another order, change nothing.
+    """
+
+    def __init__(self, plan: Plan, contest: Contest, answers: Mapping[AnswerKey, Observation]) -> None:
+        self.plan, self.contest, self._answers = plan, contest, answers
+        placed = sorted(
+            (place, g.suite, name, index) for index, g in enumerate(contest.groups) for name, place in g.tests.items()
+        )
+        self.order: list[TestKey] = [(suite, name) for _, suite, name, _ in placed]
+        self._groups = [contest.groups[index] for *_, index in placed]
+        self.position = 0
+        """How many tests of the order have been paired or left out."""
+        self.left_out: list[TestKey] = []
+        self.interval = Interval()
+        self._pairs: list[tuple[TestGroup, Observation, Observation]] = []
+        self._referee = Referee(contest.terms.margin_points, contest.terms.tolerate_points)
+        self._savings = Savings()
+        self._screened: list[Observation] = []
+        self._too_slow = Counts()
+        planned = plan.providers[plan.challenger]
+        self._reason = limits.broken_by_model(contest.terms, planned.model, hosted=planned.hosted)
+        self.verdict: Verdict | None = None
+        self.advance()
+
+    @property
+    def counts(self) -> Counts:
+        return self._referee.counts
+
+    @property
+    def too_many_left_out(self) -> bool:
+        return len(self.left_out) > max(_FEW_LEFT_OUT, _SHARE_LEFT_OUT * self.position)
+
+    @property
+    def is_open(self) -> bool:
+        return self.verdict is None and not self.too_many_left_out
+
+    def advance(self) -> None:
+        self._screen()
+        while self.is_open and self.position < len(self._screened) - bool(self._reason):
+            key = self.order[self.position]
+            if not (theirs := self._answers.get((self.contest.terms.provider, *key))):
+                break
+            self._pair(key, self._screened[self.position], theirs)
+        if self.verdict is None and self._reason:
+            self.verdict = "unfit"
+
+    def _screen(self) -> None:
+        """Holds the challenger's answers against the role's limits, which takes no answer from the incumbent."""
+        terms = self.contest.terms
+        while self.verdict is None and not self._reason and len(self._screened) < len(self.order):
+            if not (seen := self._answers.get((self.plan.challenger, *self.order[len(self._screened)]))):
+                return
+            self._screened.append(seen)
+            self._reason = limits.broken_by_answer(terms, seen)
+            if terms.max_latency_ms and (ms := limits.latency_ms(seen)) is not None:
+                self._too_slow = self._too_slow.after(1 if ms > terms.max_latency_ms else -1)
+                if not self._reason and self._too_slow.shows_lead_over(0):
+                    self._reason = limits.broken_by_latency(terms, self._screened)
+
+    def _pair(self, key: TestKey, ours: Observation, theirs: Observation) -> None:
+        if ours.row.status in GRADED and theirs.row.status in GRADED and ours.row.hash == theirs.row.hash:
+            self._pairs.append((self._groups[self.position], ours, theirs))
+            self._referee.add(_outcome(ours, theirs))
+            self._savings.add(ours, theirs)
+            self.interval = self.interval.narrowed(self.counts)
+        else:
+            self.left_out.append(key)
+        self.position += 1
+        # With nothing paired there is nothing to show, however few tests there were.
+        last = self.position == len(self.order) and bool(self._pairs)
+        verdict = self._referee.verdict(cheaper=bool(self._savings.clear()), last=last)
+        if verdict and not self.too_many_left_out:
+            self._reason = limits.broken_by_latency(self.contest.terms, self._screened[: self.position])
+            self.verdict = "unfit" if self._reason else verdict
+
+    def trial(self) -> Trial:
+        plan, counts = self.plan, self.counts
+        rows = [seen for _, *pair in self._pairs for seen in pair]
+        own = [seen for seen in self._answers.values() if seen.result.run == plan.run]
+        return Trial(
+            role=self.contest.role,
+            incumbent=self.contest.terms.provider,
+            challenger=plan.challenger,
+            verdict=self.verdict or "undecided",
+            tests=counts.tests,
+            lead=round(counts.lead, 3),
+            low=round(self.interval.low, 3),
+            high=round(self.interval.high, 3),
+            wins=counts.wins,
+            losses=counts.losses,
+            ties=counts.ties,
+            reason=self._reason if self.verdict == "unfit" else None,
+            finished=self.verdict is not None,
+            too_many_left_out=self.verdict is None and (self.too_many_left_out or self.position == len(self.order)),
+            left_out=tuple(map("/".join, self.left_out)),
+            reused=sum(seen.result.run != plan.run for seen in rows),
+            price=self._savings.price(),
+            groups=_group_results(self._pairs),
+            outcomes="".join("-=+"[_outcome(ours, theirs) + 1] for _, ours, theirs in self._pairs),
+            terms=self.contest.terms,
+            planned_tests=len(self.order),
+            max_tests=self.contest.max_tests,
+            run=plan.run,
+            started_at=plan.started_at,
+            ended_at=max([plan.started_at, *map(ended, own)]),
+        )
+
+
+def answer_key(seen: Observation) -> AnswerKey:
+    return seen.result.provider, seen.result.suite, seen.row.name
+
+
+def trial_answers(log: AnswerLog, plan: Plan) -> dict[AnswerKey, Observation]:
+    """The trial's own rows and those that it reused, each with its newest grade."""
+    everything = log.with_trials()
+    earlier = (seen for run in {path.partition("/")[0] for path in plan.reused} for seen in everything.run(run))
+    reused = [seen for seen in earlier if seen.row.repeat == 1 and seen.row.name in plan.reused.get(seen.path, ())]
+    return {answer_key(seen): seen for seen in (*reused, *everything.run(plan.run))}
+
+
+def trials_of(log: AnswerLog, plan: Plan) -> list[Trial]:
+    """One for each role of the plan."""
+    answers = trial_answers(log, plan)
+    contests = (contest for contest in plan.contests if contest.terms.provider not in log.hidden)
+    return [Scorer(plan, contest, answers).trial() for contest in contests]
+
+
+def stored_trials(log: AnswerLog) -> list[Trial]:
+    """Oldest first, without those that have shown nothing yet."""
+    found = (trial for plan in log.trial_plans for trial in trials_of(log, plan))
+    return [trial for trial in found if trial.finished or trial.tests]
+
+
+def _outcome(ours: Observation, theirs: Observation) -> int:
+    return (ours.row.status == "pass") - (theirs.row.status == "pass")
+
+
+def _group_results(pairs: Iterable[tuple[TestGroup, Observation, Observation]]) -> tuple[GroupResult, ...]:
+    passes: dict[tuple[str, str, int], list[tuple[bool, bool]]] = defaultdict(list)
+    for group, ours, theirs in pairs:
+        key = (group.suite, group.family or group.suite, group.level or 0)
+        passes[key].append((ours.row.status == "pass", theirs.row.status == "pass"))
+    return tuple(
+        GroupResult(
+            suite=suite,
+            family=family,
+            level=level or None,
+            tests=len(found),
+            challenger_passes=sum(ours for ours, _ in found),
+            incumbent_passes=sum(theirs for _, theirs in found),
+        )
+        for (suite, family, level), found in sorted(passes.items())
+    )
