@@ -7,9 +7,10 @@ from datetime import datetime
 import click
 
 from merlin_site.cli.benchmark import Request, benchmark
-from merlin_site.cli.options import json_option, pass_config, unsafe_exec_option
+from merlin_site.cli.options import full_option, json_option, pass_config, unsafe_exec_option
 from merlin_site.cli.selectors import selector_options
 from merlin_site.config import Config
+from merlin_site.results.scratch import with_scratch_archive
 from merlin_site.runner.run import Options
 from merlin_site.runner.selection import Selectors
 
@@ -20,6 +21,8 @@ _DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%SZ"]
 @selector_options
 @click.option("--max-minutes", type=click.FloatRange(0, min_open=True), metavar="N", help="Stop cleanly after this.")
 @click.option("--dry-run", is_flag=True, help="Show what would run, and how long it took last time.")
+@click.option("--scratch", is_flag=True, help="An experiment: print the replies, and keep them out of the archive.")
+@full_option
 @unsafe_exec_option
 @click.option("--history", is_flag=True, help="Run nothing: show the statistics of every run so far.")
 @click.option("--since", type=click.DateTime(_DATES), metavar="DATE", help="With --history: from this day on (UTC).")
@@ -36,6 +39,8 @@ def command(
     history: bool,
     since: datetime | None,
     as_json: bool,
+    scratch: bool = False,
+    full: bool = False,
 ) -> None:
     """Run suites against models, or show their history.
 
@@ -46,8 +51,13 @@ def command(
     merlin bench --model llama3.2:3b --suite hercules
     merlin bench --campaign hercules --pull
     merlin bench --resume
+    merlin bench --scratch -p llama3.2:3b --test invoices/invoice_1
     merlin bench --history --suite coding --since 2026-01-01
     """
+    if scratch and (history or selectors.gate or selectors.stale):
+        raise click.UsageError("--history, --gate and --stale are about the archive; use them without --scratch")
+    if full and not scratch:
+        raise click.UsageError("--full goes with --scratch")
     if history:
         from merlin_site.cli.history import show_history
 
@@ -60,6 +70,15 @@ def command(
     if max_minutes and math.isnan(max_minutes):
         raise click.UsageError("--max-minutes takes a number above 0")
     options = Options(unsafe_exec=unsafe_exec, deadline=time.monotonic() + max_minutes * 60 if max_minutes else None)
-    request = Request(selectors=selectors, options=options, pull=pull, resume=resume, dry_run=dry_run, as_json=as_json)
-    if not benchmark(config, request):
+    request = Request(
+        selectors=selectors,
+        options=options,
+        pull=pull,
+        resume=resume,
+        dry_run=dry_run,
+        as_json=as_json,
+        scratch=scratch,
+        full=full,
+    )
+    if not benchmark(with_scratch_archive(config) if scratch else config, request):
         raise click.exceptions.Exit(1)

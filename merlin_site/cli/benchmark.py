@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from merlin_site.cli.replies import print_replies, read_whole, replies_json
 from merlin_site.cli.score_table import figures_json, print_regressions, print_run
 from merlin_site.cli.work_table import print_work
 from merlin_site.config import Config
@@ -35,9 +36,17 @@ def _report(config: Config, run: Run, request: Request) -> bool:
     pools = {name: pools[name] for name in plan.providers if name in pools}
     # The plans say which tests each suite has, so a mistake in some suite's file cannot spoil the report.
     history = History(config, archive, {})
-    pools = {name: replace(pool, regression=history.regression(name)) for name, pool in pools.items()}
+    if not request.scratch:
+        pools = {name: replace(pool, regression=history.regression(name)) for name, pool in pools.items()}
     if request.as_json:
-        print_json({"run": plan.run if entries else None, "providers": figures_json(pools), "skipped": run.skipped})
+        report = {"run": plan.run if entries else None, "providers": figures_json(pools), "skipped": run.skipped}
+        replies = {"replies": replies_json(read_whole(archive, observations))} if request.scratch else {}
+        print_json({**report, **replies})
+    elif pools and request.scratch:
+        print_replies(archive, sorted(observations, key=lambda seen: seen.result.suite), list(pools), request.full)
+        say()
+        print_run(pools)
+        say("This experiment is not in the archive. To read it again, give --scratch to show or compare.")
     elif pools:
         print_run(pools)
         say(f"Results: {shown(config.results_dir / plan.run)}")
@@ -45,7 +54,7 @@ def _report(config: Config, run: Run, request: Request) -> bool:
     unmeasured = [seen for seen in observations if seen.row.status in ("error", "ungraded") if _chosen(seen, request)]
     _explain(archive, unmeasured)
     if entries and any(outstanding(plan, observations).values()):
-        note(f"The run still has tests to ask. Continue with: merlin bench --resume {plan.run}")
+        note(f"The run still has tests to ask. Continue with: {request.resume_command(plan.run)}")
     return run.complete and not unmeasured
 
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 import click
 
 from merlin_site import units
-from merlin_site.cli.options import json_option, names_option, pass_config
+from merlin_site.cli.options import json_option, names_option, pass_config, scratch_option
 from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
+from merlin_site.results.scratch import with_scratch_archive
 from merlin_site.scores.commands import command_for
 from merlin_site.scores.comparison import Comparison, Difference, compare
 from merlin_site.scores.history import History
@@ -23,9 +24,10 @@ _MOST_NAMED = 12
 @click.argument("a")
 @click.argument("b")
 @names_option("--suite", "suites", help="Only these suites. Default: all that both ran.")
+@scratch_option
 @json_option
 @pass_config
-def command(config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bool) -> None:
+def command(config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bool, scratch: bool = False) -> None:
     """Compare providers A and B on the tests that both ran.
 
     Wins and losses are A's, and p is the exact two-sided sign test on the tests where the two differ.
@@ -36,6 +38,7 @@ def command(config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bo
     merlin compare qwen3:8b llama3.1:8b --suite coding,humaneval --json
     merlin compare qwen3:8b qwen3:8b@previous
     """
+    config = with_scratch_archive(config) if scratch else config
     whole, paths = History(config), suite_paths(config)
     ran = {suite for name in (a, b) for suite in whole.suites_of(name) or whole.suites_of(name.rpartition("@")[0])}
     history = History(config, whole.archive, load_suites(config, sorted(ran & paths.keys())))
@@ -59,8 +62,8 @@ def command(config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bo
         say(line)
     if (found.unpaired or found.changes or not found.tests) and {a, b} <= set(history.providers):
         names = suites or sorted({*ours.current, *theirs.current})
-        rerun = command_for([a, b], names, {a: ours, b: theirs}, config.providers, stale=True)
-        say(f"To compare them on every test: {rerun}")
+        rerun = command_for([a, b], names, {a: ours, b: theirs}, config.providers, stale=not scratch)
+        say(f"To compare them on every test: {rerun}{' --scratch' if scratch else ''}")
 
 
 def _rows(found: Comparison) -> list[list[str]]:

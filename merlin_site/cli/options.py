@@ -12,6 +12,8 @@ from merlin_site.config import load_config
 from merlin_site.config import split_names as split_names
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+full_option = click.option("--full", is_flag=True, help="Print long prompts whole.")
+scratch_option = click.option("--scratch", is_flag=True, help="Read the experiments of bench --scratch instead.")
 unsafe_exec_option = click.option(
     "--unsafe-exec", is_flag=True, help="Where there is no sandbox, run model-written code unconfined."
 )

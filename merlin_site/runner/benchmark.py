@@ -30,6 +30,13 @@ class Request(Struct, frozen=True, kw_only=True):
     """A run's name, or "" for the newest that is unfinished."""
     dry_run: bool = False
     as_json: bool = False
+    scratch: bool = False
+    """An experiment: the configuration names the scratch archive, and the replies are printed."""
+    full: bool = False
+    """Those replies' prompts are printed whole."""
+
+    def resume_command(self, run: str) -> str:
+        return f"merlin bench {'--scratch ' if self.scratch else ''}--resume {run}"
 
 
 class Pending(Struct, frozen=True):
@@ -86,7 +93,7 @@ def _start(config: Config, request: Request, connections: Connections) -> Run | 
         return Pending(None, outstanding(plan, []), request.dry_run or not unchecked)
     run = Run(config, plan, connections, request.options)
     run.complete = not unchecked
-    return _filled(config, run, lambda: run.start(selection.suites))
+    return _filled(config, request, run, lambda: run.start(selection.suites))
 
 
 def _resume(config: Config, request: Request, connections: Connections) -> Run | Pending:
@@ -105,7 +112,7 @@ def _resume(config: Config, request: Request, connections: Connections) -> Run |
     if request.dry_run or not plan or not pending.work:
         return pending
     run = Run(config, plan, connections, request.options)
-    return _filled(config, run, lambda: run.resume(pending.work))
+    return _filled(config, request, run, lambda: run.resume(pending.work))
 
 
 def _unfinished(archive: Archive, request: Request) -> tuple[Plan | None, Pending]:
@@ -114,12 +121,12 @@ def _unfinished(archive: Archive, request: Request) -> tuple[Plan | None, Pendin
     return plan, Pending(plan.run if plan and work else None, work)
 
 
-def _filled(config: Config, run: Run, fill: Callable[[], None]) -> Run:
+def _filled(config: Config, request: Request, run: Run, fill: Callable[[], None]) -> Run:
     try:
         fill()
     except (KeyboardInterrupt, OSError):
         if (config.results_dir / run.plan.run / PLAN_FILE).exists():
-            note(f"What was finished is kept. Continue with: merlin bench --resume {run.plan.run}")
+            note(f"What was finished is kept. Continue with: {request.resume_command(run.plan.run)}")
         raise
     return run
 

@@ -111,6 +111,11 @@ class History(AnswerLog):
             theirs = _since(theirs, ours, a)
         return replace(self.pooled(ours)[first], provider=a), replace(self.pooled(theirs)[second], provider=b)
 
+    def in_run(self, provider: str, run: str, where: str) -> list[Observation]:
+        """The provider's rows in the run of that name or folder. `where` begins the message if there are none."""
+        run = self._run_of(provider, run, where)[0].run
+        return [seen for seen in self.run(run) if seen.result.provider == provider]
+
     def advice(self) -> list[Advice]:
         """For each role whose holder is not hidden."""
         for name, role in self.config.roster.items():
@@ -163,8 +168,7 @@ class History(AnswerLog):
         if name in self._files or provider not in self._files:
             return name, self.observations(name) or self._refuse(name)
         if when != "previous":
-            run = self._run_of(provider, when, name)[0].run
-            return provider, [seen for seen in self.observations(provider) if seen.result.run == run]
+            return provider, self.in_run(provider, when, name)
         files = by_file(self.observations(provider))[::-1]
         positions = distinct_setups(rows[0].result for rows in files)[1]
         earlier = [rows for rows, position in zip(files, positions, strict=True) if position == 1]
