@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
@@ -14,6 +14,7 @@ from merlin_site.decoding import RecordError, convert, read_toml
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
 from merlin_site.hosts import is_private
+from merlin_site.project_files import project_text
 
 FILE = "fledge.toml"
 LOCAL_FILE = "fledge.local.toml"
@@ -100,6 +101,11 @@ class Provider(Table, frozen=True, kw_only=True):
     grow_context: bool = True
     thinking_tokens: Annotated[int, Meta(ge=0)] | None = None
     options: dict[str, Any] = {}
+    system: str = ""
+    """Goes before each test's system prompt."""
+    system_file: Text | None = None
+    """A file that holds that text, as a path from the project's folder."""
+    stream: bool = True
     default: bool = True
     suites: tuple[str, ...] | None = None
     size_gb: Positive | None = None
@@ -210,8 +216,10 @@ def load_config(project: Path | None = None) -> Config:
     return parse_config(root, {shown(path): read_toml(path, MAX_BYTES) for path in paths})
 
 
-def parse_config(root: Path, documents: dict[str, dict[str, Any]]) -> Config:
-    """Parsed TOML files by name, each merged over those before it."""
+def parse_config(
+    root: Path, documents: dict[str, dict[str, Any]], read: Callable[[Path, Path, int], str] = project_text
+) -> Config:
+    """Parsed TOML files by name, each merged over those before it. `read` gives the text of a file that they name."""
     merged: dict[str, Any] = {}
     for document in documents.values():
         merged = _merge(merged, document)
@@ -219,7 +227,7 @@ def parse_config(root: Path, documents: dict[str, dict[str, Any]]) -> Config:
         config = Config(
             root=root,
             bench=_table(merged, Bench, "bench"),
-            providers=_providers(merged),
+            providers={name: _with_system(name, p, root, read) for name, p in _providers(merged).items()},
             campaigns=_named_tables(merged, Campaign, "campaigns"),
             roster=_named_tables(merged, Role, "roster"),
             gate=_table(merged, Gate, "gate"),
@@ -289,6 +297,19 @@ def _priced(provider: Provider, bench: Bench) -> Provider:
     if is_local and not is_cloud_link and not provider.api_key_env and provider.prices == Prices():
         return replace(provider, cost_per_hour=bench.cost_per_hour)
     return provider
+
+
+def _with_system(name: str, provider: Provider, root: Path, read: Callable[[Path, Path, int], str]) -> Provider:
+    """Space at either end is dropped, so that an editor's last line break does not make a new set-up."""
+    text, table = provider.system, ("providers", name)
+    if provider.system_file:
+        if text:
+            raise _TableError(table, 'it has both "system" and "system_file"; remove one', "system_file")
+        try:
+            text = read(root / provider.system_file, root, MAX_BYTES)
+        except UserError as error:
+            raise _TableError(table, f'"system_file": {error}', "system_file") from error
+    return replace(provider, system=text.strip())
 
 
 def _check_names(config: Config) -> None:

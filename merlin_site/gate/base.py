@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from merlin_site.errors import UserError
 from merlin_site.gate.git import Revision
 from merlin_site.gate.outcome import quoted
 from merlin_site.gate.scope import gate_suite_names
+from merlin_site.project_files import project_text
 from merlin_site.results.layout import RUN_FOLDER
 from merlin_site.suites.catalog import load_suites, suite_folders, suite_paths
 from merlin_site.suites.records import Suite
@@ -39,7 +41,7 @@ def read_base(config: Config, ref: str) -> Base:
     revision, root, notices = Revision(config.root, ref), config.root.resolve(), []
     try:
         documents = _documents(revision, root)
-        before = parse_config(root, documents)
+        before = parse_config(root, documents, partial(_text, revision))
     except (UserError, ValueError, RecursionError) as error:
         notices.append(f"Settings were not compared, since the base's cannot be read: {quoted(str(error))}")
         before, documents = Config(root=root, bench=config.bench), {}
@@ -62,6 +64,12 @@ def _documents(revision: Revision, root: Path) -> dict[str, dict[str, Any]]:
     if (root / LOCAL_FILE).exists() and not revision.is_tracked(root / LOCAL_FILE):
         documents.setdefault(LOCAL_FILE, read_toml(root / LOCAL_FILE, MAX_BYTES))
     return documents
+
+
+def _text(revision: Revision, path: Path, root: Path, max_bytes: int) -> str:
+    """A file that the base lacks is one that git does not track, so it applies to both sides."""
+    data = revision.content(path.resolve())
+    return project_text(path, root, max_bytes) if data is None else data.decode("utf-8-sig").replace("\r\n", "\n")
 
 
 def _suites(revision: Revision, config: Config, notices: list[str]) -> dict[str, Suite]:

@@ -1,6 +1,6 @@
 """Anthropic's messages protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import httpx
@@ -13,7 +13,7 @@ from merlin_site.messages import Message
 from merlin_site.providers.client import HttpKind
 from merlin_site.providers.faults import stream_error
 from merlin_site.providers.kind import Facts, told_to_think
-from merlin_site.providers.protocol import Draft, Json, Request, Tally, as_object, events, schema_of
+from merlin_site.providers.protocol import Draft, Json, Request, Tally, as_object, as_text, events, schema_of
 from merlin_site.providers.structured import ONLY_JSON, anthropic_format
 from merlin_site.results.records import Settings
 
@@ -52,6 +52,18 @@ class _Event(Struct):
     content_block: _Part | None = None
     delta: _Part | None = None
     usage: _Usage | None = None
+
+
+class _Block(_Part):
+    input: Json | None = None
+
+
+class _Whole(_Start):
+    """A reply that is not streamed."""
+
+    error: Any = None
+    content: list[_Block] | None = None
+    stop_reason: str | None = None
 
 
 _decoder = msgspec.json.Decoder(_Event)
@@ -102,10 +114,23 @@ def _blocks(message: Message, signed: Sequence[Json]) -> list[Json] | str:
 
 
 def read(response: httpx.Response, draft: Draft) -> None:
+    _read_events(map(_decoder.decode, events(response)), draft)
+
+
+def read_whole(data: bytes, draft: Draft) -> None:
+    """Reads it as the events that a stream would have held."""
+    whole = msgspec.json.decode(data, type=_Whole)
+    parts = [replace(block, partial_json=as_text(block.input or {})) for block in whole.content or ()]
+    blocks = [_Event(index=index, content_block=part) for index, part in enumerate(parts)]
+    ending = _Event(type="message_stop", index=len(blocks), delta=_Part(stop_reason=whole.stop_reason))
+    start = _Event(message=whole, error=whole.error)
+    _read_events([start] if whole.content is None else [start, *blocks, ending], draft)
+
+
+def _read_events(stream: Iterable[_Event], draft: Draft) -> None:
     counts: dict[str, int] = {}
     thoughts: dict[int, Json] = {}
-    for data in events(response):
-        event = _decoder.decode(data)
+    for event in stream:
         if event.error:
             raise stream_error(event.error)
         if event.message:
@@ -143,6 +168,7 @@ class _Anthropic(HttpKind):
     chat_path = staticmethod(chat_path)
     body = staticmethod(body)
     read = staticmethod(read)
+    read_whole = staticmethod(read_whole)
     vendor_url = "https://api.anthropic.com"
 
     def headers(self, url: str, key: str | None) -> dict[str, str]:

@@ -40,7 +40,7 @@ _BURST_S = 0.02
 
 
 class HttpKind(Kind):
-    """A subclass gives the three functions of a `Wire`, and overrides whatever else its servers do differently."""
+    """A subclass gives the functions of a `Wire`, and overrides whatever else its servers do differently."""
 
     can_drop_parameters = True
 
@@ -55,6 +55,10 @@ class HttpKind(Kind):
     @staticmethod
     @abstractmethod
     def read(response: httpx.Response, draft: Draft) -> None: ...
+
+    @staticmethod
+    def read_whole(data: bytes, draft: Draft) -> None:
+        raise UnavailableError("this type of provider always streams; remove stream = false")
 
     @staticmethod
     def load_body(model: str, settings: Settings) -> Json:
@@ -129,8 +133,11 @@ class Client(Connection):
     def _stream(self, wire: Wire, body: Json, context: int | None) -> Reply:
         draft, started = Draft(), time.perf_counter()
         try:
-            with self._endpoint.stream(self._chat_url(wire), body) as (response, started):
-                wire.read(response, draft)
+            if self.provider.stream:
+                with self._endpoint.stream(self._chat_url(wire), body) as (response, started):
+                    wire.read(response, draft)
+            else:
+                started = self._ask_whole(wire, body, draft)
             if draft.ended_at is None and draft.is_stuck():
                 draft.cut_short()
         except RepetitionError:
@@ -147,6 +154,16 @@ class Client(Connection):
         if self.facts.ollama and context and draft.input_tokens == context:  # Only an old Ollama answers such a prompt.
             raise RequestError(f"Ollama cut the prompt to its context of {context:,} tokens; raise max_context_tokens")
         return self._reply(draft, started, draft.ended_at)
+
+    def _ask_whole(self, wire: Wire, body: Json, draft: Draft) -> float:
+        """Returns when it asked. Silence is no stall here, since nothing comes until the reply is complete."""
+        body = {key: value for key, value in body.items() if key != "stream_options"} | {"stream": False}
+        with self._endpoint.stream(self._chat_url(wire), body, wait_s=self.provider.timeout_s) as (response, started):
+            try:
+                wire.read_whole(response.read(), draft)
+            finally:
+                draft.first_token_at = None
+        return started
 
     def _reply(self, draft: Draft, started: float, ended: float) -> Reply:
         first = draft.first_token_at

@@ -35,6 +35,8 @@ _START_S = 60
 _MODEL_FILES = ["config.json", "generation_config.json", "*token*.json", "tokenizer.model", "*.jinja", "*.safetensors"]
 # The watcher's input is a pipe from merlin. It closes however merlin ends, kill -9 included.
 _SERVE_WHILE_WATCHED = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$0" serve'
+_serving: dict[Path, str] = {}
+"""The address of each server that is running, by its store."""
 
 
 @contextlib.contextmanager
@@ -42,6 +44,9 @@ def serve(model: str, root: Path) -> Iterator[str]:
     """The address of a server that holds `model` as TAG. Only the first use downloads and converts it."""
     folder = root / os.path.expanduser(model)
     store = _store(model, root)
+    if store in _serving:  # Two providers on one model share its server, and so its load.
+        yield _serving[store]
+        return
     store.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         with FileLock(f"{store}.lock"):
@@ -50,6 +55,8 @@ def serve(model: str, root: Path) -> Iterator[str]:
                 source = folder if folder.is_dir() else _download(model, store / "download")
                 convert(model, source, store, functools.partial(_run_ollama, model, store, url))
                 shutil.rmtree(store / "download", ignore_errors=True)
+        _serving[store] = url
+        stack.callback(_serving.pop, store)
         yield url
 
 

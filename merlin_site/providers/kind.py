@@ -70,6 +70,14 @@ class Connection(ABC):
         """The model runs on this machine's processors."""
         self._learning = threading.Lock()
 
+    def shares_load_with(self, other: "Connection") -> bool:
+        """Whether one load of the model serves both, as it does for two providers that differ in their prompts."""
+        ours, theirs = (
+            (c.place, c.provider.type, c.provider.model, c.settings.context_tokens, c.settings.options)
+            for c in (self, other)
+        )
+        return ours == theirs
+
     def allow_thinking(self) -> None:
         """Called when a reply shows that the model thinks. Later requests get the allowance, unless the user set it."""
         with self._learning:
@@ -123,6 +131,7 @@ class Kind(ABC):
             options=provider.options,
             concurrency=provider.concurrency,
             timeout_s=provider.timeout_s,
+            system=provider.system,
         )
 
     def enlarged(self, settings: Settings, context_tokens: int | None) -> Settings:

@@ -94,26 +94,31 @@ def _message(message: Message) -> Json:
 
 def read(response: httpx.Response, draft: Draft) -> None:
     for line in json_lines(response):
-        chunk = _decoder.decode(line)
-        if chunk.error:
-            raise stream_error(chunk.error)
-        draft.model = chunk.model or draft.model
-        if chunk.message:
-            draft.add(chunk.message.content, chunk.message.thinking)
-            for call in chunk.message.tool_calls or ():
-                draft.add_call(len(draft.calls), call.id, call.function.name, call.function.arguments)
-        if chunk.done:
-            draft.end()
-            draft.truncated = chunk.done_reason == "length"
-            draft.input_tokens, draft.output_tokens = chunk.prompt_eval_count, chunk.eval_count
-            draft.generating_s = chunk.eval_duration / 1e9 if chunk.eval_duration else None
-            draft.loading_s = (chunk.load_duration or 0) / 1e9
+        _read_chunk(line, draft)
+
+
+def _read_chunk(data: bytes, draft: Draft) -> None:
+    chunk = _decoder.decode(data)
+    if chunk.error:
+        raise stream_error(chunk.error)
+    draft.model = chunk.model or draft.model
+    if chunk.message:
+        draft.add(chunk.message.content, chunk.message.thinking)
+        for call in chunk.message.tool_calls or ():
+            draft.add_call(len(draft.calls), call.id, call.function.name, call.function.arguments)
+    if chunk.done:
+        draft.end()
+        draft.truncated = chunk.done_reason == "length"
+        draft.input_tokens, draft.output_tokens = chunk.prompt_eval_count, chunk.eval_count
+        draft.generating_s = chunk.eval_duration / 1e9 if chunk.eval_duration else None
+        draft.loading_s = (chunk.load_duration or 0) / 1e9
 
 
 class Ollama(HttpKind):
     chat_path = staticmethod(chat_path)
     body = staticmethod(body)
     read = staticmethod(read)
+    read_whole = staticmethod(_read_chunk)
     load_body = staticmethod(load_body)
     how_to_start = 'start it with "ollama serve"'
     can_drop_parameters = False

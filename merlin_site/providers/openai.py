@@ -64,6 +64,8 @@ class _Delta(Struct):
 class _Choice(Struct):
     index: int = 0
     delta: _Delta | None = None
+    message: _Delta | None = None
+    """In place of `delta`, in a reply that is not streamed."""
     finish_reason: str | None = None
 
 
@@ -151,17 +153,36 @@ def read(response: httpx.Response, draft: Draft) -> None:
             if draft.ended_at is None:
                 draft.end()
             continue
-        chunk = _decoder.decode(data)
-        if error := chunk.error or (chunk.x_groq and chunk.x_groq.error):
-            raise stream_error(error)
-        draft.model = chunk.model or draft.model
-        for choice in chunk.choices or ():
-            if choice.index == 0:
-                _read_choice(choice, draft, kept)
-        if usage := chunk.usage or (chunk.x_groq.usage if chunk.x_groq else None):
-            _read_usage(usage, draft)
-        if chunk.timings and chunk.timings.predicted_ms:
-            draft.generating_s = chunk.timings.predicted_ms / 1000
+        _read_chunk(_decoder.decode(data), draft, kept)
+    _sign(draft, kept)
+
+
+def read_whole(data: bytes, draft: Draft) -> None:
+    chunk = _decoder.decode(data)
+    for choice in chunk.choices or ():
+        if choice.message:
+            choice.delta, choice.finish_reason = choice.message, choice.finish_reason or "stop"
+            for index, call in enumerate(choice.message.tool_calls or ()):
+                call.index = index
+    kept: Json = {}
+    _read_chunk(chunk, draft, kept)
+    _sign(draft, kept)
+
+
+def _read_chunk(chunk: _Chunk, draft: Draft, kept: Json) -> None:
+    if error := chunk.error or (chunk.x_groq and chunk.x_groq.error):
+        raise stream_error(error)
+    draft.model = chunk.model or draft.model
+    for choice in chunk.choices or ():
+        if choice.index == 0:
+            _read_choice(choice, draft, kept)
+    if usage := chunk.usage or (chunk.x_groq.usage if chunk.x_groq else None):
+        _read_usage(usage, draft)
+    if chunk.timings and chunk.timings.predicted_ms:
+        draft.generating_s = chunk.timings.predicted_ms / 1000
+
+
+def _sign(draft: Draft, kept: Json) -> None:
     by_call = [{"extra_content": call.extra_content} if call.extra_content else {} for call in draft.calls.values()]
     draft.signed = [kept, *by_call]
 
@@ -231,6 +252,7 @@ class _OpenAI(HttpKind):
     chat_path = staticmethod(chat_path)
     body = staticmethod(body)
     read = staticmethod(read)
+    read_whole = staticmethod(read_whole)
     vendor_url = "https://api.openai.com/v1"
 
     def wire(self, provider: Provider, request: Request, settings: Settings) -> Wire:

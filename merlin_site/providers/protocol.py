@@ -164,6 +164,9 @@ class Wire(Protocol):
     def read(self, response: httpx.Response, draft: Draft) -> None:
         """Reads to the very end, so that the connection can be used again."""
 
+    def read_whole(self, data: bytes, draft: Draft) -> None:
+        """Reads a reply that was not streamed."""
+
 
 def as_text(arguments: Json | str) -> str:
     return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
@@ -187,7 +190,8 @@ def function_tools(tools: Sequence[Tool]) -> Json:
 def events(response: httpx.Response) -> Iterator[str]:
     """The data of each server-sent event."""
     if "text/event-stream" not in response.headers.get("content-type", ""):
-        raise RequestError(f"the server did not stream its reply, but said: {complaint_in(response.read())}")
+        fix = "set stream = false if it cannot"
+        raise RequestError(f"the server did not stream its reply ({fix}), but said: {complaint_in(response.read())}")
     return (event.data for event in EventSource(response).iter_sse() if event.data)
 
 

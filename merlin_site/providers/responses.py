@@ -44,6 +44,25 @@ class _Item(Struct):
     arguments: str = ""
 
 
+class _Text(Struct):
+    text: str | None = None
+    refusal: str | None = None
+
+
+class _Written(Struct):
+    """A message or a piece of reasoning, whole."""
+
+    content: list[_Text] | None = None
+    summary: list[_Text] | None = None
+
+
+class _Whole(_Response):
+    """A reply that is not streamed."""
+
+    status: str | None = None
+    output: list[Json] = []
+
+
 class _Event(Struct):
     type: str = ""
     delta: str | None = None
@@ -123,6 +142,19 @@ def read(response: httpx.Response, draft: Draft) -> None:
                 raise stream_error(event.response and event.response.error)
             case "response.completed" | "response.incomplete" if event.response:
                 _read_ending(event.response, draft)
+
+
+def read_whole(data: bytes, draft: Draft) -> None:
+    whole = msgspec.json.decode(data, type=_Whole)
+    if whole.error or whole.status not in ("completed", "incomplete"):
+        raise stream_error(whole.error or f"it gave the status {whole.status}")
+    for index, item in enumerate(whole.output):
+        if item.get("type") in ("message", "reasoning"):
+            written = msgspec.convert(item, _Written)
+            text = "".join(part.text or part.refusal or "" for part in written.content or written.summary or ())
+            draft.add(**{"content" if item["type"] == "message" else "thinking": text})
+        _read_item(index, item, draft, is_done=True)
+    _read_ending(whole, draft)
 
 
 def _read_item(index: int, whole: Json, draft: Draft, *, is_done: bool) -> None:

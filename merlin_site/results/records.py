@@ -22,7 +22,7 @@ GRADED: frozenset[Status] = frozenset({"pass", "fail", "timeout", "unsupported"}
 """The statuses that count toward a pass rate."""
 ANSWERED: frozenset[Status] = frozenset({"pass", "fail", "ungraded"})
 """The statuses of a complete reply."""
-GENERATION_KEYS = ("type", "seed", "max_context_tokens", "thinking_tokens", "extra_context_tokens", "options")
+GENERATION_KEYS = ("type", "seed", "max_context_tokens", "thinking_tokens", "extra_context_tokens", "options", "system")
 """The fields of `Settings` that can change an answer, and so belong to a set-up."""
 
 
@@ -78,6 +78,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     timeout_s: Amount | None = None
     refused: tuple[str, ...] = ()
     """Parameters that the server rejected, and that were therefore left out."""
+    system: str = ""
+    """The provider's own system prompt, which went before each test's."""
 
     def is_like(self, other: "Settings") -> bool:
         """Whether the two generate alike."""

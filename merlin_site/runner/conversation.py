@@ -28,6 +28,8 @@ class Conversation:
     """`meter` is given only where the GPUs' energy can be put down to this request."""
 
     def __init__(self, test: Test, client: Connection, pacer: Pacer, meter: Gpus | None) -> None:
+        if ours := client.settings.system:
+            test = replace(test, system=f"{ours}\n\n{test.system}" if test.system else ours)
         self._test, self._client, self._pacer, self._meter = test, client, pacer, meter
         self._max_tokens = self._limit()
         self.context_full_at: int | None = None

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from merlin_site.runner.job import Job, Shared
 
@@ -37,7 +38,11 @@ def execute(jobs: Sequence[Job], shared: Shared, deadline: float | None) -> bool
 
 
 def _in_turn(lane: list[Job]) -> None:
-    for job in lane:
+    """In their order, except that a job moves up to follow one whose load of the model it can share."""
+    order = sorted(lane, key=lambda job: [job.shares_load_with(other) for other in lane].index(True))
+    for job, following in pairwise(order):
+        job.heir = following if job.shares_load_with(following) else None
+    for job in order:
         job.run()
 
 

@@ -93,6 +93,8 @@ class Job:
         self.name = name
         self.skipped: str | None = None
         self.machine, self._gpus = machine_for(client)
+        self.heir: Job | None = None
+        """The next job, if it uses the model as this one leaves it."""
         self._client, self._shared = client, shared
         self._queue = deque(items)
         self._pacer = Pacer(client.provider, shared.stop)
@@ -113,13 +115,16 @@ class Job:
     def suites_left(self) -> tuple[str, ...]:
         return suites_of(self._queue)
 
+    def shares_load_with(self, other: "Job") -> bool:
+        return self._client.shares_load_with(other._client)
+
     def run(self) -> None:
         with contextlib.ExitStack() as stack:
             share = f"{self.name} in {self._shared.plan.run}"
             stack.enter_context(turn_on(share if self._client.facts.hosted else self._client.place, self._shared.stop))
+            stack.callback(self.close)
             self._drop_what_others_did()
             if self._queue and not self._shared.stop.is_set():
-                stack.callback(self.close)
                 self._journal = Journal(self._shared.results_dir, self._shared.plan)
                 self._load()
                 if self._gpus:
@@ -138,8 +143,10 @@ class Job:
                 if self._journal:
                     self._journal.seal()
             finally:
-                if self._loaded:
-                    self._loaded = False
+                loaded, self._loaded = self._loaded, False
+                if loaded and self.heir and not self._shared.stop.is_set():
+                    self.heir._loaded = True
+                elif loaded:
                     self._client.unload(wait=not stopping)
 
     def _drop_what_others_did(self) -> None:

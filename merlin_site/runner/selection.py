@@ -152,7 +152,7 @@ def _for_tag(config: Config, tag: str) -> tuple[str, Provider]:
         name: provider
         for name, provider in config.providers.items()
         if provider.type == "ollama" and provider.model.removesuffix(":latest") == tag.removesuffix(":latest")
-        if name == tag or not provider.base_url
+        if name == tag or not (provider.base_url or provider.system)
     }
     if same:
         name = tag if tag in same else next(iter(same))

@@ -1,5 +1,6 @@
 """What answered a test, where it was timed, and what differs between two of either."""
 
+import hashlib
 import json
 from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 from itertools import chain, groupby
@@ -17,6 +18,7 @@ TestKey = tuple[str, str]
 """A suite and a test."""
 TIMED = ANSWERED | {"timeout"}
 """The statuses of a row on which the model spent time."""
+_LONGEST_TEXT = 40
 
 
 class Change(Struct, frozen=True):
@@ -94,7 +96,8 @@ def reconfigured(settings: Settings, provider: Provider) -> tuple[Change, ...]:
     context = provider.max_context_tokens if was_told else settings.max_context_tokens
     thinking = settings.thinking_tokens if provider.thinking_tokens is None else provider.thinking_tokens
     today = replace(settings, options=provider.options, max_context_tokens=context, thinking_tokens=thinking)
-    today = replace(today, learns_thinking=settings.learns_thinking and provider.thinking_tokens is None)
+    learns = settings.learns_thinking and provider.thinking_tokens is None
+    today = replace(today, learns_thinking=learns, system=provider.system)
     return tuple(_settings_changes(settings, today))
 
 
@@ -179,4 +182,6 @@ def _settings_changes(before: Settings, after: Settings) -> list[Change]:
 
 
 def _value(setting: object) -> str:
-    return "unset" if setting is None else json.dumps(setting, ensure_ascii=False, sort_keys=True)
+    if isinstance(setting, str) and len(setting) > _LONGEST_TEXT:  # Two prompts often begin alike.
+        return f"{_value(setting[: _LONGEST_TEXT - 1] + '…')} (#{hashlib.sha256(setting.encode()).hexdigest()[:6]})"
+    return "unset" if setting in (None, "") else json.dumps(setting, ensure_ascii=False, sort_keys=True)

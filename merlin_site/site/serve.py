@@ -43,7 +43,13 @@ class _Preview:
         root = self._config.root
         folders = (self._config.results_dir, root / self._config.bench.suites_dir, root / SOURCE)
         changed = {}
-        for path in (root / FILE, root / LOCAL_FILE, *(path for folder in folders for path in folder.rglob("*"))):
+        prompts = [root / p.system_file for p in self._config.providers.values() if p.system_file]
+        for path in (
+            root / FILE,
+            root / LOCAL_FILE,
+            *prompts,
+            *(path for folder in folders for path in folder.rglob("*")),
+        ):
             with contextlib.suppress(OSError):
                 changed[path] = path.stat().st_mtime_ns
         return changed
