@@ -185,7 +185,8 @@ class _Card:
 
     def make_room(self, name: str) -> None:
         if (client := self._clients.get(name)) and not client.facts.hosted and client is not self._holder:
-            self.clear(wait=True)
+            if self._holder and not self._holder.shares_load_with(client):
+                self.clear(wait=True)
             self._holder = client
 
     def weigh(self, name: str) -> None:

@@ -43,6 +43,15 @@ def test_two_prompts_share_one_load_and_can_be_compared(project, server):
     assert "b is better" in project.run("compare", "a", "b").stdout
 
 
+@pytest.mark.slow
+def test_a_trial_of_two_prompts_loads_the_model_once(project, server):
+    two_prompts(project, server, tests=40)
+    (trial,) = project.json("trial", "b", "--against", "a", "--suite", "quiz")
+    assert trial["verdict"] == "swap"
+    assert [what for what, _ in server.events].count("unload") == 1
+    assert server.events[-1] == ("unload", "m:1b")
+
+
 def test_another_context_is_another_load(project, server):
     lay_out(project, server.provider("a", model="m:1b"), server.provider("b", model="m:1b", max_context_tokens=2048))
     project.run("bench")
