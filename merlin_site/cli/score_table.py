@@ -39,7 +39,7 @@ def print_run(pools: Mapping[str, Pool]) -> None:
             f.score_text,
             f.rate_text,
             units.duration(f.latency_avg_ms),
-            units.duration(f.ttft_p50_ms),
+            f.ttft_text,
             f"{f.tokens_per_second:.1f}" if f.tokens_per_second else units.UNKNOWN,
             units.dollars(f.cost_usd),
         ]
@@ -69,7 +69,7 @@ def print_history(pools: Mapping[str, Pool]) -> None:
                 hard_suites(pools[standing.provider]).text,
                 units.duration(f.latency_avg_ms),
                 units.duration(f.latency_p95_ms),
-                units.duration(f.ttft_p50_ms),
+                f.ttft_text,
                 units.dollars(f.cost_usd),
                 str(f.timed),
             ]

@@ -99,12 +99,14 @@ class Client(Connection):
 
     def make_room(self, context_tokens: int | None) -> None:
         if self.facts.ollama:
+            self.sent.forget()
             with contextlib.suppress(RequestError):  # The first test will meet the same fault, and record it.
                 self.facts.ollama.load(self._kind.load_body(self._tag, self.settings_for(context_tokens)), self.model)
 
     def unload(self, *, wait: bool) -> None:
         if self.facts.ollama:
             self.facts.ollama.unload(self._tag, wait=wait)
+            self.sent.forget()
 
     def chat(self, request: Request) -> Reply:
         """One attempt. A parameter that the model refuses is dropped, recorded, and costs no attempt."""
@@ -191,10 +193,16 @@ class Client(Connection):
             input_tokens=draft.input_tokens or None,
             output_tokens=draft.output_tokens or (0 if draft.input_tokens and draft.output_tokens == 0 else None),
             tokens_per_second=_speed(draft, ended),
+            prompt_tokens_per_second=_reading_speed(draft),
             cached_tokens=draft.cached_tokens,
             cache_write_tokens=draft.cache_write_tokens,
             thought=draft.thought,
         )
+
+
+def _reading_speed(draft: Draft) -> float | None:
+    tokens = (draft.input_tokens or 0) - (draft.cached_tokens or 0)
+    return tokens / draft.reading_s if tokens > 0 and draft.reading_s and draft.reading_s > _TICK_S else None
 
 
 def _speed(draft: Draft, ended: float) -> float | None:

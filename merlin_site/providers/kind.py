@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from merlin_site.config import Provider
 from merlin_site.messages import Message
 from merlin_site.providers.faults import RequestError
+from merlin_site.providers.prompt_cache import SentPrompts
 from merlin_site.providers.protocol import Json, Request
 from merlin_site.results.records import Model, Settings
 
@@ -52,6 +53,8 @@ class Reply(Struct, frozen=True, kw_only=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     tokens_per_second: float | None = None
+    prompt_tokens_per_second: float | None = None
+    """By the server's own clock, over the tokens that it does not report as cached."""
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
     thought: bool = False
@@ -68,6 +71,7 @@ class Connection(ABC):
         """What the model runs on, such as a server's address. Unless it is hosted, runs take turns on it."""
         self.is_here = is_here and not facts.hosted
         """The model runs on this machine's processors."""
+        self.sent = SentPrompts()
         self._learning = threading.Lock()
 
     def shares_load_with(self, other: "Connection") -> bool:

@@ -44,6 +44,7 @@ class _Chunk(Struct):
     done: bool = False
     done_reason: str | None = None
     prompt_eval_count: Tally | None = None
+    prompt_eval_duration: Tally | None = None
     eval_count: Tally | None = None
     eval_duration: Tally | None = None
     load_duration: Tally | None = None
@@ -111,6 +112,7 @@ def _read_chunk(data: bytes, draft: Draft) -> None:
         draft.truncated = chunk.done_reason == "length"
         draft.input_tokens, draft.output_tokens = chunk.prompt_eval_count, chunk.eval_count
         draft.generating_s = chunk.eval_duration / 1e9 if chunk.eval_duration else None
+        draft.reading_s = chunk.prompt_eval_duration / 1e9 if chunk.prompt_eval_duration else None
         draft.loading_s = (chunk.load_duration or 0) / 1e9
 
 

@@ -86,6 +86,8 @@ class _Groq(Struct):
 
 class _Timings(Struct):
     predicted_ms: Amount | None = None
+    prompt_ms: Amount | None = None
+    cache_n: Tally | None = None
 
 
 class _Chunk(Struct):
@@ -178,13 +180,23 @@ def _read_chunk(chunk: _Chunk, draft: Draft, kept: Json) -> None:
             _read_choice(choice, draft, kept)
     if usage := chunk.usage or (chunk.x_groq.usage if chunk.x_groq else None):
         _read_usage(usage, draft)
-    if chunk.timings and chunk.timings.predicted_ms:
-        draft.generating_s = chunk.timings.predicted_ms / 1000
+    if chunk.timings:
+        _read_timings(chunk.timings, draft)
 
 
 def _sign(draft: Draft, kept: Json) -> None:
     by_call = [{"extra_content": call.extra_content} if call.extra_content else {} for call in draft.calls.values()]
     draft.signed = [kept, *by_call]
+
+
+def _read_timings(timings: _Timings, draft: Draft) -> None:
+    """llama-server's own clock and count."""
+    if timings.predicted_ms:
+        draft.generating_s = timings.predicted_ms / 1000
+    if timings.prompt_ms:
+        draft.reading_s = timings.prompt_ms / 1000
+    if draft.cached_tokens is None:
+        draft.cached_tokens = timings.cache_n
 
 
 def _read_usage(usage: _Usage, draft: Draft) -> None:

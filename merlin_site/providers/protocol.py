@@ -100,6 +100,8 @@ class Draft:
     output_tokens: int | None = None
     generating_s: float | None = None
     """By the server's own clock, where it tells."""
+    reading_s: float | None = None
+    """The time that the prompt took, likewise."""
     loading_s: float = 0.0
     first_token_at: float | None = None
     ended_at: float | None = None

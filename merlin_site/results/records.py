@@ -152,6 +152,10 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     """What was odd in how the replies came: `leaked_token`, `call_as_text` or `swallowed`."""
     partial: bool = False
     """Its test gives partial credit, so a failure can earn any share of the points."""
+    warm: bool = False
+    """The server's prompt cache held most of the first request, or could have, so `ttft_ms` is not a cold time."""
+    prompt_tokens_per_second: Amount | None = None
+    """How fast the server read the first request, by its own clock."""
 
     def cost_at(self, prices: Prices) -> float | None:
         cache = (self.cached_tokens, self.cache_write_tokens)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from merlin_site.messages import Message
 from merlin_site.providers.faults import RequestError, TransientError, UnavailableError
 from merlin_site.providers.kind import Connection, Reply
+from merlin_site.providers.prompt_cache import is_mostly_cached
 from merlin_site.providers.protocol import Request
 from merlin_site.results.grades import graded_row
 from merlin_site.results.records import Row, Settings, now
@@ -37,6 +38,8 @@ class Conversation:
         self._replies: list[Reply] = []
         self._joules: list[float | None] = []
         self._retries = 0
+        self._sent_before = False
+        """The server has seen most of the first request."""
 
     def hold(self, repeat: int) -> Row:
         """The row, `ungraded` if the replies were complete. Raises UnavailableError and StoppedError."""
@@ -51,7 +54,10 @@ class Conversation:
 
     def _ask(self, repeat: int, messages: Sequence[Message]) -> Message:
         self._max_tokens = self._limit()
-        reply, joules = self._retried(self._request(repeat, messages))
+        request = self._request(repeat, messages)
+        if not self._replies:
+            self._sent_before = self._client.sent.add(request)
+        reply, joules = self._retried(request)
         if _shows_thinking(reply, self._test):
             self._client.allow_thinking()
             if reply.message.truncated and self._limit() > self._max_tokens:
@@ -87,6 +93,8 @@ class Conversation:
             try:
                 return self._attempt(request)
             except TransientError as error:
+                if error.ttft_ms is not None and not self._replies:  # The failed attempt filled the cache.
+                    self._sent_before = True
                 self._pacer.heed(error)
                 if attempt > self._client.provider.retries:
                     raise
@@ -102,6 +110,16 @@ class Conversation:
         after = self._meter.energy_j() if self._meter else None
         return reply, after - before if before is not None and after is not None and after > before else None
 
+    def _start(self) -> tuple[bool, float | None]:
+        """Whether the first request was warm, and how many of its tokens the server read in a second."""
+        if not self._replies:
+            return self._sent_before, None
+        first = self._replies[0]
+        if first.input_tokens and first.cached_tokens is not None:
+            return is_mostly_cached(first.input_tokens, first.cached_tokens), first.prompt_tokens_per_second
+        # Ollama counts the tokens that it found in its cache as read, which would give a speed that it never had.
+        return self._sent_before, None if self._sent_before else first.prompt_tokens_per_second
+
     def _row(self, repeat: int, transcript: list[Message], fault: RequestError | None) -> Row:
         test, replies, settings = self._test, self._replies, self._client.settings
         whole = replies if fault is None else []  # A part of a conversation would understate its figures.
@@ -114,6 +132,7 @@ class Conversation:
         timed = [(r.output_tokens, r.tokens_per_second) for r in whole if r.output_tokens and r.tokens_per_second]
         generating_s = sum(tokens / speed for tokens, speed in timed)
         temperature = _option(settings, ("temperature",), test.temperature)
+        warm, reading = self._start()
         row = Row(
             name=test.name,
             repeat=repeat,
@@ -127,6 +146,8 @@ class Conversation:
             finished_at=now(),
             latency_ms=_rounded(latency_ms),
             ttft_ms=_rounded(ttft_ms),
+            warm=warm,
+            prompt_tokens_per_second=_rounded(reading),
             attempts=1 + self._retries,
             input_tokens=tokens_in,
             output_tokens=tokens_out,
@@ -161,7 +182,12 @@ def _shows_thinking(reply: Reply, test: Test) -> bool:
 
 def _as_if_asked_once(reply: Reply, cut_short: Reply) -> Reply:
     """The request that was cut short left its prompt in the server's cache, so its start is the true one."""
-    reply = replace(reply, cached_tokens=cut_short.cached_tokens, cache_write_tokens=cut_short.cache_write_tokens)
+    reply = replace(
+        reply,
+        cached_tokens=cut_short.cached_tokens,
+        cache_write_tokens=cut_short.cache_write_tokens,
+        prompt_tokens_per_second=cut_short.prompt_tokens_per_second,
+    )
     if reply.ttft_ms is None or cut_short.ttft_ms is None:
         return reply
     return replace(reply, ttft_ms=cut_short.ttft_ms, latency_ms=reply.latency_ms - reply.ttft_ms + cut_short.ttft_ms)

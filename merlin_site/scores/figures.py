@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
-from statistics import median
 
 from msgspec import Struct
 
 from merlin_site import units
 from merlin_site.replies import QUIRKS
+from merlin_site.scores.first_tokens import first_tokens
 from merlin_site.scores.pooling import Pool, mean, timed_result
 from merlin_site.scores.setups import Place
 from merlin_site.scores.statistics import p95, wilson
+
+# A warm TTFT is shown apart when it is under this share of the cold one, and at least this much shorter.
+_WARM_SHARE = 0.8
+_WARM_GAIN_MS = 20
 
 
 class Figure(Struct, frozen=True, kw_only=True):
@@ -55,6 +59,19 @@ class Figure(Struct, frozen=True, kw_only=True):
     """The earlier pass rate, if the provider has a regression that lowered this figure."""
     was_tests: int | None = None
     """How many tests that rate is over."""
+    ttft_cold_ms: float | None = None
+    """The median of the requests that no prompt cache could answer. `ttft_p50_ms` is never below it."""
+    ttft_warm_ms: float | None = None
+
+    @property
+    def ttft_text(self) -> str:
+        """Cold and warm apart, where the cache made a difference."""
+        cold, warm = self.ttft_cold_ms, self.ttft_warm_ms
+        if warm is not None and cold is None:
+            return f"{units.duration(warm)} warm"
+        if warm is not None and cold is not None and warm < min(cold * _WARM_SHARE, cold - _WARM_GAIN_MS):
+            return f"{units.duration(cold)} cold, {units.duration(warm)} warm"
+        return units.duration(self.ttft_p50_ms)
 
     @property
     def rate_text(self) -> str:
@@ -129,7 +146,7 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
     means = [mean([row.latency_ms for row in rows]) for rows in timings]
     timed = list(chain.from_iterable(timings))
     latencies = [row.latency_ms for row in timed if row.latency_ms is not None]
-    ttfts = [row.ttft_ms for row in timed if row.ttft_ms is not None]
+    ttft = first_tokens([(row.ttft_ms, row.warm) for row in timed if row.ttft_ms is not None])
     speeds = [
         (row.output_tokens, row.tokens_per_second) for row in timed if row.output_tokens and row.tokens_per_second
     ]
@@ -157,7 +174,9 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
         timed=len(latencies),
         latency_avg_ms=mean(means),
         latency_p95_ms=p95(latencies) if latencies else None,
-        ttft_p50_ms=median(ttfts) if ttfts else None,
+        ttft_p50_ms=ttft.p50,
+        ttft_cold_ms=ttft.cold,
+        ttft_warm_ms=ttft.warm,
         tokens_per_second=sum(n for n, _ in speeds) / sum(n / speed for n, speed in speeds) if speeds else None,
         time_ms=units.total(means),
         cost_usd=units.total(test.cost_usd for test in tests if test.asked),

@@ -1,13 +1,13 @@
 """The SLOs on how long a reply takes: the p95 of its latency, and the median time to its first token."""
 
 import math
-from statistics import median
 
 from merlin_site.gate import inputs
 from merlin_site.gate.admission import Case, Evidence, having, labels, missing, timed_out, without
 from merlin_site.gate.findings import Finding, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, each_provider
 from merlin_site.results.records import Measurement
+from merlin_site.scores.first_tokens import first_tokens
 from merlin_site.scores.statistics import p95
 
 _MORE_TIME = "If it was cut off too soon, first raise its `timeout_s` or `stall_timeout_s`"
@@ -38,8 +38,12 @@ def _ttft(_: Case, provider: str, evidence: Evidence) -> Reading:
         problem = f"{quoted(provider)} has no time to first token in its results"
         fix = f"Use a server that streams, or give samples in `{inputs.TTFT}`"
         findings.append(missing(problem, fix, provider=provider))
-    value = median(map(first_token_ms, rows)) if rows else None
-    return Reading(provider=provider, value=value, items=items, findings=findings)
+    ttft = first_tokens((first_token_ms(row), row.warm) for row in rows)
+    if ttft.warm is not None and ttft.cold is None:
+        problem = f"{quoted(provider)} has only warm times to first token, which its server's prompt cache shortens"
+        fix = "Empty that cache, by restarting the server or waiting, and run `merlin bench --gate` again"
+        findings.append(Finding("WARN", "doubt", problem, fix))
+    return Reading(provider=provider, value=ttft.p50, items=items, findings=findings)
 
 
 LATENCY = Slo(
