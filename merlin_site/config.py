@@ -65,17 +65,26 @@ class Prices(Struct, frozen=True, kw_only=True):
 
         The last two counts are part of `input_tokens`, and cost the same as the rest unless they have their own price.
         """
-        read = 0 if self.cached_input_cost_per_mtok is None else cached_tokens or 0
-        written = 0 if self.cache_write_cost_per_mtok is None else cache_write_tokens or 0
-        terms = [
-            (self.input_cost_per_mtok, input_tokens and max(0, input_tokens - read - written), 1e6),
-            (self.cached_input_cost_per_mtok, read, 1e6),
-            (self.cache_write_cost_per_mtok, written, 1e6),
-            (self.output_cost_per_mtok, output_tokens, 1e6),
-            (self.cost_per_hour, latency_ms, 3.6e6),
-        ]
-        costs = [None if used is None else price * used / per for price, used, per in terms if price is not None]
-        return None if not costs or None in costs else sum(cost for cost in costs if cost)
+        costs: list[float] = []
+        if self.input_cost_per_mtok is not None:
+            if input_tokens is None:
+                return None
+            read = 0 if self.cached_input_cost_per_mtok is None else cached_tokens or 0
+            written = 0 if self.cache_write_cost_per_mtok is None else cache_write_tokens or 0
+            costs.append(self.input_cost_per_mtok * max(0, input_tokens - read - written) / 1e6)
+        if self.cached_input_cost_per_mtok is not None:
+            costs.append(self.cached_input_cost_per_mtok * (cached_tokens or 0) / 1e6)
+        if self.cache_write_cost_per_mtok is not None:
+            costs.append(self.cache_write_cost_per_mtok * (cache_write_tokens or 0) / 1e6)
+        if self.output_cost_per_mtok is not None:
+            if output_tokens is None:
+                return None
+            costs.append(self.output_cost_per_mtok * output_tokens / 1e6)
+        if self.cost_per_hour is not None:
+            if latency_ms is None:
+                return None
+            costs.append(self.cost_per_hour * latency_ms / 3.6e6)
+        return sum(costs) if costs else None
 
 
 class Provider(Table, frozen=True, kw_only=True):

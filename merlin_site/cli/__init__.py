@@ -1,5 +1,7 @@
 """The `merlin` command. Each subcommand is the `command` of a module here, imported only when it runs."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -31,6 +33,7 @@ COMMANDS = {
     "publish": "Commit new results and push them.",
     "actions": "Do one step of the GitHub workflows.",
 }
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 class _Commands(click.Group):
@@ -48,6 +51,9 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Modules and rows live until the end, so looking for garbage among them often, and at exit, only takes time.
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except UserError as error:

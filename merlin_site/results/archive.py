@@ -1,10 +1,12 @@
 """Reads the archive: an index of its files, and their rows merged and regraded."""
 
+import hashlib
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -13,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.files import shown
-from merlin_site.results.index import Index, Part
+from merlin_site.results.index import PATHS_PER_READ, Index, Part
 from merlin_site.results.journals import abandoned, run_of
 from merlin_site.results.layout import RUN_FOLDER
 from merlin_site.results.records import (
@@ -51,6 +53,8 @@ class Entry(Struct, kw_only=True, gc=False):
     suite: str = ""
     challenger: str = ""
     """Set on the plan of a trial."""
+    outlined: tuple[str, ...] = ()
+    """The suites that a plan outlines."""
     path: str = ""
     """From the archive's folder, with forward slashes."""
 
@@ -77,7 +81,10 @@ class _Content(Struct, gc=False):
     rows: tuple[Measurement, ...] = ()
 
 
-_MEASURED = Measurement.__struct_fields__
+class _Sparse(Measurement, frozen=True, kw_only=True, omit_defaults=True):
+    """Written without the fields that are unset, which makes it quicker to read back as a Measurement."""
+
+
 _entries = msgspec.json.Decoder(Entry)
 _contents = msgspec.msgpack.Decoder(_Content)
 
@@ -112,7 +119,7 @@ class Archive:
     def index(self, paths: Iterable[str]) -> list[Entry]:
         """The entries of just these files, oldest first."""
         entries = [replace(_entries.decode(value), path=path) for path, value in self._indexed(paths, "entry")]
-        return sorted(entries, key=lambda entry: (entry.started_at, entry.path))
+        return sorted(entries, key=attrgetter("started_at", "path"))
 
     def of_run(self, run: str) -> list[Entry]:
         return self.index(path for path in self.paths if path.startswith(f"{run}/"))
@@ -156,8 +163,13 @@ class Archive:
             verdicts[regrade.original].update({(row.name, row.repeat): (path, row) for row in regrade.tests})
         found: list[Observation | None] = []
         places: dict[tuple[str, str, str], dict[tuple[str, int], int]] = defaultdict(dict)
+        files = Counter((entry.run, entry.provider, entry.suite) for entry in entries if entry.kind == "result")
         for path, result, rows in self._contents("result", entries, ResultHead):
-            placed, regraded = places[result.run, result.provider, result.suite], verdicts[path]
+            share, regraded = (result.run, result.provider, result.suite), verdicts.get(path, {})
+            if files[share] == 1 and not regraded and "error" not in [row.status for row in rows]:
+                found += [Observation(path, result, row) for row in rows]  # Most files have nothing to merge.
+                continue
+            placed = places[share]
             for row in rows:
                 key = (row.name, row.repeat)
                 if key in placed:
@@ -183,6 +195,18 @@ class Archive:
                     if old := rows.get((new.name, new.repeat)):
                         rows[new.name, new.repeat] = new.applied_to(old)
             yield rows[seen.row.name, seen.row.repeat]
+
+    def remembered(self, name: str, entries: Iterable[Entry], basis: bytes, make: Callable[[], bytes]) -> bytes:
+        """What `make` gives, kept in the index for as long as these files and `basis`, all else it needs, stand."""
+        stamps = {entry.path: self._index.stamp(entry.path) for entry in entries}
+        if not all(stamps.values()):
+            return make()
+        stamp = hashlib.sha256(ascii(stamps).encode() + basis).hexdigest()
+        if (value := self._index.get("content", {name: stamp}).get(name)) is None:
+            value = make()
+            self._index.put(name, stamp, {"content": value})
+            self._index.write()
+        return value
 
     def report_faults(self) -> None:
         """Refuses a newer format, and says on standard error what was passed over."""
@@ -217,18 +241,21 @@ class Archive:
 
     def _indexed(self, paths: Iterable[str], part: Part) -> Iterator[tuple[str, bytes]]:
         """From the index, or else from the file. A fault is never remembered, so it is found every time."""
-        for path in paths:
-            stamp = self._index.stamp(path)
-            if (value := self._index.get(part, path, stamp)) is None:
-                try:
-                    parts = _parts(self.record(path))
-                except UnreadableError as error:
-                    self.faults[path] = error
-                    continue
-                if stamp:
-                    self._index.put(path, stamp, parts)
-                value = parts[part]
-            yield path, value
+        paths = list(paths)
+        for start in range(0, len(paths), PATHS_PER_READ):
+            stamps = {path: self._index.stamp(path) for path in paths[start : start + PATHS_PER_READ]}
+            known = self._index.get(part, stamps)
+            for path, stamp in stamps.items():
+                if (value := known.get(path)) is None:
+                    try:
+                        parts = _parts(self.record(path))
+                    except UnreadableError as error:
+                        self.faults[path] = error
+                        continue
+                    if stamp:
+                        self._index.put(path, stamp, parts)
+                    value = parts[part]
+                yield path, value
         self._index.write()
 
 
@@ -236,10 +263,10 @@ def _parts(record: Record) -> dict[Part, bytes]:
     """What the index keeps of a file."""
     rows: tuple[Measurement, ...] = ()
     if isinstance(record, Result):
-        rows = tuple(Measurement(**{name: getattr(row, name) for name in _MEASURED}) for row in record.tests)
+        rows = msgspec.convert(record.tests, tuple[_Sparse, ...], from_attributes=True)
         record = replace(record, tests=())
     elif isinstance(record, Regrade):
         record = replace(record, tests=tuple(replace(row, checks=()) for row in record.tests))
     head = msgspec.json.encode(record)
-    entry = _entries.decode(head)
+    entry = replace(_entries.decode(head), outlined=tuple(record.suites) if isinstance(record, Plan) else ())
     return {"entry": msgspec.json.encode(entry), "content": msgspec.msgpack.encode(_Content(head, rows))}

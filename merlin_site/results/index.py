@@ -23,6 +23,8 @@ Part = Literal["entry", "content"]
 
 SETTLING_S = 2
 """A file this fresh is not remembered, since some file systems would give a second write the same time."""
+PATHS_PER_READ = 500
+"""The most to give `get`, since an old SQLite takes only 999 parameters."""
 _ROWS_PER_WRITE = 1000
 _SOURCES = ("config.py", "results/records.py", "results/validation.py", "results/archive.py")
 
@@ -35,30 +37,31 @@ class Index:
         self._file = cache_dir() / "index" / f"{path_id(root)}.sqlite"
         self._database: sqlite3.Connection | None = None
         self._usable = True
+        self._stamps: dict[str, str | None] = {}
         self._unwritten: list[tuple[Part, bytes, str, bytes]] = []
 
     def stamp(self, path: str) -> str | None:
-        """Changes whenever the file does, so take it before reading. None if the file is not to be remembered."""
-        try:
-            status = os.stat(f"{self._root}/{path}")
-        except OSError:
-            return None
-        if status.st_ctime_ns > time.time_ns() - SETTLING_S * 10**9:
-            return None
-        return f"{_code_id()} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        """Of the file as it was when first asked about, so ask before reading. None if it is not to be remembered."""
+        if path not in self._stamps:
+            self._stamps[path] = _stamp(f"{self._root}/{path}")
+        return self._stamps[path]
 
-    def get(self, part: Part, path: str, stamp: str | None) -> bytes | None:
-        if stamp is None or not self._usable:
-            return None
-        key = os.fsencode(path)
+    def get(self, part: Part, stamps: Mapping[str, str | None]) -> dict[str, bytes]:
+        """By path, the values that are remembered under these stamps."""
+        paths = {os.fsencode(path): path for path, stamp in stamps.items() if stamp}
+        if not paths or not self._usable:
+            return {}
+        query = f"SELECT path, seal, value FROM {part} WHERE path IN ({','.join('?' * len(paths))})"
         try:
-            found = self._open().execute(f"SELECT seal, value FROM {part} WHERE path = ?", (key,)).fetchone()
+            found = self._open().execute(query, list(paths)).fetchall()
         except _FAILURES as error:
             self._give_up(error)
-            return None
-        if found and isinstance(value := found[1], bytes) and found[0] == _seal(part, key, stamp, value):
-            return value
-        return None
+            return {}
+        return {
+            paths[key]: value
+            for key, seal, value in found
+            if key in paths and isinstance(value, bytes) and seal == _seal(part, key, stamps[paths[key]], value)
+        }
 
     def put(self, path: str, stamp: str, values: Mapping[Part, bytes]) -> None:
         key = os.fsencode(path)
@@ -100,7 +103,17 @@ class Index:
 _FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError, MemoryError)
 
 
-def _seal(part: Part, key: bytes, stamp: str, value: bytes) -> str:
+def _stamp(file: str) -> str | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    if status.st_ctime_ns > time.time_ns() - SETTLING_S * 10**9:
+        return None
+    return f"{_code_id()} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _seal(part: Part, key: bytes, stamp: str | None, value: bytes) -> str:
     return f"{stamp} {part} {zlib.crc32(value, zlib.crc32(key))}"
 
 

@@ -158,8 +158,9 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     """How fast the server read the first request, by its own clock."""
 
     def cost_at(self, prices: Prices) -> float | None:
-        cache = (self.cached_tokens, self.cache_write_tokens)
-        return prices.cost(self.input_tokens, self.output_tokens, self.latency_ms, *cache)
+        return prices.cost(
+            self.input_tokens, self.output_tokens, self.latency_ms, self.cached_tokens, self.cache_write_tokens
+        )
 
     @property
     def awaits_grading(self) -> bool:

@@ -52,9 +52,13 @@ def is_possible_score(row: Row | RegradedRow) -> bool:
     return row.score == 0 or (row.status == "fail" and is_a_part)
 
 
+def horizon(clock: datetime | None = None) -> datetime:
+    """A later time is too far ahead of `clock`, by default this machine's, to count as evidence."""
+    return (clock or now()) + CLOCK_LEEWAY
+
+
 def is_future(at: datetime) -> bool:
-    """Whether a time is too far ahead of this machine's clock to count as evidence."""
-    return at > now() + CLOCK_LEEWAY
+    return at > horizon()
 
 
 def objection(record: Record, path: str, archive: Container[str] | None = None) -> str | None:

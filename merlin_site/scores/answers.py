@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import copy
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from itertools import chain, islice
 
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from merlin_site.results.archive import Archive, Entry, Observation
 from merlin_site.results.records import GRADED, Plan, Regrade, Skip
-from merlin_site.results.validation import CLOCK_LEEWAY
+from merlin_site.results.validation import horizon
 from merlin_site.scores.setups import SetUp, by_file, newest_setup, of_one_place, of_one_setup
 from merlin_site.terminal import note
 from merlin_site.units import listed
@@ -43,7 +43,7 @@ class AnswerLog:
     def __init__(self, archive: Archive, hidden: Iterable[str] = (), now: datetime | None = None) -> None:
         self.archive = archive
         self.hidden = frozenset(hidden)
-        self._horizon = (now or datetime.now(UTC)) + CLOCK_LEEWAY
+        self._horizon = horizon(now)
         self._rows: dict[tuple[str, str, str], list[Observation]] = {}
         self._until: datetime | None = None
         self._without = ""
@@ -53,8 +53,8 @@ class AnswerLog:
     def with_trials(self) -> "AnswerLog":
         """The same log with the rows of trials, for deciding a trial and for showing replies."""
         if self._with_trials is None:
-            self._with_trials = AnswerLog(self.archive, self.hidden, self._horizon - CLOCK_LEEWAY)
-            self._with_trials._takes_trials = True
+            self._with_trials = AnswerLog(self.archive, self.hidden)
+            self._with_trials._horizon, self._with_trials._takes_trials = self._horizon, True
         return self._with_trials
 
     @cached_property
@@ -242,5 +242,5 @@ def _answers(rows: list[Observation], standing: list[Observation], tests: Collec
 
 
 def oldest_first(runs: Iterable[list[Observation]]) -> list[Observation]:
-    files = [rows for run in runs for rows in by_file(run)]
+    files = [rows for run in runs for rows in ([run] if run and run[0].result is run[-1].result else by_file(run))]
     return list(chain.from_iterable(sorted(files, key=lambda rows: (rows[0].at, rows[0].path))))

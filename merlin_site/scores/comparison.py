@@ -119,7 +119,7 @@ def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None) -> Comparison
         unpaired=len(ran) - len(pairs),
         stale=sum(x.stale for x, _ in pairs),
         pass_rate=_total([(mean(x.rate for x, _ in pairs), mean(y.rate for _, y in pairs))]),
-        timeouts=(sum(_timed_out(x) for x, _ in pairs), sum(_timed_out(y) for _, y in pairs)),
+        timeouts=(sum(x.timed_out for x, _ in pairs), sum(y.timed_out for _, y in pairs)),
         machine=machine if times else None,
         timed=len(times),
         time_ms=_total(times),
@@ -133,8 +133,12 @@ def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None) -> Comparison
 def loaded_model(pool: Pool, machine: str | None = None) -> Model | None:
     """The newest reading of where the model sat in memory on `machine`, by default that of its timings."""
     machine = (machine or (timed_result(pool.tests.values()) or pool.newest).machine.name).casefold()
-    results = {id(seen.result): seen.result for test in pool.tests.values() for seen in test.observations}.values()
-    readings = [r for r in results if r.machine.name.casefold() == machine and r.model.vram_bytes is not None]
+    readings = []
+    for test in pool.tests.values():
+        for seen in reversed(test.observations):
+            if seen.result.model.vram_bytes is not None and seen.result.machine.name.casefold() == machine:
+                readings.append(seen.result)
+                break
     return max(readings, key=lambda result: result.started_at).model if readings else None
 
 
@@ -148,10 +152,6 @@ def _chosen(a: Pool, b: Pool, suites: Iterable[str] | None) -> set[str]:
 def _timings(pairs: list[tuple[TestScore, TestScore]], machine: str) -> list[tuple[float | None, float | None]]:
     times = [(ours.latency_on(machine), theirs.latency_on(machine)) for ours, theirs in pairs]
     return [pair for pair in times if None not in pair]
-
-
-def _timed_out(test: TestScore) -> bool:
-    return any(seen.row.status == "timeout" for seen in test.observations)
 
 
 def _total(pairs: list[tuple[float | None, float | None]]) -> Difference | None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from merlin_site import units
 from merlin_site.replies import QUIRKS
+from merlin_site.results.records import Measurement
 from merlin_site.scores.first_tokens import first_tokens
 from merlin_site.scores.pooling import Pool, mean, timed_result
 from merlin_site.scores.setups import Place
@@ -138,18 +139,17 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
     tests = [pool.tests[key] for key in keys if key in pool.tests]
     graded = [test for test in tests if test.rate is not None]
     passes = sum(test.rate or 0 for test in graded)
-    pooled = [seen for test in tests for seen in test.observations]
+    pooled = list(chain.from_iterable(test.observations for test in tests))
     statuses = Counter([seen.row.status for seen in pooled])
     timing = timed_result(tests) or pool.newest
     place = Place.of(timing)
-    timings = [[seen.row for seen in test.timed_at(place)] for test in tests if test.asked]
-    means = [mean([row.latency_ms for row in rows]) for rows in timings]
-    timed = list(chain.from_iterable(timings))
+    timings = [(test, test.timed_at(place)) for test in tests if test.asked]
+    means = [
+        test.latency_ms if rows is test.timed else mean(seen.row.latency_ms for seen in rows) for test, rows in timings
+    ]
+    timed = [seen.row for _, rows in timings for seen in rows]
     latencies = [row.latency_ms for row in timed if row.latency_ms is not None]
     ttft = first_tokens([(row.ttft_ms, row.warm) for row in timed if row.ttft_ms is not None])
-    speeds = [
-        (row.output_tokens, row.tokens_per_second) for row in timed if row.output_tokens and row.tokens_per_second
-    ]
     changes = tuple(dict.fromkeys(change.text for suite in names for change in pool.changes.get(suite, ())))
     pass_rate = passes / len(graded) if graded else None
     was, was_tests = _before_regression(pool, names, pass_rate)
@@ -169,7 +169,7 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
         errors=statuses["error"],
         ungraded=statuses["ungraded"],
         truncated=sum([seen.row.truncated for seen in pooled]),
-        quirks=dict(Counter(quirk for seen in pooled for quirk in seen.row.quirks)),
+        quirks=dict(Counter(chain.from_iterable([seen.row.quirks for seen in pooled if seen.row.quirks]))),
         machine=timing.machine.name,
         timed=len(latencies),
         latency_avg_ms=mean(means),
@@ -177,7 +177,7 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
         ttft_p50_ms=ttft.p50,
         ttft_cold_ms=ttft.cold,
         ttft_warm_ms=ttft.warm,
-        tokens_per_second=sum(n for n, _ in speeds) / sum(n / speed for n, speed in speeds) if speeds else None,
+        tokens_per_second=_tokens_per_second(timed),
         time_ms=units.total(means),
         cost_usd=units.total(test.cost_usd for test in tests if test.asked),
         changes=changes,
@@ -196,6 +196,15 @@ def hard_suites(pool: Pool) -> HardSuites:
         partial=any(f.partial for f in figures),
         stale=any(f.stale for f in figures),
     )
+
+
+def _tokens_per_second(rows: Iterable[Measurement]) -> float | None:
+    tokens, seconds = 0, 0.0
+    for row in rows:
+        if row.output_tokens and row.tokens_per_second:
+            tokens += row.output_tokens
+            seconds += row.output_tokens / row.tokens_per_second
+    return tokens / seconds if tokens else None
 
 
 def _before_regression(pool: Pool, suites: list[str], pass_rate: float | None) -> tuple[float | None, int | None]:

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from merlin_site.config import FILE, Config, load_config
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive, Entry, Observation
-from merlin_site.results.index import Index
 from merlin_site.results.outlines import current_outlines
 from merlin_site.results.records import SuiteOutline
 from merlin_site.scores.answers import AnswerLog, oldest_first
@@ -52,7 +51,6 @@ class History(AnswerLog):
         super().__init__(archive or Archive(config.results_dir), hidden, now)
         self.config = config
         self._suites = suites
-        self._index = Index(self.archive.root)
         self._pools: dict[str, Pool | None] = {}
 
     @classmethod
@@ -69,7 +67,9 @@ class History(AnswerLog):
 
     @cached_property
     def outlines(self) -> dict[str, SuiteOutline]:
-        return current_outlines(self.suites, self.plans)
+        newest = {suite: entry.path for entry in self.entries for suite in entry.outlined}
+        paths = {path for suite, path in newest.items() if suite not in self.suites or not self.suites[suite].tests}
+        return current_outlines(self.suites, self.archive.plans(e for e in self.entries if e.path in paths))
 
     @cached_property
     def gone(self) -> frozenset[str]:
@@ -131,17 +131,13 @@ class History(AnswerLog):
         chosen = [s for s in self.suites_of(provider) if suites is None or s in suites]
         today = {s: [test.name for test in self.suites[s].tests] for s in chosen if s in self.suites}
         # The verdict rests on every earlier run, so it is remembered for as long as all that it depends on stands.
-        index = self._index
-        stamps = {e.path: index.stamp(e.path) for e in self.entries if e.provider == provider or e.kind == "plan"}
-        basis = msgspec.json.encode([_code_id(), start, today, sorted(self.gone), ascii(stamps)])
-        key, stamp = f"regression of {provider!a} on {chosen!a}", hashlib.sha256(basis).hexdigest()
-        if remembered := index.get("content", key, stamp):
-            return _verdicts.decode(remembered)
-        found = self._regression(provider, chosen, start)
-        if all(stamps.values()):
-            index.put(key, stamp, {"content": msgspec.json.encode(found)})
-            index.write()
-        return found
+        found = self.archive.remembered(
+            f"regression of {provider!a} on {chosen!a} with {list(today)!a}",
+            [entry for entry in self.entries if entry.provider == provider or entry.kind == "plan"],
+            msgspec.json.encode([_code_id(), start, today, sorted(self.gone)]),
+            lambda: msgspec.json.encode(self._regression(provider, chosen, start)),
+        )
+        return _verdicts.decode(found)
 
     def _regression(self, provider: str, suites: list[str], start: datetime | None) -> Regression | None:
         rows = self.observations(provider, suites)

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import chain
 from math import fsum
 
 from msgspec import Struct
@@ -10,13 +12,23 @@ from msgspec.structs import replace
 from merlin_site.config import Provider
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import GRADED, ResultHead, SuiteOutline
-from merlin_site.scores.cost import costs
+from merlin_site.scores.cost import Pricing, pricing
 from merlin_site.scores.regression import Regression
-from merlin_site.scores.setups import TIMED, Change, Place, SetUp, by_file, newest_setup, of_one_place, of_one_setup
+from merlin_site.scores.setups import (
+    TIMED,
+    Change,
+    Place,
+    SetUp,
+    by_file,
+    files_of_one_place,
+    files_of_one_setup,
+    newest_setup,
+    of_one_place,
+)
 from merlin_site.scores.setups import TestKey as TestKey
 
 
-class TestScore(Struct, frozen=True, kw_only=True):
+class TestScore(Struct, frozen=True, kw_only=True, dict=True):
     """One test of one provider, averaged over its rows. What no row measured is None."""
 
     observations: tuple[Observation, ...]
@@ -38,6 +50,10 @@ class TestScore(Struct, frozen=True, kw_only=True):
     """Their mean."""
     asked: bool
     """Whether the model ever spent time on it."""
+
+    @cached_property
+    def timed_out(self) -> bool:
+        return "timeout" in [seen.row.status for seen in self.observations]
 
     def timed_at(self, place: Place) -> tuple[Observation, ...]:
         if self.timed and Place.of(self.timed[0].result) == place:
@@ -115,30 +131,35 @@ def timed_result(tests: Iterable[TestScore]) -> ResultHead | None:
 def _pool(files: list[list[Observation]], outlines: Mapping[str, SuiteOutline], provider: Provider | None) -> Pool:
     newest = files[-1][0].result
     today = newest_setup(rows[0].result for rows in reversed(files)) or SetUp.of(newest)
-    by_suite: dict[str, list[Observation]] = defaultdict(list)
+    by_suite = defaultdict(list)
     for rows in files:
-        by_suite[rows[0].result.suite] += rows
+        by_suite[rows[0].result.suite].append(rows)
     tests, expected, changes = {}, {}, {}
-    for suite, rows in sorted(by_suite.items()):
+    price = pricing(provider)
+    for suite, every in sorted(by_suite.items()):
         hashes = {test.name: test.hash for test in outlines[suite].tests} if suite in outlines else {}
-        rows = of_one_setup(rows, hashes.keys() or None)
-        setup = newest_setup(seen.result for seen in reversed(rows)) or today
+        kept = files_of_one_setup(every, hashes.keys() or None)
+        setup = newest_setup(rows[0].result for rows in reversed(kept)) or today
         if changed := today.changes_since(setup):
             changes[suite] = changed
         by_test = defaultdict(list)
-        for seen in rows:
+        for seen in chain.from_iterable(kept):
             by_test[seen.row.name].append(seen)
         hashes = hashes or {name: found[-1].row.hash for name, found in by_test.items()}
         expected[suite] = tuple(hashes)
-        here = of_one_place(rows)
-        timed = None if len(here) == len(rows) else {id(seen.result) for seen in here}
+        here = files_of_one_place(kept)
+        timed = None if len(here) == len(kept) else {id(seen.result) for rows in here for seen in rows}
         for name in filter(by_test.__contains__, hashes):
-            tests[suite, name] = _fold(by_test[name], hashes[name], timed, provider)
+            tests[suite, name] = _fold(by_test[name], hashes[name], timed, price)
     hard = frozenset(name for name, suite in outlines.items() if suite.hard)
     return Pool(provider=newest.provider, newest=newest, tests=tests, expected=expected, hard=hard, changes=changes)
 
 
-def _fold(rows: list[Observation], todays_hash: str, timing: set[int] | None, provider: Provider | None) -> TestScore:
+def _share(passes: list[bool]) -> float | None:
+    return passes.count(True) / len(passes) if passes else None
+
+
+def _fold(rows: list[Observation], todays_hash: str, timing: set[int] | None, price: Pricing) -> TestScore:
     """`timing` holds the ids of the results whose timings count, or is None if all do."""
     newest = rows[-1].row
     pooled = [seen for seen in rows if seen.row.hash == newest.hash]
@@ -151,11 +172,11 @@ def _fold(rows: list[Observation], todays_hash: str, timing: set[int] | None, pr
         hash=newest.hash,
         stale=newest.hash != todays_hash,
         passes=tuple(passes),
-        rate=mean(passes),
-        answered_rate=mean([row.status == "pass" for row in graded if row.status != "timeout"]),
+        rate=_share(passes),
+        answered_rate=_share([row.status == "pass" for row in graded if row.status != "timeout"]),
         score=mean([row.score for row in graded]),
         points=newest.points,
-        cost_usd=mean(costs(spent, provider)),
+        cost_usd=mean(map(price, spent)),
         timed=tuple(timed),
         latency_ms=mean([seen.row.latency_ms for seen in timed]),
         asked=bool(spent),

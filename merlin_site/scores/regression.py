@@ -90,25 +90,28 @@ def find_regression(
     """
     tests = [attempts for attempts in _attempts(observations, is_current) if attempts[1:]]
     results = {id(attempt.result): attempt.result for attempts in tests for attempt in attempts}
-    setup_of = dict(zip(reversed(results), distinct_setups(reversed(results.values()))[1], strict=True))
+    setups, positions = distinct_setups(reversed(results.values()))
+    setup_of = dict(zip(reversed(results), positions, strict=True))
     before = []
-    by_run = defaultdict(list)
+    differing = defaultdict(list)
     for *earlier, newest in tests:
         others = (
             attempt for attempt in reversed(earlier) if setup_of[id(attempt.result)] != setup_of[id(newest.result)]
         )
-        before.append((next(others, earlier[-1]), newest))
+        before.append((next(others, earlier[-1]) if setups[1:] else earlier[-1], newest))
         for attempt in earlier:
-            by_run[attempt.result.run].append((attempt, newest))
+            if attempt.passes != newest.passes:
+                differing[attempt.result.run].append((attempt, newest))
     first = _sorted(before)
     if first.p < SIGNIFICANCE:
         return _regression(first, first.p)
     # Runs that differ from the newest on the very same tests are one comparison, and the latest stands for them.
-    looks = {_outcome(pairs): pairs for pairs in (_sorted(by_run[run]) for run in sorted(by_run))}
+    looks = {_outcome(pairs): pairs for pairs in (_sorted(differing[run]) for run in sorted(differing))}
     telling = [pairs for pairs in looks.values() if len(pairs.worse) + len(pairs.better) >= _FEWEST_DIFFERING]
     worst = min(reversed(telling), key=lambda pairs: pairs.p, default=None)
     if worst and (p := worst.p * len(telling)) < SIGNIFICANCE:
-        return _regression(worst, p)
+        run = worst.worse[0][0].result.run
+        return _regression(_sorted((old, new) for *olds, new in tests for old in olds if old.result.run == run), p)
     return None
 
 

@@ -16,6 +16,8 @@ from merlin_site.results.records import ANSWERED, Measurement, Model, ResultHead
 
 TestKey = tuple[str, str]
 """A suite and a test."""
+Files = list[list[Observation]]
+"""Rows, with those of each file together."""
 TIMED = ANSWERED | {"timeout"}
 """The statuses of a row on which the model spent time."""
 _LONGEST_TEXT = 40
@@ -109,51 +111,57 @@ def distinct_setups(results: Iterable[ResultHead]) -> tuple[list[SetUp], list[in
     """The set-ups in order of first appearance, and the position among them of each result's."""
     setups: list[SetUp] = []
     positions = []
-    for result in results:
-        setup = SetUp.of(result)
-        position = next((index for index, known in enumerate(setups) if known.is_like(setup)), len(setups))
-        if position == len(setups):
-            setups.append(setup)
-        else:
-            setups[position] = _completed(setups[position], setup)
+    last, position = None, 0
+    for setup in map(SetUp.of, results):
+        if setup != last:
+            position = next((index for index, known in enumerate(setups) if known.is_like(setup)), len(setups))
+            if position == len(setups):
+                setups.append(setup)
+            else:
+                setups[position] = _completed(setups[position], setup)
+        last = setup
         positions.append(position)
     return setups, positions
 
 
-def by_file(observations: Iterable[Observation]) -> list[list[Observation]]:
+def by_file(observations: Iterable[Observation]) -> Files:
     """Neighbours from one file together, so that what they share is worked out once."""
     return [list(rows) for _, rows in groupby(observations, attrgetter("result"))]
 
 
 def of_one_setup(observations: list[Observation], tests: Set[str] | None = None) -> list[Observation]:
-    """One suite's rows, oldest first, from the set-up that answered most of its `tests`."""
-    files = by_file(observations)
+    return list(chain.from_iterable(files_of_one_setup(by_file(observations), tests)))
+
+
+def of_one_place(observations: list[Observation]) -> list[Observation]:
+    return list(chain.from_iterable(files_of_one_place(by_file(observations))))
+
+
+def files_of_one_setup(files: Files, tests: Set[str] | None = None) -> Files:
+    """One suite's files, oldest first, from the set-up that answered most of its `tests`."""
     positions = distinct_setups(rows[0].result for rows in reversed(files))[1][::-1]
     return _fullest(files, positions, lambda row: row.status != "error" and (tests is None or row.name in tests))
 
 
-def of_one_place(observations: list[Observation]) -> list[Observation]:
-    """The rows, oldest first, from the machine and concurrency that timed most tests."""
-    files = by_file(observations)
+def files_of_one_place(files: Files) -> Files:
+    """The files, oldest first, from the machine and concurrency that timed most tests."""
     return _fullest(files, [Place.of(rows[0].result) for rows in files], lambda row: row.status in TIMED)
 
 
-def _fullest(
-    files: list[list[Observation]], keys: Sequence[Hashable], counts: Callable[[Measurement], bool]
-) -> list[Observation]:
-    """The rows under the key whose files hold most tests that count. Of several such keys, the newest is taken."""
+def _fullest(files: Files, keys: Sequence[Hashable], counts: Callable[[Measurement], bool]) -> Files:
+    """The files under the key that holds most tests that count. Of several such keys, the newest is taken."""
     tests: dict[Hashable, set[tuple[str, str]]] = {key: set() for key in reversed(keys)}
     if len(tests) > 1:
         for key, rows in zip(keys, files, strict=True):
             tests[key].update([(seen.result.suite, seen.row.name) for seen in rows if counts(seen.row)])
     chosen = max(tests, key=lambda key: len(tests[key]), default=None)
-    return list(chain.from_iterable(rows for key, rows in zip(keys, files, strict=True) if key == chosen))
+    return [rows for key, rows in zip(keys, files, strict=True) if key == chosen]
 
 
 def newest_setup(newest_first: Iterable[ResultHead]) -> SetUp | None:
     """It looks back only as far as a result whose server confirmed the model."""
     newest = None
-    for setup in map(SetUp.of, newest_first):
+    for setup, _ in groupby(map(SetUp.of, newest_first)):
         if newest is None or newest.is_like(setup):
             newest = _completed(newest or setup, setup)
         if newest.model.confirmed:
