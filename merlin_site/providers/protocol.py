@@ -100,8 +100,6 @@ class Draft:
     output_tokens: int | None = None
     generating_s: float | None = None
     """By the server's own clock, where it tells."""
-    reading_s: float | None = None
-    """The time that the prompt took, likewise."""
     loading_s: float = 0.0
     first_token_at: float | None = None
     ended_at: float | None = None
@@ -110,6 +108,8 @@ class Draft:
     filtered: bool = False
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
+    reading_s: float | None = None
+    """The time that the prompt took, by the server's own clock."""
 
     def add(self, content: str | None = None, thinking: str | None = None) -> None:
         for parts, text in ((self.content, content), (self.thinking, thinking)):

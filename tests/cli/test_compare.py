@@ -57,5 +57,6 @@ def test_without_a_common_test_it_gives_the_command(project, run):
     ],
 )
 def test_a_wrong_name_is_one_line(project, run, args, message):
+    project.write("suites/s.toml", '[[test]]\nname = "t0"\nprompt = "Hi"\nchecks = [{type = "contains", value = "a"}]')
     [line] = project.run("compare", *args, status=2).stderr.splitlines()
     assert message in line

@@ -24,7 +24,8 @@ READERS = [
 
 def commands(command=main, path="merlin"):
     """Each command with the parameters that it demands, each argument by its position, and each flag."""
-    yield f"{path} demands {sum(each.required for each in command.params)}"
+    demanded = sum(each.required for each in command.params)
+    yield from (f"{path} demands at most {count}" for count in range(demanded, len(command.params) + 1))
     arguments = [each for each in command.params if isinstance(each, click.Argument)]
     yield from (f"{path} argument {place}" for place, _ in enumerate(arguments, 1))
     for option in command.params:
