@@ -1,26 +1,33 @@
-"""Where a test's rows come from, which of them are used, and reading them from JSON Lines or CSV."""
+"""Where a test's rows come from, which of them are used, and which reader their file goes to."""
 
-import csv
 import gzip
 import hashlib
 import heapq
 import io
 import re
+import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from merlin_site.decoding import RecordError, convert
 from merlin_site.errors import UserError
 from merlin_site.files import shown
+from merlin_site.project_files import inside_project
+from merlin_site.suites.bounded import TooCostlyError, bounded
+from merlin_site.suites.readers.cells import AmbiguousNumber as AmbiguousNumber
+from merlin_site.suites.readers.delimited import csv_rows
+from merlin_site.suites.readers.grids import IsRead
+from merlin_site.suites.readers.grids import Row as Row
+from merlin_site.suites.readers.json_records import json_lines, json_records
 from merlin_site.suites.records import (
     MAX_DATASET_BYTES,
     MAX_ROWS,
     MAX_TESTS,
+    Columns,
     Fetch,
     Limit,
     RowCount,
@@ -29,18 +36,15 @@ from merlin_site.suites.records import (
     TestRow,
     Text,
 )
-from merlin_site.units import plural
-
-Row = tuple[int, dict[str, Any]]
-"""The line on which a row begins, and its values by column."""
 
 MAX_LINES = 5_000_000
 TOO_LARGE = f"larger than the limit of {MAX_DATASET_BYTES // 2**20} MiB; use a part of it"
-_DELIMITERS = ",;\t|"
-
-
-class AmbiguousNumber(str):
-    """A cell such as 3,142 in a file that may come from a locale whose decimal point is a comma."""
+MAX_UNPACKING_CPU_S = 30
+MAX_UNPACKING_MIB = 2048
+# Each format's extension, and what a message calls a place in such a file.
+_PLACES = {"csv": "line", "tsv": "line", "jsonl": "line", "ndjson": "line"}
+_PLACES |= {"json": "record", "xlsx": "row", "parquet": "row"}
+_FORMATS_OF_KEY = {"columns": ("csv", "tsv", "xlsx"), "records": ("json",), "sheet": ("xlsx",)}
 
 
 class Source(Table, frozen=True, kw_only=True):
@@ -51,6 +55,9 @@ class Source(Table, frozen=True, kw_only=True):
     rows: RowCount | None = None
     limit: Limit | None = None
     seed: int | None = None
+    columns: Columns | None = None
+    records: Text | None = None
+    sheet: Text | None = None
 
     @classmethod
     def of(cls, table: dict[str, Any]) -> "Source":
@@ -59,8 +66,11 @@ class Source(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.dataset.isprintable():
             raise ValueError('"dataset" holds a control character; write the path with forward slashes')
-        if not re.search(r"(?i)\.(jsonl|ndjson|csv|tsv)(\.gz)?$", self.file_name):
-            raise ValueError('"dataset" must end in .jsonl, .csv or .tsv, or one of them and .gz; save it as one')
+        if self.format not in _PLACES:
+            raise ValueError('"dataset" must end in .csv, .tsv, .xlsx, .json, .jsonl or .parquet; save it as one')
+        for key, formats in _FORMATS_OF_KEY.items():
+            if getattr(self, key) is not None and self.format not in formats:
+                raise ValueError(f'"{key}" is only for a file that ends in .{" or .".join(formats)}; remove it')
         if self.is_remote and self.sha256 is None:
             raise ValueError('a dataset at a URL needs "sha256"; add what sha256sum prints for the file')
         if self.sha256 is not None and not re.fullmatch(r"[0-9a-f]{64}", self.digest):
@@ -77,23 +87,38 @@ class Source(Table, frozen=True, kw_only=True):
         return re.split("[?#]", self.dataset)[0].rpartition("/")[2] if self.is_remote else self.dataset
 
     @property
+    def format(self) -> str:
+        return self.file_name.lower().removesuffix(".gz").rpartition(".")[2]
+
+    @property
     def digest(self) -> str:
         return (self.sha256 or "").lower()
 
+    def remarks_on_place(self, folder: Path, root: Path) -> list[str]:
+        """Rows are published, so a file outside the project needs `sha256`, which shows that its author has seen it."""
+        try:
+            if self.sha256 is None:
+                inside_project(folder / self.dataset, root)
+        except UserError as error:
+            if _PLACES[self.format] != "line":  # CSV and JSON Lines only warn, so that existing suites still load.
+                raise UserError(f'{error}, or add its "sha256"') from error
+            return [f'{error}, or add its "sha256"']
+        return []
 
-def dataset_rows(table: dict[str, Any], folder: Path, fetch: Fetch | None) -> Rows:
+
+def dataset_rows(table: dict[str, Any], folder: Path, fetch: Fetch | None, is_read: IsRead) -> Rows:
     source = Source.of(table)
-    return Rows(_chosen_rows(source, folder, fetch), source.digest if source.is_remote else None)
+    return Rows(_chosen_rows(source, folder, fetch, is_read), source.digest if source.is_remote else None)
 
 
-def _chosen_rows(source: Source, folder: Path, fetch: Fetch | None) -> Iterator[TestRow]:
+def _chosen_rows(source: Source, folder: Path, fetch: Fetch | None, is_read: IsRead) -> Iterator[TestRow]:
     if source.is_remote and fetch is None:
         yield from map(TestRow, choose_rows(source, source.rows or 0))
         return
-    rows = read_rows(source, folder, fetch)
+    rows = read_rows(source, folder, fetch, is_read)
     for number in choose_rows(source, len(rows)):
         line, values = rows[number - 1]
-        yield TestRow(number, values, f"{source.file_name}, line {line}")
+        yield TestRow(number, values, f"{source.file_name}, {_PLACES[source.format]} {line}")
 
 
 def choose_rows(source: Source, count: int) -> Sequence[int]:
@@ -108,20 +133,51 @@ def choose_rows(source: Source, count: int) -> Sequence[int]:
     )
 
 
-def read_rows(source: Source, folder: Path, fetch: Fetch | None) -> list[Row]:
+def read_rows(source: Source, folder: Path, fetch: Fetch | None, is_read: IsRead = lambda column: False) -> list[Row]:
     data = fetch(source.dataset, source.digest) if fetch and source.is_remote else _read_file(folder / source.dataset)
     name = source.file_name
     if source.digest and (found := hashlib.sha256(data).hexdigest()) != source.digest:
         raise UserError(f'{name}: its SHA-256 is {found}; restore the file, or correct "sha256"')
-    text = _text(_unzip(data, name) if name.lower().endswith(".gz") else data, name)
-    parse = _csv_rows if re.search(r"(?i)\.[ct]sv(\.gz)?$", name) else _json_rows
-    rows = list(islice(parse(text, name), MAX_ROWS + 1))
+    data = _unzip(data, name) if name.lower().endswith(".gz") else data
+    rows = list(islice(_parsed(source, data, is_read), MAX_ROWS + 1))
     if not rows:
         raise UserError(f"{name}: no rows; add one for each test")
     if len(rows) > MAX_ROWS:
         raise UserError(f"{name}: more than the limit of {MAX_ROWS:,} rows; use a part of it")
     if source.rows not in (None, len(rows)):
         raise UserError(f'{name}: "rows" says {source.rows}, but it has {len(rows)}; write rows = {len(rows)}')
+    return rows
+
+
+def _parsed(source: Source, data: bytes, is_read: IsRead) -> Iterable[Row]:
+    """openpyxl and pyarrow are slow to import, so only a file that needs one imports it."""
+    name = source.file_name
+    match source.format:
+        case "csv" | "tsv":
+            return csv_rows(_text(data, name), name, source.columns, is_read)
+        case "json":
+            return json_records(_text(data, name), name, source.records)
+        case "xlsx":
+            from merlin_site.suites.readers.workbooks import workbook_rows
+
+            return _within_limits(name, lambda: workbook_rows(data, name, source.sheet, source.columns, is_read))
+        case "parquet":
+            if not find_spec("pyarrow"):
+                install = f"{sys.executable} -m pip install pyarrow"
+                raise UserError(f'{name}: reading Parquet needs merlin\'s extra "parquet"; add it with: {install}')
+            from merlin_site.suites.readers.parquet import parquet_rows
+
+            return _within_limits(name, lambda: parquet_rows(data, name))
+        case _:
+            return json_lines(_text(data, name), name)
+
+
+def _within_limits(name: str, read: Callable[[], list[Row]]) -> list[Row]:
+    """A small file of a packed format can describe a huge table."""
+    try:
+        (rows,) = bounded(lambda: [read()], cpu_s=MAX_UNPACKING_CPU_S, memory_mib=MAX_UNPACKING_MIB)
+    except TooCostlyError as error:
+        raise UserError(f"{name}: reading it {error}; use a part of it") from error
     return rows
 
 
@@ -160,59 +216,3 @@ def _text(data: bytes, name: str) -> str:
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
         raise UserError(f"{name}: more than the limit of {MAX_LINES:,} lines; use a part of it")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _json_rows(text: str, name: str) -> Iterator[Row]:
-    decoder = msgspec.json.Decoder(dict[str, Any])
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            if line.strip():
-                yield number, decoder.decode(line)
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise UserError(f"{name}, line {number}: {error}; write one whole JSON object on each line") from error
-
-
-def _csv_rows(text: str, name: str) -> Iterator[Row]:
-    records = _records(text, name)
-    line, header = next(records, (1, []))
-    columns = [column for column in header if column]
-    if len(set(columns)) < len(columns):
-        repeated = next(column for column in columns if columns.count(column) > 1)
-        raise UserError(f'{name}, line {line}: two columns are named "{repeated}"; rename one')
-    width = max((index for index, column in enumerate(header, 1) if column), default=0)
-    for number, cells in records:
-        if len(cells) < width or any(cells[width:]):
-            raise UserError(
-                f"{name}, line {number}: {plural(len(cells), 'cell')}, but line {line} names {plural(width, 'column')};"
-                ' the first line must name the columns, and a cell that holds the separator needs "quotes"'
-            )
-        if cells == header:
-            raise UserError(f"{name}, line {number}: the names of the columns are repeated here; remove this line")
-        yield number, {column: cell for column, cell in zip(header, cells, strict=False) if column}
-
-
-def _records(text: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record that is not blank. The separator is the one that the header uses most."""
-    text = re.sub(r"\Asep=.\n", "\n", text)  # Excel's hint; the line stays, so that line numbers do.
-    header = re.sub(r'"[^"]*"', "", text.lstrip("\n ").partition("\n")[0])
-    csv.field_size_limit(MAX_DATASET_BYTES)
-    delimiter = max(_DELIMITERS, key=header.count)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
-    line = 1
-    try:
-        for record in reader:
-            if any(cells := [_cell(cell, delimiter) for cell in record]):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise UserError(
-            f'{name}, line {line}: {error}; close each quoted cell, and write a quote in it as ""'
-        ) from error
-
-
-def _cell(text: str, delimiter: str) -> str:
-    """Trimmed, unless it has several lines: the indentation of code matters."""
-    text = text if "\n" in text else text.strip()
-    comma = delimiter != "," and re.fullmatch(r"[-+\u2212\d.]+,\d+", text)
-    point = delimiter == ";" and re.fullmatch(r"[-+\u2212]?[1-9]\d{0,2}\.\d{3}", text)
-    return AmbiguousNumber(text) if comma or point else text

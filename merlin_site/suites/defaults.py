@@ -6,13 +6,14 @@ from merlin_site.decoding import Place, RecordError
 from merlin_site.errors import suggest
 from merlin_site.suites.datasets import Source
 from merlin_site.suites.generation import Generator
+from merlin_site.suites.hashing import LAYOUT
 from merlin_site.suites.records import TestTable
 
 ROW_SOURCES = {"dataset": Source.__struct_fields__, "generator": Generator.__struct_fields__}
 """The key of a test that names a source of rows, and all the keys that go with it."""
 # A test that sets one key of a group takes no default for the others.
 _ALTERNATIVES = (("prompt", "prompt_file", "turns"), ("system", "system_file"), tuple(ROW_SOURCES))
-_OF_ONE_FILE = ("sha256", "rows", "columns", "records", "sheet")
+_OF_ONE_FILE = ("sha256", "rows", *LAYOUT)
 
 
 def validate_defaults(defaults: dict[str, Any]) -> None:

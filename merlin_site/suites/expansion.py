@@ -1,6 +1,7 @@
 """Makes a test's table for each row of its dataset or generator."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from merlin_site.decoding import RecordError
@@ -46,24 +47,43 @@ def only_these(named: set[str], files: NamedFiles) -> Callable[[str], str]:
     return read
 
 
-def without_empty_rows(table: dict[str, Any], rows: Sequence[TestRow]) -> tuple[Sequence[TestRow], str | None]:
-    """The rows that give the prompt something, and a remark that names the others."""
-    from merlin_site.suites.templates import columns_used
+def reads_column(table: dict[str, Any]) -> Callable[[str], bool]:
+    """Whether any of the test's templates reads a column. They are parsed at the first question."""
+
+    @cache
+    def parsed() -> Callable[[str], bool]:
+        from merlin_site.suites.templates import column_test
+
+        return column_test(filter(is_template, _values(table)))
+
+    return lambda column: parsed()(column)
+
+
+def _values(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _values(item)
+    else:
+        yield value
+
+
+def empty_rows(table: dict[str, Any], rows: Sequence[TestRow]) -> tuple[set[int], str]:
+    """The numbers of the rows that give the prompt nothing, and the start of a remark that names them."""
 
     turns = table["turns"] if isinstance(table.get("turns"), list) else []
     asking = [table, *(turn for turn in turns if isinstance(turn, dict))]
     texts = [part.get(key) for part in asking for key in ("prompt", "prompt_file", "system", "system_file", "reply")]
     columns = dict.fromkeys(column for row in rows for column in row.values or ())
-    used = columns_used([text for text in texts if isinstance(text, str)], columns)
+    used = list(filter(reads_column({"asked": texts}), columns))
     empty = {row.number: row for row in rows if used and all(_is_empty((row.values or {}).get(c)) for c in used)}
     if not empty:
-        return rows, None
+        return set(), ""
     cause = f"every column that the prompt uses ({listed(used, 5)}) is empty"
     if len(empty) == len(rows):
         raise RecordError((), f"{cause} in every row; check the names of the columns")
     file = next(iter(empty.values())).place.rpartition(", ")[0]
     places = listed((row.place.rpartition(", ")[2] for row in empty.values()), 10)
-    return [row for row in rows if row.number not in empty], f"{file}, {places}: left out, since {cause}"
+    return set(empty), f"{file}, {places}: {cause}"
 
 
 def _is_empty(value: object) -> bool:

@@ -13,6 +13,8 @@ from merlin_site.suites.records import TestTable
 
 ASKED = ("system", "prompt", "tools", "max_steps", "max_tokens", "temperature", "format", "context_tokens")
 GRADED = ("checks", "points", "expected_tool_calls", "partial")
+LAYOUT = ("columns", "records", "sheet")
+"""The keys that decide which rows a dataset's file gives."""
 LENGTH = 12
 
 
@@ -27,7 +29,8 @@ def template_hashes(template: Mapping[str, Any], sha256: str, row: int) -> tuple
     """The same for a row of a dataset at a URL, which need no download."""
     defaults = _defaults(TestTable)
     keys = {key: value for key, value in template.items() if value != defaults.get(key, NODEFAULT)}
-    return _hashes(keys, keys.get("turns", []), sha256=sha256, row=row)
+    layout = {key: keys[key] for key in LAYOUT if key in keys}
+    return _hashes(keys, keys.get("turns", []), sha256=sha256, row=row, **layout)
 
 
 def _hashes(keys: Mapping[str, Any], turns: list[dict[str, Any]], **source: object) -> tuple[str, str]:

@@ -17,7 +17,7 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
 from merlin_site.suites.datasets import Source, dataset_rows
 from merlin_site.suites.defaults import ROW_SOURCES, place_in_defaults, validate_defaults, with_defaults
-from merlin_site.suites.expansion import filled_tables, only_these, with_quoted_files, without_empty_rows
+from merlin_site.suites.expansion import empty_rows, filled_tables, only_these, reads_column, with_quoted_files
 from merlin_site.suites.generation import generated_rows, row_name
 from merlin_site.suites.hashing import hashes, template_hashes
 from merlin_site.suites.named_files import FILE_KEYS, PROMPT_KEYS, NamedFiles, is_template
@@ -70,7 +70,7 @@ def load_suite(
     for number, (own, table) in enumerate(zip(file.test, tables, strict=True), 1):
         try:
             _refuse_lost_backslashes(table, ())
-            made, remark = _tests(table, files, fetch, generate, further)
+            made, said = _tests(table, files, fetch, generate, further)
             for test in made:
                 _add(test, tests)
         except RecordError as error:
@@ -78,8 +78,7 @@ def load_suite(
             raise UserError(f"{shown(path)}: {where}: {_problem(error)}") from error
         except UserError as error:
             raise type(error)(f"{shown(path)}: {_where(own, number, (), {})}: {error}") from error
-        if remark:
-            remarks.append(f"{shown(path)}: {_where(own, number, (), {})}: {remark}")
+        remarks += [f"{shown(path)}: {_where(own, number, (), {})}: {remark}" for remark in said]
     downloads = any(Source.of(table).is_remote for table in tables if "dataset" in table)
     only_listed = (downloads and fetch is None) or any(not test.all_checks for test in tests.values())
     facts = {"fetched": not only_listed, "downloads": downloads, **asdict(file.suite)}
@@ -189,21 +188,25 @@ def _loaded(test: TestTable, both_hashes: tuple[str, str], row: dict[str, Any], 
 
 def _tests(
     table: dict[str, Any], files: NamedFiles, fetch: Fetch | None, generate: bool, further: Collection[str]
-) -> tuple[Iterable[Test], str | None]:
-    """With a remark on any rows that were left out."""
+) -> tuple[Iterable[Test], list[str]]:
+    """With remarks for the suite's author."""
     _refuse_keys_of_other_sources(table)
     table = files.inlined(table, PROMPT_KEYS)  # A prompt's file is a template, and a grader's file is not.
     if "generator" in table:
-        return _pinned_tests(table, generated_rows(table, files.folder, run=generate, further=further), files), None
+        return _pinned_tests(table, generated_rows(table, files.folder, run=generate, further=further), files), []
     if "dataset" not in table:
         test = _runnable(files.inlined(with_quoted_files(table, files)))
-        return [_loaded(test, hashes(test), {})], None
-    rows = dataset_rows(table, files.folder, fetch)
-    if rows.source_hash:
-        return _pinned_tests(table, rows, files), None
-    kept, remark = without_empty_rows(table, list(rows.items))
-    filled = _filled(table, kept, files, files.text)
-    return (_loaded(test, hashes(test, row.values), row.values or {}, table["name"]) for row, test in filled), remark
+        return [_loaded(test, hashes(test), {})], []
+    remarks = Source.of(table).remarks_on_place(files.folder, files.root)
+    rows = dataset_rows(table, files.folder, fetch, reads_column(table))
+    items = list(rows.items)
+    empty, remark = empty_rows(table, items)
+    if rows.source_hash:  # Its tests are listed before the download, so none can be left out after it.
+        remarks += [f"{remark}; to leave such rows out, save the file in the project"] if empty else []
+        return _pinned_tests(table, replace(rows, items=items), files), remarks
+    remarks += [f"{remark}, so no test is made there"] if empty else []
+    filled = _filled(table, [row for row in items if row.number not in empty], files, files.text)
+    return (_loaded(test, hashes(test, row.values), row.values or {}, table["name"]) for row, test in filled), remarks
 
 
 def _refuse_keys_of_other_sources(table: dict[str, Any]) -> None:

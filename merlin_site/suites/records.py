@@ -22,6 +22,7 @@ Limit = Annotated[int, Meta(ge=1)]
 TestCount = Annotated[int, Meta(ge=1, le=MAX_TESTS)]
 Level = Annotated[int, Meta(ge=1, le=1000)]
 Levels = Level | Annotated[tuple[Level, ...], Meta(min_length=1)]
+Columns = Annotated[tuple[str, ...], Meta(min_length=1)]
 Format = Literal["json"] | dict[str, Any]
 
 Fetch = Callable[[str, str], bytes]
@@ -158,7 +159,14 @@ class TestTable(Table, frozen=True, kw_only=True):
     """A reply that fails earns the weighted share of the checks that it passes."""
     examples: Examples = Examples()
     dataset: Text | None = None
-    """A JSON Lines or CSV file, as a path from the suite's folder or a URL. The test's strings become templates."""
+    """A CSV, .xlsx, JSON, JSON Lines or Parquet file, as a path from the suite's folder or a URL.
+    The test's strings become templates."""
+    columns: Columns | None = None
+    """The names of the dataset's columns, for a CSV file or a sheet that has no header."""
+    records: Text | None = None
+    """The key of the list of rows inside a .json dataset. Dots join the keys of nested objects."""
+    sheet: Text | None = None
+    """The sheet of an .xlsx dataset that holds the rows."""
     sha256: Text | None = None
     """Of the dataset's file. A URL needs it."""
     rows: RowCount | None = None

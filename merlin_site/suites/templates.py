@@ -1,6 +1,5 @@
 """Fills a test's Jinja templates from a dataset's row."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -9,7 +8,6 @@ from operator import itemgetter
 from typing import Any
 
 import jinja2
-import msgspec
 import msgspec.inspect as shapes
 from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -17,7 +15,9 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from merlin_site.decoding import Place, RecordError, shapes_at
 from merlin_site.errors import UserError, suggest
 from merlin_site.suites.bounded import TooCostlyError, bounded
-from merlin_site.suites.datasets import AmbiguousNumber, Source
+from merlin_site.suites.datasets import Source
+from merlin_site.suites.fitting import as_text, fitting, strict_filter
+from merlin_site.suites.readers.cells import BrokenCell
 from merlin_site.suites.records import TestTable
 
 Fill = Callable[[dict[str, Any]], Any]
@@ -31,27 +31,16 @@ _WHOLE_ROW = object()
 _ONE_EXPRESSION = re.compile(r"\{\{(?![-+])((?:(?!\{\{|\}\}).)*)(?<![-+])\}\}", re.DOTALL)
 
 
-def _as_text(value: object) -> str:
-    """JSON's spelling rather than Python's, and no silent "None" in a prompt."""
-    if value is None:
-        raise ValueError('a value is null; fill it in, or write {{ column or "" }}')
-    return str(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=_refuse)
-
-
-def _refuse(value: object) -> None:
-    str(value)  # An undefined value raises here, and names itself.
-    raise ValueError(f"the template gives a {type(value).__name__}; end it with a filter such as join or list")
-
-
 class _Environment(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         """`choices.values` is the row's key of that name, rather than the dictionary's method."""
         return obj[attribute] if isinstance(obj, dict) and attribute in obj else super().getattr(obj, attribute)
 
 
-_JINJA = _Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True, finalize=_as_text)
+_JINJA = _Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True, finalize=as_text)
 # The same row must always give the same test.
 del _JINJA.filters["random"], _JINJA.globals["lipsum"]
+_JINJA.filters.update({name: strict_filter(_JINJA.filters[name]) for name in ("int", "float")})
 
 
 class Template:
@@ -84,7 +73,8 @@ class Template:
         """A column such as "Question Text" is both `question_text` and `row["Question Text"]`."""
         shape, total = shapes.type_info(TestTable), 0
         fills = [_compile_text(text, place, shapes_at(shape, self._table, place)) for text, place in self._texts]
-        for row in rows:
+        for cells in rows:
+            row = {column: _usable(column, cell) for column, cell in cells.items()}
             names = self._names | {"row": row} | {_identifier(key): row[key] for key in row} | row
             if self._names and names["file"] is not self._names["file"]:
                 names["file"] = _callable_cell(names["file"], self._names["file"])
@@ -110,6 +100,11 @@ class Template:
         return lambda values: value
 
 
+def _usable(column: str, cell: object) -> object:
+    """A broken cell is a fault only where a template uses it."""
+    return jinja2.StrictUndefined(f'the column "{column}" holds {cell}') if isinstance(cell, BrokenCell) else cell
+
+
 def _callable_cell(cell: object, read_file: Callable[[str], str]) -> object:
     """A column that is named "file" keeps its name, and `file(file)` reads the file that it names."""
     if not isinstance(cell, str):
@@ -126,13 +121,13 @@ class _FileCell(str):
         return self.read_file(str(name))
 
 
-def columns_used(texts: Iterable[str], columns: Iterable[str]) -> list[str]:
-    """Those of `columns` that these templates read."""
+def column_test(texts: Iterable[str]) -> Callable[[str], bool]:
+    """Whether these templates read a column of a given name."""
     names: set[object] = set()
     for text in texts:
         with suppress(jinja2.TemplateSyntaxError, RecursionError):  # Filling it in will name the fault.
             names.update(_names_read(_JINJA.parse(text)))
-    return [column for column in columns if names & {column, _identifier(column), _WHOLE_ROW}]
+    return lambda column: bool(names & {column, _identifier(column), _WHOLE_ROW})
 
 
 def _names_read(node: nodes.Node) -> Iterator[object]:
@@ -163,7 +158,7 @@ def _compile_text(text: str, place: Place, allowed: list[shapes.Type]) -> Fill:
         raise RecordError(place, "a template is nested too deeply; simplify it") from error
     except ValueError as error:  # Python refuses to write out a constant of thousands of digits.
         raise RecordError(place, f"a template holds a number that is too large; {_SIMPLIFY}") from error
-    fit = _fitting(place, allowed)
+    fit = fitting(place, allowed)
 
     def fill(row: dict[str, Any]) -> Any:
         try:
@@ -188,46 +183,7 @@ def _identifier(column: str) -> str:
 def _undefined(message: str, row: dict[str, Any]) -> str:
     if missing := re.fullmatch(r"'(.*)' is undefined", message):
         columns = [name for name in row if name.isidentifier() and name != "row" and not callable(row[name])]
-        return f'no column "{missing[1]}"; {suggest(missing[1], columns)}'
+        fix = suggest(missing[1], columns)
+        headerless = "" if fix.endswith("?") else ' (for a file with no header, set "columns")'
+        return f'no column "{missing[1]}"; {fix}{headerless}'
     return f"{message}; mend the template or the row"
-
-
-def _fitting(place: Place, allowed: list[shapes.Type]) -> Callable[[Any], Any]:
-    """How a value becomes what its field takes. Inside a free-form table, nothing is `allowed` and anything goes."""
-    kinds = {type(shape) for shape in allowed} - {shapes.NoneType}
-    if kinds == {shapes.StrType}:
-        return _as_text
-    if place == ("format",):
-        return lambda value: json.loads(value) if isinstance(value, str) and "{" in value else _as_data(value)
-    if kinds == {shapes.StrType, shapes.VarTupleType}:
-        return lambda value: _as_data(value) if isinstance(value, list | tuple) else _as_text(value)
-    if kinds == {shapes.IntType, shapes.FloatType, shapes.StrType} and place[-1] == "value":
-        return _as_number_or_text
-    if kinds and kinds <= {shapes.IntType, shapes.FloatType, shapes.BoolType}:
-        return _as_scalar
-    return _as_data
-
-
-def _as_data(value: object) -> object:
-    return str(value) if isinstance(value, str) else json.loads(_as_text(value))
-
-
-def _as_scalar(value: object) -> object:
-    text = _as_text(value).strip()
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    try:
-        return msgspec.convert(text, int | float, strict=False)
-    except msgspec.ValidationError:
-        raise ValueError(f'"{text[:40]}" is not a plain number; write it like 1234.5, without commas') from None
-
-
-def _as_number_or_text(value: object) -> object:
-    """4 and "4.0" give one test. What a float could not hold exactly, or is not plain, the check reads."""
-    if isinstance(value, AmbiguousNumber):
-        raise ValueError(f'"{value}" could hold decimals or thousands; write the number like 1234, 1.5 or 1.2340')
-    text = _as_text(value).strip().replace("\N{MINUS SIGN}", "-")
-    if not re.fullmatch(r"-?(?=[\d.]{1,15}$)\d+(\.\d+)?", text):
-        return text
-    number = float(text)
-    return int(number) if number.is_integer() else number

@@ -10,6 +10,7 @@ from merlin_site.errors import UserError
 from merlin_site.suites import datasets
 from merlin_site.suites.examples import play
 from merlin_site.suites.grading import grade
+from tests.quizzes import lay_out
 from tests.suites.samples import load
 
 SUITE = """
@@ -21,6 +22,7 @@ checks = [{type = "number", value = "{{ answer }}"}]
 """
 CSV = 'question,answer\n"Café, doubled?",4\n"Say ""hi""\n  twice",-2.5\n'
 JSONL = '{"question": "Café, doubled?", "answer": 4}\n{"question": "Say \\"hi\\"\\n  twice", "answer": "-2.50"}\n'
+RECORDS = [json.loads(line) for line in JSONL.splitlines()]
 SEMICOLONS = CSV.replace("n,a", "n;a").replace('",', '";')
 
 
@@ -41,7 +43,12 @@ def from_file(folder, name, data, suite=SUITE):
         ("r.csv", "\n" + CSV.replace("4\n", "4\n\n,\n") + ",,,\n"),
         ("r.csv", CSV.replace("question,answer", " Question , ANSWER,,").replace(",4", ", 4.0 ,,")),
         ("r.csv", CSV.replace("-", "\N{MINUS SIGN}")),
+        ("r.csv", "Questions, March 2026\nAnswer:,checked\n\n" + SEMICOLONS),
+        ("r.csv", SEMICOLONS.replace("2.5", "2,50") + ";1,5\n"),
         ("r.csv.gz", gzip.compress(CSV.encode())),
+        ("r.json", json.dumps(RECORDS, indent=2).encode("utf-8-sig")),
+        ("r.json", json.dumps({"tags": ["a"], "data": {"rows": RECORDS}})),
+        ("r.json", JSONL),
         ("r.jsonl", JSONL),
         ("r.jsonl", JSONL.replace("\n", "\r\n\r\n").encode("utf-8-sig")),
         ("r.jsonl.gz", gzip.compress(JSONL.encode())),
@@ -63,7 +70,7 @@ def test_rows_as_people_save_them_give_the_same_tests(tmp_path, name, data):
         ("r.csv", CSV.encode("cp1252"), "r.csv, line 2: not UTF-8 text"),
         ("r.csv", CSV.encode("utf-16"), "not UTF-8 text"),
         ("r.csv", "question,answer\na,1\n".encode("utf-16-le"), "not UTF-8 text"),
-        ("r.csv", "My questions\n" + CSV, "line 2: 2 cells, but line 1 names 1 column; the first line must name"),
+        ("r.csv", "What is 2 + 2?,4\nAnd 3 + 3?,6\n", 'with no header, set "columns"'),
         ("r.csv", CSV + "Add 1, then 2,3\n", "line 5: 3 cells"),
         ("r.csv", CSV + "Total\n", "line 5: 1 cell,"),
         ("r.csv", CSV + CSV, "line 5: the names of the columns are repeated"),
@@ -81,10 +88,17 @@ def test_rows_as_people_save_them_give_the_same_tests(tmp_path, name, data):
         ("r.csv", f"```csv\n{CSV}```", "line 1: a Markdown code fence"),
         ("r.csv", "question,answer\n", "r.csv: no rows"),
         ("r.jsonl", JSONL + "{oops}", "r.jsonl, line 3: JSON is malformed"),
-        ("r.jsonl", "[{}]", "one whole JSON object on each line"),
-        ("r.jsonl", '{"question": null, "answer": 1}', "line 1: a value is null"),
+        ("r.jsonl", "[{}]", "end its name in .json"),
+        ("r.json", '[\n{"question": "a"},\n]', "r.json, line 3: JSON is malformed"),
+        ("r.json", '[{"question": "a", "answer": 1}, {"question": "b"}]', 'record 2: no column "answer"'),
+        ("r.json", '[{"question": "a", "answer": 1}, "b"]', "record 2: not an object"),
+        ("r.json", '{"question": {"0": "a"}}', "no list of objects"),
+        ("r.json", '{"train": [{}], "test": [{}]}', 'set "records" in the test, and choose from train, test'),
+        ("r.json", "[" * 100_000, "nested too deeply"),
+        ("r.jsonl", '{"question": "a", "answer": null}', "line 1: a value is null"),
         ("r.jsonl.gz", gzip.compress(JSONL.encode())[:-9], "not a whole gzip file"),
-        ("r.xlsx", "PK", "must end in .jsonl, .csv or .tsv"),
+        ("r.xlsx", CSV, "not a whole .xlsx workbook"),
+        ("r.xls", CSV, "must end in .csv"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
@@ -108,6 +122,10 @@ def test_wrong_rows_are_refused_with_their_line(tmp_path, name, data, message):
         ('"q"', '"{{ 1 }}"', 'two tests are named "1"'),
         ("prompt", "points = '{{ question }}'\nprompt", '"Café, doubled?" is not a plain number'),
         ('{{ answer }}"}', "4\"}, {type = 'equals', value = '{{ \"\" }}'}", 'line 2: "value" is empty; fill it in'),
+        ("{{ answer }}", "{{ question | float }}", '"Café, doubled?" is not a number'),
+        ("prompt", "sheet = 'a'\nprompt", '"sheet" is only for a file that ends in .xlsx'),
+        ("prompt", "columns = ['Question', 'answer']\nprompt", "line 1: this is a header"),
+        ("prompt", "columns = ['question']\nprompt", 'but "columns" names 1 column'),
         ("prompt", "seed = 1\nprompt", 'add "limit"'),
         ("prompt", "rows = 3\nprompt", "write rows = 2"),
         ("prompt", f"sha256 = '{'0' * 64}'\nprompt", f"its SHA-256 is {hashlib.sha256(CSV.encode()).hexdigest()}"),
@@ -151,6 +169,81 @@ def test_a_template_gives_each_field_its_own_type(tmp_path):
 def test_a_key_is_read_by_value_however_a_spreadsheet_writes_it(tmp_path, cell):
     (test,) = from_file(tmp_path, "r.csv", f"question,answer\nHow far?,{cell}\n")
     assert [grade(test, play(test, reply)).status for reply in ("1200", "1.2", "200")] == ["pass", "fail", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "number"),
+    [
+        ("13,5", 13.5),
+        ("1.250,75", 1250.75),
+        ("1\N{NARROW NO-BREAK SPACE}250,75", 1250.75),
+        ("-0,125", -0.125),
+        ("1234,567", 1234.567),
+        ("1.250.000", 1250000),
+        ("1,5E+03", 1500),
+        ("1,250.75", 1250.75),
+        ("$13.50", 13.5),
+    ],
+)
+def test_a_number_among_semicolons_with_one_reading_is_accepted_by_a_key_and_a_filter(tmp_path, cell, number):
+    suite = SUITE.replace("{{ question }}", "{{ question }} {{ answer }}|{{ answer | float }}|{{ answer | int }}")
+    (test,) = from_file(tmp_path, "r.csv", f"question;answer\nIs it;{cell}\n", suite)
+    assert test.prompt == f"Is it {cell}|{float(number)}|{int(number)}"
+    assert [grade(test, play(test, str(reply))).status for reply in (number, number * 10)] == ["pass", "fail"]
+
+
+def test_a_filter_takes_a_default_that_is_written_out(tmp_path):
+    suite = SUITE.replace("{{ question }}", "{{ question | int(7) }} {{ 'ff' | int(base=16) }}")
+    assert from_file(tmp_path, "r.csv", CSV, suite)[0].prompt == "7 255"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        '"One, two?",13.5\nThree; four?,2\n',
+        "One, two?;13,5\nThree, four?;2\n",
+        "One?;13,5\nTwo?;2,0\n",
+        "sep=;\nOne, two?;13.5\nThree, four?;2\n",
+        "One, two?\t13.5\nThree?\t2\n",
+    ],
+)
+def test_columns_names_the_cells_of_a_file_with_no_header(tmp_path, data):
+    tests = from_file(tmp_path, "r.csv", data, SUITE + 'columns = ["question", "answer"]')
+    assert [test.checks[0].value for test in tests] == [13.5, 2]
+
+
+def test_a_file_with_no_header_that_two_separators_fit_is_refused(tmp_path):
+    with pytest.raises(UserError, match="sep=;"):
+        from_file(tmp_path, "r.csv", "SELECT 1;,1\nSELECT 2;,2\n", SUITE + 'columns = ["question", "answer"]')
+
+
+def test_records_chooses_the_list_and_is_part_of_a_downloaded_tests_hash(tmp_path):
+    data = json.dumps({"train": RECORDS[:1], "held": {"test": RECORDS[1:]}})
+    assert from_file(tmp_path, "r.json", data, SUITE + 'records = "held.test"')[0].checks[0].value == -2.5
+    with pytest.raises(UserError, match='did you mean "train"'):
+        from_file(tmp_path, "r.json", data, SUITE + 'records = "trian"')
+    remote = SUITE.replace("FILE", "http://127.0.0.1:9/r.json") + f'sha256 = "{"0" * 64}"\nrows = 1\n'
+    assert len({load(tmp_path, f'{remote}records = "{key}"').tests[0].ask_hash for key in "ab"}) == 2
+
+
+def test_a_totals_row_is_left_out_and_named_and_the_others_keep_their_names(project, server):
+    lay_out(project, server.provider(), suite=SUITE.replace("FILE", "r.csv"))
+    project.write("suites/r.csv", "id,question,answer\n1,One?,1\nSubtotal,,1\n2,Two?,2\nTotal, ,n/a\n")
+    assert "r.csv, line 3, line 5" in project.run("check", "--suite", "quiz").stderr
+    assert "r.csv, line 3, line 5" in project.run("bench").stderr
+    assert [row["name"] for row in project.rows()] == ["q_1", "q_3"]
+
+
+def test_a_dataset_outside_the_project_needs_its_hash(project):
+    digest = hashlib.sha256(project.write("../r.json", JSONL).read_bytes()).hexdigest()
+    project.write("../r.csv", CSV)
+    for name, key, status, warned in [
+        ("r.json", "", 2, True),
+        ("r.json", f'sha256 = "{digest}"', 0, False),
+        ("r.csv", "", 0, True),
+    ]:
+        lay_out(project, suite=SUITE.replace("FILE", f"../../{name}") + key)
+        assert ("outside the project" in project.run("check", "--suite", "quiz", status=status).stderr) == warned
 
 
 def test_braces_are_plain_text_without_a_dataset(tmp_path):

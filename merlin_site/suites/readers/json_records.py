@@ -1,0 +1,71 @@
+"""Reads JSON Lines, and a list of objects in a JSON file."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from merlin_site.errors import UserError, suggest
+from merlin_site.suites.readers.grids import Row
+
+
+def json_lines(text: str, name: str) -> Iterator[Row]:
+    decoder = msgspec.json.Decoder(dict[str, Any])
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                yield number, decoder.decode(line)
+        except (msgspec.DecodeError, RecursionError) as error:
+            fix = (
+                "end its name in .json" if text.lstrip().startswith("[") else "write one whole JSON object on each line"
+            )
+            raise UserError(f"{name}, line {number}: {error}; {fix}") from error
+
+
+def json_records(text: str, name: str, key: str | None) -> Iterator[Row]:
+    """Several tools save JSON Lines under the name .json, so that is read too."""
+    if key is None and re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text):
+        yield from enumerate((row for _, row in json_lines(text, name)), 1)
+        return
+    for number, record in enumerate(_chosen_list(_decoded(text, name), name, key), 1):
+        if not isinstance(record, dict):
+            raise UserError(f'{name}, record {number}: not an object; write it like {{"question": "...", "answer": 4}}')
+        yield number, record
+
+
+def _decoded(text: str, name: str) -> object:
+    data = text.encode()
+    try:
+        return msgspec.json.decode(data)
+    except msgspec.DecodeError as error:
+        problem, _, byte = str(error).removesuffix(")").partition(" (byte ")
+        line = data.count(b"\n", 0, int(byte) if byte else len(data.rstrip())) + 1
+        fix = 'write strict JSON, with straight "quotes" and no comment, NaN or trailing comma'
+        raise UserError(f"{name}, line {line}: {problem}; {fix}") from error
+    except RecursionError as error:
+        raise UserError(f"{name}: nested too deeply; simplify it") from error
+
+
+def _chosen_list(document: object, name: str, key: str | None) -> list[Any]:
+    if isinstance(document, list):
+        if key is not None:
+            raise UserError(f'{name}: the whole file is the list; remove "records" from the test')
+        return document
+    lists = dict(_lists_of_objects(document))
+    if not lists:
+        raise UserError(f'{name}: no list of objects; write it like [{{"question": "...", "answer": 4}}]')
+    if key is None and len(lists) > 1:
+        raise UserError(f'{name}: it holds several lists; set "records" in the test, and {suggest("", lists)}')
+    if key is not None and key not in lists:
+        raise UserError(f'{name}: "records" names "{key}", which is no list of objects; {suggest(key, lists)}')
+    return lists[key or next(iter(lists))]
+
+
+def _lists_of_objects(value: object, path: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Each under its keys, joined by dots."""
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        yield path, value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _lists_of_objects(item, f"{path}.{key}" if path else key)
