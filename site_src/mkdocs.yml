@@ -14,6 +14,7 @@ nav:
       - Checks: checks.md
       - Interpreting results: interpreting.md
       - Writing suites: writing-suites.md
+      - Datasets: datasets.md
       - Generated tests: generated-tests.md
 
 exclude_docs: |

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.messages import Message
+from merlin_site.ollama_options import TOP_LEVEL
 from merlin_site.providers.client import HttpKind
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import stream_error
@@ -16,9 +17,6 @@ from merlin_site.providers.kind import Facts
 from merlin_site.providers.probe import probe_ollama
 from merlin_site.providers.protocol import Draft, Json, Request, Tally, as_object, function_tools, json_lines
 from merlin_site.results.records import Settings
-
-# Ollama ignores these inside `options`, and everything else outside it.
-_TOP_LEVEL = ("think", "format", "keep_alive")
 
 
 class _Function(Struct):
@@ -60,7 +58,7 @@ def chat_path(url: str) -> str:
 def load_body(model: str, settings: Settings) -> Json:
     """A request with no messages loads the model. Later ones must match its options, or Ollama loads it again."""
     context = {"num_ctx": settings.context_tokens} if settings.context_tokens else {}
-    options = context | {key: value for key, value in settings.options.items() if key not in _TOP_LEVEL}
+    options = context | {key: value for key, value in settings.options.items() if key not in TOP_LEVEL}
     # Left to itself, Ollama cuts a prompt that is too long and answers as if nothing had happened.
     return {"model": model, "messages": [], "stream": False, "truncate": False, "shift": False, "options": options}
 
@@ -70,7 +68,7 @@ def body(model: str, request: Request, settings: Settings) -> Json:
     sampling = {"temperature": request.temperature, "num_predict": request.max_tokens, "seed": request.seed(settings)}
     return {
         **base,
-        **{key: value for key, value in settings.options.items() if key in _TOP_LEVEL},
+        **{key: value for key, value in settings.options.items() if key in TOP_LEVEL},
         **({"format": request.format} if request.format else {}),
         **function_tools(request.tools),
         "messages": [_message(message) for message in request.messages],

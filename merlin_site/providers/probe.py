@@ -6,6 +6,7 @@ import time
 from msgspec import Struct
 
 from merlin_site.config import Provider
+from merlin_site.ollama_options import unknown_options
 from merlin_site.providers.address import is_private
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import RequestError, TransientError, UnreachableError
@@ -101,7 +102,7 @@ def probe_ollama(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool
         tools="tools" in capabilities if capabilities else None,
         thinks="thinking" in (capabilities or ()),
         ollama=None if hosted else models,
-        warning=_too_old(version),
+        warning=". ".join(filter(None, [_too_old(version), *unknown_options(provider)])) or None,
     )
 
 

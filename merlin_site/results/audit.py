@@ -10,6 +10,7 @@ from msgspec import Struct
 from merlin_site.config import FILE, Bench, Config, Gate
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
+from merlin_site.ollama_options import unknown_options
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import PLAN_FILE
 from merlin_site.results.records import Result, Skip
@@ -44,7 +45,8 @@ def audit(config: Config, names: Sequence[str], fetch: Fetch, *, unsafe_exec: bo
     if not names:
         archive = Archive(config.results_dir)
         found.result_files = len(archive.paths)
-        found.problems += [*_suite_names(config), *_provider_names(config, archive), *_archive_problems(archive)]
+        found.problems += [*_suite_names(config), *_provider_names(config, archive), *_options(config)]
+        found.problems += _archive_problems(archive)
     return found
 
 
@@ -114,6 +116,12 @@ def _provider_names(config: Config, archive: Archive) -> Iterator[Problem]:
                 yield Problem(
                     "warning", f'{FILE}: {place}: unknown provider "{name}"; {suggest(name, config.providers)}'
                 )
+
+
+def _options(config: Config) -> Iterator[Problem]:
+    for name, provider in config.providers.items():
+        for warning in unknown_options(provider):
+            yield Problem("warning", f'{FILE}: [merlin.providers."{name}"]: {warning}')
 
 
 def _archive_problems(archive: Archive) -> Iterator[Problem]:

@@ -9,6 +9,7 @@ PAGES = {
     "checks.md": "checks.md",
     "interpreting.md": "interpreting.md",
     "suites.md": "writing-suites.md",
+    "datasets.md": "datasets.md",
     "generators.md": "generated-tests.md",
 }
 """From the manual's name to the site's."""

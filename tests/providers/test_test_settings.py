@@ -1,5 +1,7 @@
 """What a test asks of the server: structured output, a larger context, and written replies."""
 
+import re
+
 import pytest
 
 from merlin_site.errors import UserError
@@ -114,3 +116,12 @@ def test_a_written_reply_is_part_of_the_question_and_cannot_come_last(tmp_path):
     assert one(tmp_path, REPLAY).ask_hash != one(tmp_path, REPLAY.replace("too", "also")).ask_hash
     with pytest.raises(UserError, match="the last turn"):
         one(tmp_path, REPLAY.replace('again"', 'again", reply = "ok"'))
+
+
+@pytest.mark.parametrize("command", ["check", "doctor", "bench"])
+def test_an_option_that_ollama_does_not_know_gets_a_warning(project, server, command):
+    options = {"temprature": 1, "max_tokens": 9, "top_k": 5, "think": False}
+    lay_out(project, server.provider(options=options), server.provider("other", "openai", options={"logprobs": True}))
+    done = project.run(command, status=None)
+    named = re.findall(r'no option "(\w+)".*?did you mean "(\w+)"', done.stdout + done.stderr)
+    assert named == [("temprature", "temperature"), ("max_tokens", "num_predict")]
