@@ -10,7 +10,7 @@ from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.scratch import with_scratch_archive
 from merlin_site.scores.commands import command_for
-from merlin_site.scores.comparison import Comparison, Difference, compare
+from merlin_site.scores.comparison import By, Comparison, Difference, compare, tally
 from merlin_site.scores.history import History
 from merlin_site.scores.pooling import TestKey
 from merlin_site.scores.wording import verdict_text
@@ -24,10 +24,18 @@ _MOST_NAMED = 12
 @click.argument("a")
 @click.argument("b")
 @names_option("--suite", "suites", help="Only these suites. Default: all that both ran.")
+@click.option(
+    "--by",
+    type=click.Choice(["pass", "score"]),
+    default="pass",
+    help="What wins a test: passing it (the default), or earning more of its points.",
+)
 @scratch_option
 @json_option
 @pass_config
-def command(config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bool, scratch: bool = False) -> None:
+def command(
+    config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bool, scratch: bool = False, by: By = "pass"
+) -> None:
     """Compare providers A and B on the tests that both ran.
 
     Wins and losses are A's, and p is the exact two-sided sign test on the tests where the two differ.
@@ -49,7 +57,7 @@ def command(config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bo
     for suite in suites:
         if suite not in ran and suite not in paths:
             raise UserError(f'unknown suite "{suite}"; {suggest(suite, sorted({*ran, *paths}))}')
-    found = compare(ours, theirs, suites or None)
+    found = compare(ours, theirs, suites or None, by)
     if as_json:
         print_json(found)
         return
@@ -60,6 +68,8 @@ def command(config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bo
         say()
     for line in _remarks(found):
         say(line)
+    if by == "pass" and len(tally(ours, theirs, suites or None, "score").tied) < found.ties:
+        say("They earned different points on some of the tied tests. To count those, add --by score.")
     if (found.unpaired or found.changes or not found.tests) and {a, b} <= set(history.providers):
         names = suites or sorted({*ours.current, *theirs.current})
         rerun = command_for([a, b], names, {a: ours, b: theirs}, config.providers, stale=not scratch)
@@ -67,7 +77,7 @@ def command(config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bo
 
 
 def _rows(found: Comparison) -> list[list[str]]:
-    rate = _cells(found.pass_rate, units.percent, lambda gap: f"{gap * 100:.1f} points")
+    rate = _cells(found.pass_rate, units.percent, _in_points)
     for side, timeouts in enumerate(found.timeouts):
         if timeouts:
             rate[side] += "*"
@@ -79,7 +89,13 @@ def _rows(found: Comparison) -> list[list[str]]:
     ]
     if (spill := found.spill_bytes) and (spill.a or spill.b):
         rows.insert(3, ["System memory", *_cells(spill, units.size)])
+    if found.by == "score":
+        rows.insert(0, ["Score", *_cells(found.score, units.percent, _in_points)])
     return rows
+
+
+def _in_points(gap: float) -> str:
+    return f"{gap * 100:.1f} points"
 
 
 def _cells(
@@ -95,6 +111,13 @@ def _cells(
 def _remarks(found: Comparison) -> Iterator[str]:
     if timeouts := [f"{n} for {name}" for name, n in zip((found.a, found.b), found.timeouts, strict=True) if n]:
         yield f"* Tests with a timeout, counted as not passed and as the time waited: {', '.join(timeouts)}."
+    if (
+        found.by == "score"
+        and found.winner
+        and found.score
+        and (found.score.difference > 0) != (found.winner == found.a)
+    ):
+        yield f"{found.winner} wins more tests, but by small margins: it has not earned more points in all."
     if found.timed:
         yield f"Time is one pass over the {units.plural(found.timed, 'test')} timed on {found.machine}."
     elif found.tests:

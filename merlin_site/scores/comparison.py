@@ -1,7 +1,8 @@
 """Two providers side by side, on the tests that both ran."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from math import isclose
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -11,6 +12,9 @@ from merlin_site.scores.pooling import Pool, TestKey, TestScore, mean, timed_res
 from merlin_site.scores.statistics import sign_test
 
 SIGNIFICANCE = 0.05
+
+By = Literal["pass", "score"]
+"""What wins a test: passing it more often, or earning more of its points."""
 
 
 class Tally(NamedTuple):
@@ -61,9 +65,12 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """Of one pass over the paired tests that both were asked."""
     changes: tuple[str, ...] = ()
     """In words, what has changed in either's set-up since it answered some of the paired tests."""
+    by: By = "pass"
+    score: Difference | None = None
+    """The share of the paired tests' points that each earned."""
 
 
-def tally(a: Pool, b: Pool, suites: Iterable[str] | None = None) -> Tally:
+def tally(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pass") -> Tally:
     """Who did better on each test that is graded on both sides with the same hash.
 
     Each side is judged on the same number of rows, its newest. Otherwise the sign is biased: of two models that
@@ -81,16 +88,17 @@ def tally(a: Pool, b: Pool, suites: Iterable[str] | None = None) -> Tally:
     ]
     found = Tally([], [], [])
     for key in a.distinct(paired):
-        rows = min(len(a.tests[key].passes), len(b.tests[key].passes))
-        lead = sum(a.tests[key].passes[-rows:]) - sum(b.tests[key].passes[-rows:])
-        (found.won if lead > 0 else found.lost if lead < 0 else found.tied).append(key)
+        sides = [test.scores if by == "score" else test.passes for test in (a.tests[key], b.tests[key])]
+        rows = min(map(len, sides))
+        first, second = (sum(side[-rows:]) for side in sides)
+        (found.tied if isclose(first, second) else found.won if first > second else found.lost).append(key)
     return found
 
 
-def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None) -> Comparison:
+def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pass") -> Comparison:
     """Over `suites`, by default all that are not gone."""
     chosen = _chosen(a, b, suites)
-    won, lost, tied = tally(a, b, chosen)
+    won, lost, tied = tally(a, b, chosen, by)
     keys = sorted(won + lost + tied)
     pairs = [(a.tests[key], b.tests[key]) for key in keys]
     p = sign_test(len(won), len(lost))
@@ -127,6 +135,8 @@ def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None) -> Comparison
         spill_bytes=_total([(ours.spill_bytes, theirs.spill_bytes)]) if ours and theirs else None,
         cost_usd=_total([(x.cost_usd, y.cost_usd) for x, y in pairs if x.asked and y.asked]),
         changes=tuple(dict.fromkeys(changes)),
+        by=by,
+        score=_total([(_share([x for x, _ in pairs]), _share([y for _, y in pairs]))]),
     )
 
 
@@ -147,6 +157,10 @@ def _chosen(a: Pool, b: Pool, suites: Iterable[str] | None) -> set[str]:
     if suites is not None:
         return set(suites)
     return {*a.current, *b.current} or {*a.expected, *b.expected}
+
+
+def _share(tests: list[TestScore]) -> float | None:
+    return sum(test.score or 0 for test in tests) / sum(test.points for test in tests) if tests else None
 
 
 def _timings(pairs: list[tuple[TestScore, TestScore]], machine: str) -> list[tuple[float | None, float | None]]:

@@ -55,6 +55,11 @@ class TestScore(Struct, frozen=True, kw_only=True, dict=True):
     def timed_out(self) -> bool:
         return "timeout" in [seen.row.status for seen in self.observations]
 
+    @property
+    def scores(self) -> tuple[float, ...]:
+        """The points that each of its graded rows earned, oldest first."""
+        return tuple(seen.row.score for seen in self.observations if seen.row.status in GRADED)
+
     def timed_at(self, place: Place) -> tuple[Observation, ...]:
         if self.timed and Place.of(self.timed[0].result) == place:
             return self.timed

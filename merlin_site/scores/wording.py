@@ -31,7 +31,8 @@ def record_text(found: Comparison) -> str:
 def verdict_text(found: Comparison) -> str:
     if not found.tests:
         return f"{found.a} and {found.b} have no graded test in common."
-    evidence = f"{found.a} has {record_text(found)} on {units.plural(found.tests, 'test')} ({p_text(found.p)})."
+    tests = units.plural(found.tests, "test") + (", by score" if found.by == "score" else "")
+    evidence = f"{found.a} has {record_text(found)} on {tests} ({p_text(found.p)})."
     return f"{found.winner} is better: {evidence}" if found.winner else f"Too few tests to tell: {evidence}"
 
 

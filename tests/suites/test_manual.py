@@ -28,7 +28,11 @@ def test_every_key_and_limit_is_stated():
     keys = [*records.SuiteTable.__struct_fields__, *records.TestTable.__struct_fields__]
     sizes = [f" {limit // 2**20} MiB" for limit in (records.MAX_SUITE_BYTES, records.MAX_DATASET_BYTES)]
     sizes += [f" {workbooks.MAX_UNPACKED_BYTES // 2**20} MiB", f" {datasets.MAX_UNPACKING_MIB:,} MiB"]
-    sizes += [f" {templates.MAX_MEMORY_MIB} MiB", f" {templates.MAX_TEST_CHARS:,} characters", f" {templates.MAX_CPU_S} s of"]
+    sizes += [
+        f" {templates.MAX_MEMORY_MIB} MiB",
+        f" {templates.MAX_TEST_CHARS:,} characters",
+        f" {templates.MAX_CPU_S} s of",
+    ]
     counts = [f"| {records.MAX_TESTS:,} |", f" {records.MAX_ROWS:,} rows", f" {records.MAX_NAME} characters"]
     counts.append(f" {datasets.MAX_LINES:,} lines")
     assert [fact for fact in [*(f"`{key}`" for key in keys), *sizes, *counts] if fact not in PAGE] == []

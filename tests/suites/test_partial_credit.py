@@ -97,3 +97,7 @@ def test_four_right_fields_of_five_beat_none_on_twenty_invoices(project, server)
     assert sorted(row["score"] for row in project.rows()) == [0] * 20 + [0.8] * 20
     project.run("check")
     assert project.json("compare", "good:1b", "bad:1b")["ties"] == 20
+    assert "--by score" in project.run("compare", "good:1b", "bad:1b").stdout
+    found = project.json("compare", "bad:1b", "good:1b", "--by", "score")
+    assert (found["losses"], found["winner"], found["p"]) == (20, "good:1b", 2 / 2**20)
+    assert found["score"] == pytest.approx({"a": 0, "b": 0.8, "difference": -0.8})
