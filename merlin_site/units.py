@@ -45,6 +45,23 @@ def size(count: float | None) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 
 
+def context(tokens: int) -> str:
+    """A size of context, where 1k is 1,024 tokens."""
+    return f"{tokens // 1024}k" if tokens % 1024 == 0 else f"{tokens:,}"
+
+
+def rate(per_second: float | None) -> str:
+    if per_second is None:
+        return UNKNOWN
+    return f"{per_second:,.0f}" if per_second >= 99.95 else f"{per_second:.{1 if per_second >= 0.995 else 2}f}"
+
+
+def energy(joules: float | None) -> str:
+    if joules is None:
+        return UNKNOWN
+    return f"{joules / 1000:,.1f} kJ" if joules >= 999.5 else f"{joules:.{0 if joules >= 9.95 else 1}f} J"
+
+
 def points(earned: float, possible: float) -> str:
     return f"{round(earned, 2):g}/{round(possible, 2):g}"
 

@@ -115,6 +115,9 @@ class ModelServer(ThreadingHTTPServer):
         keys = {"type": type, "model": name, "base_url": self.url + "/v1" * (type == "openai")} | keys
         return f'[merlin.providers."{name}"]\n' + "".join(f"{key} = {_toml(value)}\n" for key, value in keys.items())
 
+    def load(self, body):
+        """Called for each request to load or unload a model. It may give a Raw that refuses it."""
+
     def wait_for_chats(self, count):
         deadline = time.monotonic() + 120
         while len(self.chats) < count:
@@ -164,6 +167,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _manage(self, body):
         server, model = self.server, body.get("model")
         if self.path == "/api/chat":
+            if refusal := server.load(body):
+                return refusal
             unloading = body.get("keep_alive") == 0
             (server.resident.discard if unloading else server.resident.add)(model)
             server.events.append(("unload" if unloading else "load", model))

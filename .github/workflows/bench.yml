@@ -19,6 +19,8 @@ on:
         description: Providers, comma-separated
       suites:
         description: Suites, comma-separated
+      speed:
+        description: Measure speed at these sizes of context, such as 2k,8k,32k
       resume:
         description: A run to finish, named as its folder in the results
       max_minutes:

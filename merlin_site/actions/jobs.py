@@ -11,9 +11,10 @@ from merlin_site.files import shown
 from merlin_site.providers.address import key_variable
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import provider_folder
-from merlin_site.results.status import outstanding
+from merlin_site.results.status import left_in
 from merlin_site.runner.benchmark import Request, write_plan
 from merlin_site.runner.selection import Selectors
+from merlin_site.runner.speed import SpeedRequest, parse_contexts, write_speed_plan
 
 MAX_MINUTES = 330
 """A job lasts 360 minutes at most, and must still upload what it measured."""
@@ -27,6 +28,7 @@ class Form(Struct, frozen=True, kw_only=True):
     gate: bool = False
     providers: str = ""
     suites: str = ""
+    speed: str = ""
     resume: str = ""
     max_minutes: str = ""
 
@@ -40,6 +42,8 @@ class Job(Struct, frozen=True, kw_only=True):
 
 def plan_run(config: Config, inputs: str) -> str | None:
     """The run that has work left, if any."""
+    if (form := _form(inputs)).speed.strip():
+        return write_speed_plan(config, _speed_request(form)).run
     return write_plan(config, _request(inputs)).run
 
 
@@ -57,7 +61,7 @@ def plan_arguments(inputs: str) -> list[str]:
     return [f"{flag}={value}" for flag, value in values.items() if value] + [flag for flag in flags if flags[flag]]
 
 
-def _request(inputs: str) -> Request:
+def _form(inputs: str) -> Form:
     """`inputs` are the workflow's, as JSON."""
     try:
         form = msgspec.json.decode(inputs or "null", type=Form | None, strict=False) or Form()
@@ -66,6 +70,18 @@ def _request(inputs: str) -> Request:
     minutes = form.max_minutes.strip()
     if minutes and not (re.fullmatch(r"[0-9]*\.?[0-9]+", minutes) and 0 < float(minutes) <= MAX_MINUTES):
         raise UserError(f'max_minutes: "{minutes}" does not fit in a job; give a number from 1 to {MAX_MINUTES}')
+    return form
+
+
+def _speed_request(form: Form) -> SpeedRequest:
+    if form.gate or (form.campaign + form.suites + form.resume).strip():
+        raise UserError("speed: it is a run of its own; leave all but providers and max_minutes empty")
+    contexts = parse_contexts(split_names([form.speed]) or [form.speed], "speed")
+    return SpeedRequest(selectors=Selectors(providers=split_names([form.providers])), contexts=contexts, pull=True)
+
+
+def _request(inputs: str) -> Request:
+    form = _form(inputs)
     providers, suites = split_names([form.providers]), split_names([form.suites])
     selectors = Selectors(campaign=form.campaign.strip() or None, providers=providers, suites=suites, gate=form.gate)
     is_blank = selectors == Selectors()
@@ -83,7 +99,7 @@ def jobs(config: Config, run: str, default_label: str) -> list[Job]:
     plans = archive.plans(entries)
     if not plans:
         raise UserError(f"{shown(config.results_dir / run)}: no plan here; publish it first")
-    left = outstanding(plans[0], archive.observations(entries))
+    left = left_in(archive, plans[0])
     archive.report_faults()
     return [_job(config, name, default_label) for name, work in left.items() if work]
 

@@ -15,7 +15,7 @@ from merlin_site.publishing.git import Git
 from merlin_site.publishing.validation import is_run_name, read_valid
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import PLAN_FILE, new_path
-from merlin_site.results.records import Plan, Record, Regrade, Skip, Verification
+from merlin_site.results.records import Plan, Record, Regrade, Result, Skip, SpeedSample, Verification
 from merlin_site.runner.journal import seal_abandoned
 
 _FILE_ID = re.compile(r"-[0-9a-f]+\.json\Z")
@@ -77,11 +77,16 @@ def _objection(root: Path, run: str, path: str, record: Record) -> str | None:
         return f"is not a record of {run}"
     if isinstance(record, Plan):
         return None
-    planned = (root / run / PLAN_FILE).exists() and Archive(root).read(f"{run}/{PLAN_FILE}", Plan).providers
-    provider = planned.get(record.provider) if planned else None
-    if provider is None or not (isinstance(record, Skip) or record.suite in provider.work):
-        return "is not in the run's plan"
-    return None
+    plan = Archive(root).read(f"{run}/{PLAN_FILE}", Plan) if (root / run / PLAN_FILE).exists() else None
+    return None if plan and _is_planned(record, plan) else "is not in the run's plan"
+
+
+def _is_planned(record: Result | Regrade | Skip | SpeedSample, plan: Plan) -> bool:
+    if (provider := plan.providers.get(record.provider)) is None:
+        return False
+    if isinstance(record, SpeedSample):
+        return record.context_tokens in plan.contexts
+    return isinstance(record, Skip) or record.suite in provider.work
 
 
 def _files(upload: Path, prefix: str) -> Iterator[str]:

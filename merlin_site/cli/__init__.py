@@ -23,6 +23,7 @@ COMMANDS = {
     "plan": "Write a run's plan without running it.",
     "bench": "Run suites against models, or show their history.",
     "trial": "Try a model against each role's holder, until the verdict is known.",
+    "speed": "Measure speed, memory and recall at several sizes of context.",
     "show": "Show the newest prompts, replies and verdicts.",
     "compare": "Compare two providers on the tests that both ran.",
     "roster": "Say for each role whether to swap its model.",

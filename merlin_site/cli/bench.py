@@ -1,13 +1,11 @@
 """`merlin bench`."""
 
-import math
-import time
 from datetime import datetime
 
 import click
 
 from merlin_site.cli.benchmark import Request, benchmark
-from merlin_site.cli.options import full_option, json_option, pass_config, unsafe_exec_option
+from merlin_site.cli.options import deadline_after, full_option, json_option, pass_config, unsafe_exec_option
 from merlin_site.cli.selectors import selector_options
 from merlin_site.config import Config
 from merlin_site.results.scratch import with_scratch_archive
@@ -67,9 +65,7 @@ def command(
         return
     if since:
         raise click.UsageError("--since goes with --history")
-    if max_minutes and math.isnan(max_minutes):
-        raise click.UsageError("--max-minutes takes a number above 0")
-    options = Options(unsafe_exec=unsafe_exec, deadline=time.monotonic() + max_minutes * 60 if max_minutes else None)
+    options = Options(unsafe_exec=unsafe_exec, deadline=deadline_after(max_minutes))
     request = Request(
         selectors=selectors,
         options=options,

@@ -9,7 +9,7 @@ from merlin_site.config import Config
 from merlin_site.files import shown
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.status import outstanding
-from merlin_site.runner.benchmark import Pending, run_benchmark
+from merlin_site.runner.benchmark import Pending, is_speed_run, run_benchmark
 from merlin_site.runner.benchmark import Request as Request
 from merlin_site.runner.run import Run
 from merlin_site.scores.history import History
@@ -19,6 +19,14 @@ from merlin_site.terminal import note, print_json, say
 
 def benchmark(config: Config, request: Request) -> bool:
     """Whether everything that was asked for was measured."""
+    if not request.dry_run and is_speed_run(config, request):  # The workflow fills every run with this command.
+        from merlin_site.cli.speed import measure_speed
+        from merlin_site.runner.speed import SpeedRequest
+
+        speed = SpeedRequest(
+            selectors=request.selectors, pull=request.pull, resume=request.resume, deadline=request.options.deadline
+        )
+        return measure_speed(config, speed, request.as_json)
     done = run_benchmark(config, request)
     if isinstance(done, Pending):
         print_work(config, done.run, done.work, request.as_json)

@@ -1,6 +1,8 @@
 """The options that several commands share."""
 
 import functools
+import math
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -28,6 +30,13 @@ def pass_config(function: Callable[..., None]) -> Callable[..., None]:
         function(load_config(project or click.get_current_context().find_root().params["project"]), **options)
 
     return with_config
+
+
+def deadline_after(max_minutes: float | None) -> float | None:
+    """The reading of `time.monotonic` at which `--max-minutes` is up."""
+    if max_minutes and math.isnan(max_minutes):
+        raise click.UsageError("--max-minutes takes a number above 0")
+    return time.monotonic() + max_minutes * 60 if max_minutes else None
 
 
 def names_option(*flags: str, help: str, metavar: str = "NAME") -> Callable[[Any], Any]:

@@ -1,13 +1,10 @@
 """`merlin trial`."""
 
-import math
-import time
-
 import click
 from msgspec.structs import asdict
 
 from merlin_site import units
-from merlin_site.cli.options import json_option, names_option, pass_config, unsafe_exec_option
+from merlin_site.cli.options import deadline_after, json_option, names_option, pass_config, unsafe_exec_option
 from merlin_site.config import MAX_TRIAL_TESTS, Config
 from merlin_site.results.records import GRADED
 from merlin_site.runner.run import Options
@@ -62,9 +59,7 @@ def command(
     """
     if model is None and not resume:
         raise click.UsageError("name the MODEL to try, as in: merlin trial qwen3:4b")
-    if max_minutes and math.isnan(max_minutes):
-        raise click.UsageError("--max-minutes takes a number above 0")
-    options = Options(unsafe_exec=unsafe_exec, deadline=time.monotonic() + max_minutes * 60 if max_minutes else None)
+    options = Options(unsafe_exec=unsafe_exec, deadline=deadline_after(max_minutes))
     entrants = Entrants(model=model, roles=roles, against=against, suites=suites, max_tests=max_tests)
     if not try_model(config, TrialRequest(entrants=entrants, options=options, pull=pull, resume=resume), as_json):
         raise click.exceptions.Exit(1)

@@ -79,8 +79,18 @@ TOOLS_IN_CHAT_COMPLETIONS = "tools_in_chat_completions"
 """These two are recorded like refused parameters, and send a request to the Responses protocol."""
 _SPENT = re.compile(r"insufficient_quota|credit balance is too low|reached your .{0,30}usage limit", re.I)
 _NO_MODEL = re.compile(r"not a valid model|model_not_found|model_decommissioned", re.I)
+_TOO_LARGE = re.compile(
+    r"context[ _](length|size|window|limit)|is too long|cut the prompt|max_model_len|HTTP 413|request too large"
+    r"|out of memory|requires more .{0,12}memory|(failed|unable) to allocate|cudaMalloc|insufficient memory",
+    re.I,
+)
 _GROQ_IS_FULL = 498
 _OPTIONAL = re.compile(r"\b(max_tokens|temperature|seed|stream_options)\b")
+
+
+def is_too_large(fault: RequestError) -> bool:
+    """Whether the server says that the model's context, or the machine's memory, cannot hold what was asked."""
+    return _TOO_LARGE.search(str(fault)) is not None
 
 
 def classify(code: int, complaint: str, *, key_env: str | None = None, retry_after: str | None = None) -> RequestError:

@@ -142,6 +142,11 @@ class Kind(ABC):
         """`settings` with at least that context, where a request can choose its context."""
         return settings
 
+    def sized(self, settings: Settings, context_tokens: int) -> Settings:
+        """The same with just that context, even if the usual one is larger."""
+        options = {key: value for key, value in settings.options.items() if key != "num_ctx"}
+        return self.enlarged(replace(settings, max_context_tokens=None, options=options), context_tokens)
+
     def key_variable(self, provider: Provider) -> str | None:
         return provider.api_key_env
 

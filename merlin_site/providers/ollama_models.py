@@ -42,6 +42,20 @@ class _Shown(Struct):
     capabilities: list[str] | None = None
     template: str | None = None
     modelfile: str | None = None
+    model_info: Json | None = None
+
+    @property
+    def abilities(self) -> list[str] | None:
+        if self.capabilities and self.hides_tools():
+            return [capability for capability in self.capabilities if capability != "tools"]
+        return self.capabilities
+
+    @property
+    def longest_context(self) -> int | None:
+        """The one that the model was trained for. Ollama lowers a larger one to it."""
+        info = self.model_info or {}
+        length = info.get(f"{info.get('general.architecture')}.context_length")
+        return length if isinstance(length, int) and 0 < length < 2**63 else None
 
     def hides_tools(self) -> bool:
         """A template that writes out the conversation but never the tools, as deepseek-r1's does."""
@@ -80,10 +94,10 @@ class OllamaModels:
         return (listing.models or []) if listing else None
 
     def capabilities(self, tag: str) -> list[str] | None:
-        shown = self._endpoint.try_ask(f"{self._api}/show", _Shown, {"model": tag})
-        if shown and shown.capabilities and shown.hides_tools():
-            return [capability for capability in shown.capabilities if capability != "tools"]
-        return shown.capabilities if shown else None
+        return self.show(tag).abilities
+
+    def show(self, tag: str) -> _Shown:
+        return self._endpoint.try_ask(f"{self._api}/show", _Shown, {"model": tag}) or _Shown()
 
     def require(self, tag: str, *, pull: bool) -> Listed:
         installed = self.installed()

@@ -4,6 +4,7 @@ import re
 import time
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.ollama_options import unknown_options
@@ -94,9 +95,10 @@ def probe_ollama(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool
             quantisation=(listed.details and listed.details.quantization_level) or None,
             parameters=(listed.details and listed.details.parameter_size) or None,
         )
-    capabilities, version = models.capabilities(tag), "" if hosted else models.version() or ""
+    shown, version = models.show(tag), "" if hosted else models.version() or ""
+    capabilities = shown.abilities
     return Facts(
-        model=model,
+        model=replace(model, longest_context=shown.longest_context),
         hosted=hosted,
         server=None if hosted else f"Ollama {version}".strip(),
         tools="tools" in capabilities if capabilities else None,
@@ -140,6 +142,7 @@ def _llama_server(provider: Provider, endpoint: Endpoint, root: str, served: lis
             confirmed=ours is not None,
             size_bytes=meta.size,
             parameters=f"{meta.n_params / 1e9:.2f}B" if meta.n_params else None,
+            longest_context=meta.n_ctx,
         ),
         hosted=False,
         server=f"llama-server {props.build_info}".strip(),

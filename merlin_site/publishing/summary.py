@@ -1,6 +1,6 @@
 """One run in words: its README, and the message of a commit that adds to it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from jinja2 import PackageLoader
 from markupsafe import Markup
@@ -11,9 +11,10 @@ from merlin_site.escaping import markdown_text, one_line
 from merlin_site.publishing.git import TRAILER
 from merlin_site.results.archive import Archive, Entry
 from merlin_site.results.records import Plan, Skip, Verification
-from merlin_site.results.status import outstanding
+from merlin_site.results.status import left_in
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers
+from merlin_site.scores.speed import Curve, curves
 from merlin_site.site import markup
 
 
@@ -35,11 +36,15 @@ class Summary(Struct, frozen=True, kw_only=True):
     plan: Plan | None
     standings: list[Standing]
     verifications: list[Verification]
+    curves: Sequence[Curve] = ()
+    """Of a speed run."""
 
     @property
     def name(self) -> str:
         if self.plan and self.plan.campaign:
             return self.plan.campaign.name
+        if self.plan and self.plan.contexts:
+            return "speed"
         return "verify" if self.verifications else "bench"
 
 
@@ -48,27 +53,30 @@ def summarise(archive: Archive, run: str) -> Summary:
     plan = next(iter(archive.plans(entries)), None)
     observations = archive.observations(entries)
     pools = pool_providers(observations, plan.suites if plan else {}, {})
-    left = outstanding(plan, observations) if plan else {}
+    left = left_in(archive, plan) if plan else {}
     skips = {skip.provider: skip for skip in archive.skips(entries) if left.get(skip.provider, True)}
     standings = [
         _standing(name, pools.get(name), len(left.get(name, ())), skips.get(name))
         for name in dict.fromkeys([*left, *pools, *skips])
     ]
     verifications = archive.verifications(entries)
+    speed = curves(archive.speed_samples(entries), run)
     archive.report_faults()
-    return Summary(run=run, entries=entries, plan=plan, standings=standings, verifications=verifications)
+    return Summary(run=run, entries=entries, plan=plan, standings=standings, verifications=verifications, curves=speed)
 
 
 def readme(summary: Summary) -> str:
     jinja = markup.environment().overlay(loader=PackageLoader(__package__), finalize=_escape)
-    return jinja.get_template("README.md.j2").render(summary=summary, caveats=_caveats)
+    template = "speed.md.j2" if summary.plan and summary.plan.contexts else "README.md.j2"
+    return jinja.get_template(template).render(summary=summary, caveats=_caveats)
 
 
 def commit_message(summary: Summary, paths: Collection[str]) -> str:
     """For the commit that adds `paths`, which run from the archive's folder."""
     added = [entry for entry in summary.entries if entry.path in paths]
     providers = {entry.provider for entry in added}
-    paragraphs = [_scores(standing) for standing in summary.standings if standing.provider in providers]
+    paragraphs = [_speeds(curve) for curve in summary.curves if curve.provider in providers]
+    paragraphs = paragraphs or [_scores(standing) for standing in summary.standings if standing.provider in providers]
     paragraphs += [
         [f"{timed.command} on {timed.machine.name}: {', '.join(map(units.duration, timed.samples_ms))}"]
         for timed in summary.verifications
@@ -86,7 +94,8 @@ def _standing(provider: str, pool: Pool | None, left: int, skip: Skip | None) ->
 
 
 def _subject(summary: Summary, added: list[Entry]) -> str:
-    for kind, words in (("result", "results of {}"), ("regrade", "regrade of {}"), ("skip", "{} skipped")):
+    subjects = {"result": "results of {}", "speed": "results of {}", "regrade": "regrade of {}", "skip": "{} skipped"}
+    for kind, words in subjects.items():
         if names := sorted({entry.provider for entry in added if entry.kind == kind}):
             listed = ", ".join(names)
             return words.format(listed if len(names) == 1 or len(listed) <= 45 else f"{len(names)} providers")
@@ -100,6 +109,15 @@ def _scores(standing: Standing) -> list[str]:
         lines.append(f"  {units.plural(standing.outstanding, 'test')} outstanding")
     if standing.skip:
         lines.append(f"  skipped: {standing.skip.reason[:200]}")
+    return lines
+
+
+def _speeds(curve: Curve) -> list[str]:
+    lines = [f"{curve.provider} {curve.vram_text}".strip()]
+    for size in curve.sizes:
+        ttft, speed = (spread.median if spread else None for spread in (size.ttft_ms, size.tokens_per_second))
+        figures = f"TTFT {units.duration(ttft)}, {units.rate(speed)} tokens/s, recall {size.recall_text}"
+        lines.append(f"  {units.context(size.context_tokens)}: {figures if size.samples else size.status_text}")
     return lines
 
 

@@ -28,6 +28,7 @@ from merlin_site.results.records import (
     ResultHead,
     Row,
     Skip,
+    SpeedSample,
     Time,
     Verification,
 )
@@ -37,7 +38,7 @@ from merlin_site.results.validation import decode_record as decode_record
 from merlin_site.terminal import note
 from merlin_site.units import listed
 
-Kind = Literal["plan", "result", "regrade", "skip", "verify"]
+Kind = Literal["plan", "result", "regrade", "skip", "verify", "speed"]
 T = TypeVar("T")
 M = TypeVar("M", bound=Measurement)
 
@@ -55,6 +56,8 @@ class Entry(Struct, kw_only=True, gc=False):
     """Set on the plan of a trial."""
     outlined: tuple[str, ...] = ()
     """The suites that a plan outlines."""
+    contexts: tuple[int, ...] = ()
+    """Set on the plan of a speed run."""
     path: str = ""
     """From the archive's folder, with forward slashes."""
 
@@ -149,6 +152,9 @@ class Archive:
 
     def verifications(self, entries: Iterable[Entry] | None = None) -> list[Verification]:
         return [found for _, found, _ in self._contents("verify", entries, Verification)]
+
+    def speed_samples(self, entries: Iterable[Entry] | None = None) -> list[SpeedSample]:
+        return [sample for _, sample, _ in self._contents("speed", entries, SpeedSample)]
 
     def observations(self, entries: Iterable[Entry] | None = None) -> list[Observation]:
         """The rows of `entries` (by default, all), oldest first: one per run, provider, suite, test and repeat.

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from merlin_site.files import slug, write_atomically
-from merlin_site.results.records import Plan, Record, Skip, Verification
+from merlin_site.results.records import Plan, Record, Skip, SpeedSample, Verification
 
 RUN_FOLDER = re.compile(r"\d{4}-\d\d-\d\dT\d{6}Z-.+")
 PLAN_FILE = "plan.json"
@@ -30,7 +30,10 @@ def new_path(record: Record) -> str:
     file_id = secrets.token_hex(4)
     if isinstance(record, Verification):
         return f"{record.run}/verify-{file_id}.json"
-    stem = "skip" if isinstance(record, Skip) else slug(record.suite)
+    if isinstance(record, SpeedSample):
+        stem = f"speed-{record.context_tokens}"
+    else:
+        stem = "skip" if isinstance(record, Skip) else slug(record.suite)
     return f"{record.run}/{provider_folder(record.provider)}/{stem}-{file_id}.json"
 
 

@@ -52,6 +52,8 @@ class Model(Struct, frozen=True, kw_only=True):
     """Other models that the server had loaded."""
     tools: bool | None = None
     """Whether it can call tools, if its server says."""
+    longest_context: Count | None = None
+    """The most tokens that it can hold, if its server says."""
 
     def is_like(self, other: "Model") -> bool:
         same_name = self.name == other.name or not (self.confirmed and other.confirmed)
@@ -267,6 +269,40 @@ class Verification(Stored, frozen=True, kw_only=True, tag="verify"):
     tool: Tool
 
 
+SpeedStatus = Literal["measured", "too_large", "timeout", "error"]
+
+
+class SpeedSample(Stored, frozen=True, kw_only=True, tag="speed"):
+    """One request of `merlin speed`, or why it could not be made. Its figures mean what they do in a row."""
+
+    provider: str
+    model: Model
+    """With its load time and its memory at this size."""
+    settings: Settings
+    """The provider's usual ones, so that a size is no new set-up."""
+    machine: Machine
+    tool: Tool
+    context_tokens: Annotated[int, Meta(ge=1, le=2**40)]
+    repeat: Count = 1
+    status: SpeedStatus
+    error: str | None = None
+    input_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    output_tokens: Count | None = None
+    latency_ms: Amount | None = None
+    ttft_ms: Amount | None = None
+    prompt_tokens_per_second: Amount | None = None
+    """By the server's own clock where it tells, and otherwise over `ttft_ms`."""
+    tokens_per_second: Amount | None = None
+    energy_j: Amount | None = None
+    cost_usd: Amount | None = None
+    codes: tuple[str, ...] = ()
+    """Those that the prompt hid, in its order."""
+    recalled: tuple[bool, ...] = ()
+    """Whether the reply holds each. Empty if the model did not get as far as a reply."""
+    reply: str = ""
+
+
 class TestOutline(Struct, frozen=True, kw_only=True):
     name: str
     description: str = ""
@@ -362,6 +398,8 @@ class Plan(Stored, frozen=True, kw_only=True, tag="plan"):
     contests: tuple[Contest, ...] = ()
     reused: dict[str, tuple[str, ...]] = {}
     """The answers that a trial takes from earlier runs: the names of tests, by the path of their result."""
+    contexts: tuple[Count, ...] = ()
+    """Set if the run measures speed: the sizes, in tokens, of which it takes `repeat` samples each."""
 
 
-Record = Plan | Result | Regrade | Skip | Verification
+Record = Plan | Result | Regrade | Skip | Verification | SpeedSample

@@ -48,6 +48,12 @@ class Pending(Struct, frozen=True):
     """False if a provider could not be reached to tell whether it has stale work."""
 
 
+def is_speed_run(config: Config, request: Request) -> bool:
+    """Whether the request names a run of `merlin speed` to resume."""
+    plan = find_run(Archive(config.results_dir), request.resume, request.selectors) if request.resume else None
+    return bool(plan and plan.contexts)
+
+
 def write_plan(config: Config, request: Request) -> Pending:
     """Stores a new plan without asking any of it. With `resume`, it only finds what a run still lacks."""
     if request.resume is not None:

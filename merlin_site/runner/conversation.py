@@ -21,7 +21,7 @@ from merlin_site.units import total
 
 # A server may leave a few markup tokens out of its count of a reply that reached its limit.
 _UNCOUNTED_TOKENS = 16
-_LIMIT_OPTIONS = ("num_predict", "max_tokens", "max_completion_tokens", "max_output_tokens")
+LIMIT_OPTIONS = ("num_predict", "max_tokens", "max_completion_tokens", "max_output_tokens")
 NOT_GRADED_YET = 'the run stopped before this reply was graded; run "merlin regrade"'
 
 
@@ -73,7 +73,7 @@ class Conversation:
 
     def _limit(self) -> int:
         settings = self._client.settings
-        return int(_option(settings, _LIMIT_OPTIONS, self._test.max_tokens + settings.thinking_tokens))
+        return int(_option(settings, LIMIT_OPTIONS, self._test.max_tokens + settings.thinking_tokens))
 
     def _request(self, repeat: int, messages: Sequence[Message]) -> Request:
         return Request(

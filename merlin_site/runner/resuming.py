@@ -9,7 +9,7 @@ from merlin_site.files import shown
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.layout import PLAN_FILE
 from merlin_site.results.records import Model, Plan, Settings
-from merlin_site.results.status import Item, outstanding
+from merlin_site.results.status import Item, left_in
 from merlin_site.runner.selection import Selectors, check_tests
 from merlin_site.scores.setups import SetUp, changes_text
 from merlin_site.suites.records import Test
@@ -20,7 +20,7 @@ def find_run(archive: Archive, run: str, selectors: Selectors) -> Plan | None:
     plans = {path.partition("/")[0]: path for path in archive.paths if path.endswith(f"/{PLAN_FILE}")}
     if not run:
         newest_first = (archive.read(entry.path, Plan) for entry in reversed(archive.index(plans.values())))
-        return next((plan for plan in newest_first if work_left(archive, plan, selectors)), None)
+        return next((plan for plan in newest_first if not plan.contexts and work_left(archive, plan, selectors)), None)
     if (name := run_name(run)) not in plans:
         raise UserError(f'{shown(archive.root)}: no run "{name}"; {suggest(name, list(plans)[-5:])}')
     plan = archive.read(plans[name], Plan)
@@ -42,7 +42,7 @@ def run_name(run: str) -> str:
 
 
 def work_left(archive: Archive, plan: Plan, selectors: Selectors) -> dict[str, list[Item]]:
-    left = outstanding(plan, archive.observations(archive.of_run(plan.run)))
+    left = left_in(archive, plan)
     chosen = {name: [item for item in items if selectors.wants(name, *item[:2])] for name, items in left.items()}
     return {name: items for name, items in chosen.items() if items}
 
@@ -61,12 +61,16 @@ def gone(name: str) -> str:
 def model_change(
     plan: Plan, name: str, done: list[Observation], model: Model, settings: Settings, server: str | None = None
 ) -> str | None:
-    """Why today's set-up may not fill this run: one run never mixes two."""
-    today, planned = SetUp(model, settings, server), plan.providers[name]
+    used = [SetUp.of(seen.result) for seen in done if seen.result.provider == name]
+    return setup_change(plan, name, used, SetUp(model, settings, server))
+
+
+def setup_change(plan: Plan, name: str, used: list[SetUp], today: SetUp) -> str | None:
+    """Why today's set-up may not fill this run, in which the provider has `used` others: one run never mixes two."""
+    planned = plan.providers[name]
     as_planned = SetUp(planned.model, planned.settings)
     earlier = [as_planned if planned.model.confirmed else as_planned.assuming(today)]
-    earlier += [SetUp.of(seen.result) for seen in done if seen.result.provider == name][-1:]
-    for setup in earlier:
+    for setup in earlier + used[-1:]:
         if changes := today.changes_since(setup):
             return f"its set-up has changed since the run was planned ({changes_text(changes)}); start a new run"
     return None

@@ -66,8 +66,7 @@ def select(config: Config, selectors: Selectors, gate_work: Mapping[str, Work]) 
     }
     providers: dict[str, Provider] = {}
     if selectors.stale or not selectors.gate:
-        defaults = [name for name, provider in config.providers.items() if provider.default]
-        providers = named or configured(config, campaign.providers or defaults)
+        providers = named or configured(config, campaign.providers or _by_default(config))
     suite_names = {name: selectors.suites or campaign.suites or p.suites for name, p in providers.items()}
     needed = [*selectors.suites, *(s for names in (*suite_names.values(), *always.values()) for s in names or ())]
     suites = runnable_suites(config, needed, with_defaults=None in suite_names.values())
@@ -85,6 +84,17 @@ def select(config: Config, selectors: Selectors, gate_work: Mapping[str, Work]) 
         work={name: narrowed for name, whole in work.items() if (narrowed := _narrow(whole, selectors))},
         always=always,
     )
+
+
+def chosen_providers(config: Config, selectors: Selectors) -> dict[str, Provider]:
+    """For a command that asks no suites."""
+    if providers := _named_providers(config, selectors) or configured(config, _by_default(config)):
+        return providers
+    raise UserError(_nothing_selected(config, selectors))
+
+
+def _by_default(config: Config) -> list[str]:
+    return [name for name, provider in config.providers.items() if provider.default]
 
 
 def configured(config: Config, names: Iterable[str]) -> dict[str, Provider]:

@@ -26,6 +26,7 @@ from merlin_site.scores.pooling import Pool, pool_providers
 from merlin_site.scores.regression import Regression, find_regression
 from merlin_site.scores.roster import Advice, advise
 from merlin_site.scores.setups import by_file, distinct_setups
+from merlin_site.scores.speed import Curve, curves
 from merlin_site.suites.catalog import load_suites, suite_paths, unknown_suite
 from merlin_site.suites.records import Suite
 
@@ -95,6 +96,10 @@ class History(AnswerLog):
     def figure(self, provider: str, suites: Iterable[str] | None = None) -> Figure:
         """The provider's pass rate, timings and cost, over `suites` or all that it ran."""
         return figure(self._known(provider), suites)
+
+    def speed(self, run: str | None = None) -> list[Curve]:
+        """What `merlin speed` last measured for each provider and machine, or what one run did."""
+        return curves(self.archive.speed_samples(self.entries), run)
 
     def compare(self, a: str, b: str, suites: Iterable[str] | None = None) -> Comparison:
         """Each side is a provider's name, `NAME@previous` or `NAME@RUN`."""

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import ANSWERED, Measurement, Model, ResultHead, Settings
+from merlin_site.results.records import ANSWERED, Measurement, Model, ResultHead, Settings, SpeedSample
 
 TestKey = tuple[str, str]
 """A suite and a test."""
@@ -49,7 +49,7 @@ class SetUp(Struct, frozen=True):
     server: str | None = None
 
     @classmethod
-    def of(cls, result: ResultHead) -> "SetUp":
+    def of(cls, result: ResultHead | SpeedSample) -> "SetUp":
         return cls(result.model, result.settings, result.machine.server)
 
     def is_like(self, other: "SetUp") -> bool:

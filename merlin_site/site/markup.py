@@ -61,8 +61,9 @@ def environment() -> Environment:
         auto_reload=False,
     )
     formats = (units.percent, units.duration, units.dollars, units.size, units.points, units.plural)
+    measures = (units.context, units.rate, units.energy)
     own = (day, minute, page_name, verbatim, breakable)
-    jinja.filters.update({function.__name__: function for function in (*formats, *own)})
+    jinja.filters.update({function.__name__: function for function in (*formats, *measures, *own)})
     jinja.globals["UNKNOWN"] = units.UNKNOWN
     return jinja
 
