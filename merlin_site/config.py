@@ -30,6 +30,8 @@ Fraction = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
 ProviderType = Literal["ollama", "openai", "anthropic", "embedded"]
 """Each is the name of a module in `merlin_site.providers`."""
+OLLAMA_TYPES: tuple[ProviderType, ...] = ("ollama", "embedded")
+"""Those that Ollama serves. It is told a context size, and says where a model sits in memory."""
 T = TypeVar("T")
 
 
@@ -301,7 +303,7 @@ def _providers(document: dict[str, Any]) -> dict[str, Provider]:
 
 def _priced(provider: Provider, bench: Bench) -> Provider:
     """A local model that sets no price of its own takes the project's."""
-    is_local = is_private(provider.base_url) if provider.base_url else provider.type in ("ollama", "embedded")
+    is_local = is_private(provider.base_url) if provider.base_url else provider.type in OLLAMA_TYPES
     is_cloud_link = re.search(r"[:-]cloud$", provider.model)  # A local Ollama hands these on to its cloud.
     if is_local and not is_cloud_link and not provider.api_key_env and provider.prices == Prices():
         return replace(provider, cost_per_hour=bench.cost_per_hour)

@@ -76,7 +76,7 @@ def labelled(text: str) -> Statement | None:
         end, below = text.find(below[count - 1], end) + len(below[count - 1]), below[count:]
     if below and re.match(r"\W{0,3}or\b", below[0], re.IGNORECASE):
         said += " " + below[0]
-    earlier = labels[-2] if labels[1:] else None
+    earlier = labels[-2] if len(labels) > 1 else None
     if earlier and re.search(r"\bor\W{0,5}\Z", before := text[earlier.end() : label.start()], re.IGNORECASE):
         said = f"{' '.join(before.split())} {said}"
     return Statement(_unwrapped(said), end)

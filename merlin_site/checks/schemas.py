@@ -4,7 +4,9 @@ import difflib
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 from merlin_site.checks import patterns
@@ -15,6 +17,7 @@ _Keyword = Callable[[Any, Any, Any, Any], Iterator[Exception]]
 _OTHER_KEYWORDS = """$schema $id $anchor $dynamicAnchor $vocabulary $defs $comment definitions then else minContains
 maxContains title description default examples deprecated readOnly writeOnly contentEncoding contentMediaType
 contentSchema"""
+_deadline: ContextVar[float] = ContextVar("deadline")
 
 
 def validate(schema: dict[str, Any], *, strict: bool = False) -> None:
@@ -85,25 +88,24 @@ def _validate_parts(resource: Any, resolver: Any, seen: set[int]) -> None:
 
 def violation(schema: dict[str, Any], data: object) -> str | None:
     """Where and how `data` breaks the schema, if it does."""
-    import jsonschema
     import referencing
 
-    keywords = _timed_keywords(time.process_time() + patterns.TIMEOUT_S)
-    extend: Callable[..., Any] = jsonschema.validators.extend
+    _deadline.set(time.process_time() + patterns.TIMEOUT_S)
     plain = {key: value for key, value in schema.items() if key != "$schema"}
-    validator = extend(jsonschema.Draft202012Validator, keywords)(plain, registry=referencing.Registry())
+    validator = _timed_validator()(plain, registry=referencing.Registry())
     error = next(validator.iter_errors(data), None)
     return None if error is None else f"at {error.json_path}, {error.message}"
 
 
-def _timed_keywords(deadline: float) -> dict[str, _Keyword]:
-    """Replacements for the keywords that can take for ever: those that match patterns or follow references."""
+@cache
+def _timed_validator() -> Any:
+    """Its class, which replaces the keywords that can take for ever: those that match patterns or follow references."""
     import jsonschema
 
     standard = jsonschema.Draft202012Validator.VALIDATORS
 
     def found(pattern: str, text: str) -> bool:
-        return patterns.search(pattern, text, deadline=deadline) is not None
+        return patterns.search(pattern, text, deadline=_deadline.get()) is not None
 
     def pattern(_validator: Any, wanted: str, data: Any, _schema: Any) -> Iterator[Exception]:
         if isinstance(data, str) and not found(wanted, data):
@@ -124,13 +126,13 @@ def _timed_keywords(deadline: float) -> dict[str, _Keyword]:
 
     def timed(name: str) -> _Keyword:
         def keyword(validator: Any, wanted: Any, data: Any, schema: Any) -> Iterator[Exception]:
-            if time.process_time() > deadline:
+            if time.process_time() > _deadline.get():
                 raise patterns.PatternTimeoutError("The schema took too long on this answer; simplify it.")
             yield from standard[name](validator, wanted, data, schema)
 
         return keyword
 
-    return {
+    keywords = {
         "pattern": pattern,
         "patternProperties": pattern_properties,
         "additionalProperties": additional_properties,
@@ -139,6 +141,8 @@ def _timed_keywords(deadline: float) -> dict[str, _Keyword]:
         "$ref": timed("$ref"),
         "$dynamicRef": timed("$dynamicRef"),
     }
+    extend: Callable[..., Any] = jsonschema.validators.extend
+    return extend(jsonschema.Draft202012Validator, keywords)
 
 
 def _multiple_of(validator: Any, wanted: float, data: Any, _schema: Any) -> Iterator[Exception]:

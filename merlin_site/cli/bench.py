@@ -4,12 +4,10 @@ from datetime import datetime
 
 import click
 
-from merlin_site.cli.benchmark import Request, benchmark
 from merlin_site.cli.options import deadline_after, full_option, json_option, pass_config, unsafe_exec_option
 from merlin_site.cli.selectors import selector_options
 from merlin_site.config import Config
 from merlin_site.results.scratch import with_scratch_archive
-from merlin_site.runner.run import Options
 from merlin_site.runner.selection import Selectors
 
 _DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%SZ"]
@@ -65,6 +63,10 @@ def command(
         return
     if since:
         raise click.UsageError("--since goes with --history")
+    # These are slow to import, and --history needs neither.
+    from merlin_site.cli.benchmark import Request, benchmark
+    from merlin_site.runner.run import Options
+
     options = Options(unsafe_exec=unsafe_exec, deadline=deadline_after(max_minutes))
     request = Request(
         selectors=selectors,

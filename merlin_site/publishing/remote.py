@@ -33,9 +33,9 @@ class Remote(Struct, frozen=True):
         upstream = git.ask("config", f"branch.{branch}.remote")
         if upstream in remotes:
             return cls(git, upstream, git.ask("config", f"branch.{branch}.merge").removeprefix("refs/heads/") or branch)
-        if remotes[1:] and "origin" not in remotes:
+        if len(remotes) > 1 and "origin" not in remotes:
             raise UserError(f"{git.top}: several remotes, and {branch} follows none; run git push -u REMOTE {branch}")
-        return cls(git, "origin" if remotes[1:] else remotes[0], branch) if remotes else None
+        return cls(git, "origin" if len(remotes) > 1 else remotes[0], branch) if remotes else None
 
     def tip(self, branch: str = "") -> str:
         """As last fetched or pushed."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from jinja2 import PackageLoader
 from markupsafe import Markup
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site import units
 from merlin_site.escaping import markdown_text, one_line
@@ -127,7 +128,8 @@ def _score(part: Figure) -> str:
 
 def _caveats(part: Figure) -> list[str]:
     # Against the run's own plan, a row has another hash only after a regrade, which makes it newer, not stale.
-    return ["regraded" if caveat == "stale" else caveat for caveat in part.caveats]
+    is_regraded = part.stale and not part.changes
+    return ["regraded", *replace(part, stale=False).caveats] if is_regraded else part.caveats
 
 
 def _escape(value: object) -> Markup:

@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.files import shown
-from merlin_site.results.index import PATHS_PER_READ, Index, Part
+from merlin_site.results.index import PATHS_PER_READ, Index, Part, package_id
 from merlin_site.results.journals import abandoned, run_of
 from merlin_site.results.layout import RUN_FOLDER
 from merlin_site.results.records import (
@@ -203,11 +203,14 @@ class Archive:
             yield rows[seen.row.name, seen.row.repeat]
 
     def remembered(self, name: str, entries: Iterable[Entry], basis: bytes, make: Callable[[], bytes]) -> bytes:
-        """What `make` gives, kept in the index for as long as these files and `basis`, all else it needs, stand."""
+        """What `make` gives. It is kept in the index until one of the files, the `basis` or merlin itself changes.
+
+        `basis` must cover everything else that `make` reads.
+        """
         stamps = {entry.path: self._index.stamp(entry.path) for entry in entries}
         if not all(stamps.values()):
             return make()
-        stamp = hashlib.sha256(ascii(stamps).encode() + basis).hexdigest()
+        stamp = hashlib.sha256(f"{package_id()} {stamps!a}".encode() + basis).hexdigest()
         if (value := self._index.get("content", {name: stamp}).get(name)) is None:
             value = make()
             self._index.put(name, stamp, {"content": value})

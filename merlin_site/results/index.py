@@ -10,7 +10,7 @@ import sqlite3
 import time
 import weakref
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -26,6 +26,7 @@ SETTLING_S = 2
 PATHS_PER_READ = 500
 """The most to give `get`, since an old SQLite takes only 999 parameters."""
 _ROWS_PER_WRITE = 1000
+_PACKAGE = Path(__file__).parent.parent
 _SOURCES = ("config.py", "results/records.py", "results/validation.py", "results/archive.py")
 
 
@@ -120,6 +121,15 @@ def _seal(part: Part, key: bytes, stamp: str | None, value: bytes) -> str:
 @cache
 def _code_id() -> str:
     """Covers the modules that define and validate the records, so that an upgrade never sees a stale value."""
-    package = Path(__file__).parent.parent
-    source = b"".join((package / name).read_bytes() for name in _SOURCES)
+    return _hash_of(_PACKAGE / name for name in _SOURCES)
+
+
+@cache
+def package_id() -> str:
+    """Covers every module and template, for a value that any of them may have had a part in."""
+    return _hash_of(sorted(path for path in _PACKAGE.rglob("*") if path.suffix in (".py", ".j2")))
+
+
+def _hash_of(files: Iterable[Path]) -> str:
+    source = b"".join(file.read_bytes() for file in files)
     return hashlib.sha256(__version__.encode() + source).hexdigest()[:12]

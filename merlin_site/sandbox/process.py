@@ -188,7 +188,7 @@ def _conclude(reports: list[bytes], status: int, cpu_s: float, errors: IO[bytes]
     if not reports:
         cause = _contents(errors).strip().rpartition("\n")[2] or f"status {status}"
         return Outcome("unavailable" if status > 0 else "interrupted", f"the process did not start: {cause}")
-    word, _, detail = reports[1].decode(errors="replace").partition(" ") if reports[1:] else ("", "", "")
+    word, _, detail = reports[1].decode(errors="replace").partition(" ") if len(reports) > 1 else ("", "", "")
     if word == "finished":
         return Outcome("finished")
     if word == "raised":

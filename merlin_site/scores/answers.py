@@ -209,7 +209,7 @@ class AnswerLog:
         """The suite's rows, oldest first, or just those of its two newest runs if each graded all of `tests` alike."""
         newest = list(islice(self._runs(provider, suite), 2))
         versions = [{seen.row.name: seen.row.hash for seen in run if seen.row.status in GRADED} for run in newest]
-        if versions[1:] and versions[0] == versions[1] and versions[0].keys() >= set(tests):
+        if len(versions) == 2 and versions[0] == versions[1] and versions[0].keys() >= set(tests):
             return oldest_first(newest)
         return self.observations(provider, [suite])
 
@@ -242,5 +242,8 @@ def _answers(rows: list[Observation], standing: list[Observation], tests: Collec
 
 
 def oldest_first(runs: Iterable[list[Observation]]) -> list[Observation]:
-    files = [rows for run in runs for rows in ([run] if run and run[0].result is run[-1].result else by_file(run))]
+    files = []
+    for run in runs:
+        is_one_file = run and run[0].result is run[-1].result
+        files += [run] if is_one_file else by_file(run)
     return list(chain.from_iterable(sorted(files, key=lambda rows: (rows[0].at, rows[0].path))))

@@ -1,6 +1,6 @@
 """What a stored row costs at today's prices."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from operator import attrgetter
 
 from merlin_site.config import Prices, Provider
@@ -11,10 +11,6 @@ Pricing = Callable[[Observation], float | None]
 
 def cost(seen: Observation, provider: Provider | None) -> float | None:
     return pricing(provider)(seen)
-
-
-def costs(observations: Iterable[Observation], provider: Provider | None) -> list[float | None]:
-    return list(map(pricing(provider), observations))
 
 
 def pricing(provider: Provider | None) -> Pricing:

@@ -1,9 +1,8 @@
 """The one reader of evidence. The gate, `--stale`, the commands, the site and the blog all ask it."""
 
-import hashlib
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NoReturn
@@ -139,7 +138,7 @@ class History(AnswerLog):
         found = self.archive.remembered(
             f"regression of {provider!a} on {chosen!a} with {list(today)!a}",
             [entry for entry in self.entries if entry.provider == provider or entry.kind == "plan"],
-            msgspec.json.encode([_code_id(), start, today, sorted(self.gone)]),
+            msgspec.json.encode([start, today, sorted(self.gone)]),
             lambda: msgspec.json.encode(self._regression(provider, chosen, start)),
         )
         return _verdicts.decode(found)
@@ -200,8 +199,3 @@ def _since(rows: list[Observation], earlier: list[Observation], name: str) -> li
     if later := [seen for seen in rows if seen.result.suite in last and seen.at > last[seen.result.suite]]:
         return later
     raise UserError(f"{name}: none of its suites has been run since; name an earlier run, or run them again")
-
-
-@cache
-def _code_id() -> str:
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()

@@ -88,7 +88,7 @@ def find_regression(
     two-sided. The first is at the set-up before, or else the run before. The second is at every earlier run, with
     Bonferroni's correction, so that neither more runs nor more changes of set-up bury a fall.
     """
-    tests = [attempts for attempts in _attempts(observations, is_current) if attempts[1:]]
+    tests = [attempts for attempts in _attempts(observations, is_current) if len(attempts) > 1]
     results = {id(attempt.result): attempt.result for attempts in tests for attempt in attempts}
     setups, positions = distinct_setups(reversed(results.values()))
     setup_of = dict(zip(reversed(results), positions, strict=True))
@@ -98,7 +98,7 @@ def find_regression(
         others = (
             attempt for attempt in reversed(earlier) if setup_of[id(attempt.result)] != setup_of[id(newest.result)]
         )
-        before.append((next(others, earlier[-1]) if setups[1:] else earlier[-1], newest))
+        before.append((next(others, earlier[-1]) if len(setups) > 1 else earlier[-1], newest))
         for attempt in earlier:
             if attempt.passes != newest.passes:
                 differing[attempt.result.run].append((attempt, newest))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config import Provider
+from merlin_site.config import OLLAMA_TYPES, Provider
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import ANSWERED, Measurement, Model, ResultHead, Settings, SpeedSample
 
@@ -93,8 +93,7 @@ class Place(NamedTuple):
 
 def reconfigured(settings: Settings, provider: Provider) -> tuple[Change, ...]:
     """How today's configuration differs from stored settings, as far as that can be told without the server."""
-    # Only Ollama, embedded or not, is told a context size; other servers report their own.
-    was_told = settings.type in ("ollama", "embedded") and settings.max_context_tokens is not None
+    was_told = settings.type in OLLAMA_TYPES and settings.max_context_tokens is not None
     context = provider.max_context_tokens if was_told else settings.max_context_tokens
     thinking = settings.thinking_tokens if provider.thinking_tokens is None else provider.thinking_tokens
     today = replace(settings, options=provider.options, max_context_tokens=context, thinking_tokens=thinking)

@@ -8,7 +8,7 @@ from merlin_site.scores.comparison import Comparison, Difference
 
 
 def listed(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def p_text(p: float) -> str:

@@ -4,6 +4,7 @@ from merlin_site.gate.admission import Case, rerun_suites, unreadable
 from merlin_site.gate.findings import Finding, listed, quoted
 from merlin_site.gate.slos.definition import Reading, Slo
 from merlin_site.scores.regression import SIGNIFICANCE, Regression
+from merlin_site.scores.wording import p_text
 
 
 def _measure(case: Case, provider: str) -> Reading | None:
@@ -27,7 +28,7 @@ def _measure(case: Case, provider: str) -> Reading | None:
 
 def _problem(found: Regression) -> str:
     sentences = [
-        f"{quoted(found.provider)} has {found.text}: its pass rate is {found.rates_text} (p = {found.p:.2g})",
+        f"{quoted(found.provider)} has {found.text}: its pass rate is {found.rates_text} ({p_text(found.p)})",
         f"Since run {quoted(found.earlier_run)}, {found.changes_text}",
         f"Worse: {listed(map('/'.join, found.worse), 10)}",
     ]
