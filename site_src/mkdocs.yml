@@ -16,6 +16,7 @@ nav:
       - Writing suites: writing-suites.md
       - Datasets: datasets.md
       - Generated tests: generated-tests.md
+      - Judged tests: judged-tests.md
 
 exclude_docs: |
   /blog/commentary/

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from merlin_site.checks import patterns
 from merlin_site.checks.base import BaseCheck
+from merlin_site.checks.rubric import MAX_REASON_CHARS
 from merlin_site.checks.running import Sandbox
 from merlin_site.checks.verdict import Answer, Finding, Verdict, clipped
 
@@ -27,11 +28,12 @@ def run_check(check: BaseCheck, answer: Answer, *, unsafe_exec: bool = False) ->
     return Verdict(
         type=check.type,
         passed=finding.passed,
-        reason=_storable(" ".join(finding.reason.split()), 300),
+        reason=_storable(" ".join(finding.reason.split()), MAX_REASON_CHARS if finding.judge else 300),
         extracted=None if finding.extracted is None else _storable(finding.extracted, 4000),
         minor=check.minor,
         weight=check.weight,
         share=finding.share,
+        judge=finding.judge,
         description=_storable(" ".join(check.description.split()), 300),
     )
 

@@ -8,6 +8,7 @@ from merlin_site.checks.documents import Csv, DataCheck, DocumentCheck, Json, To
 from merlin_site.checks.figures import NumbersOnly
 from merlin_site.checks.numbers import Number
 from merlin_site.checks.programs import Executes, Python, Seconds
+from merlin_site.checks.rubric import Judge
 from merlin_site.checks.stated import FinalAnswer
 from merlin_site.checks.wording import (
     Contains,
@@ -50,4 +51,5 @@ Check = (
     | ToolCalled
     | ToolNotCalled
     | NoOtherCalls
+    | Judge
 )

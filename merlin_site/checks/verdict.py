@@ -1,12 +1,44 @@
 """What a check is shown, and what it concludes."""
 
+import hashlib
 import json
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
 
 from merlin_site.checks.running import Sandbox
 from merlin_site.messages import Message, ToolCall
+
+
+class Case(Struct, frozen=True):
+    """What a judge is asked about one answer."""
+
+    provider: str
+    instructions: str
+    prompt: str
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(json.dumps([self.provider, self.instructions, self.prompt]).encode()).hexdigest()[:12]
+
+
+class Judgement(Struct, frozen=True, kw_only=True):
+    """The set-up of the judge that gave a verdict, and what the verdict took. No figure of the row holds that."""
+
+    provider: str
+    model: str
+    digest: str | None = None
+    server: str | None = None
+    settings: dict[str, Any] = {}
+    setup: str
+    """A hash of the judge's model and settings. Verdicts with different ones are not compared."""
+    case: str
+    """A hash of what the judge was asked."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    latency_ms: float | None = None
+    cost_usd: float | None = None
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -25,6 +57,10 @@ class Answer(Struct, frozen=True, kw_only=True):
     sandbox: Sandbox = Sandbox()
     partial: bool = False
     """The test gives credit for a part of an answer."""
+    system: str = ""
+    """The test's own system prompt, without the provider's."""
+    ask_judge: "Callable[[Case], Finding] | None" = None
+    """None where no judge may be called."""
 
 
 class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -41,11 +77,14 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
     weight: float = 1.0
     share: float = 0.0
     """How much of a failed check was met, in a test that gives partial credit."""
+    judge: Judgement | None = None
+    """Set if a model gave this verdict."""
 
     @property
     def summary(self) -> str:
         """What a reader is shown."""
-        return f"{self.description.rstrip('.')}. {self.reason}" if self.description else self.reason
+        reason = f"Judged by {self.judge.model}: {self.reason}" if self.judge else self.reason
+        return f"{self.description.rstrip('.')}. {reason}" if self.description else reason
 
 
 class Finding(Struct, frozen=True):
@@ -55,6 +94,7 @@ class Finding(Struct, frozen=True):
     reason: str
     extracted: str | None = None
     share: float = 0.0
+    judge: Judgement | None = None
 
 
 def clipped(text: str, limit: int) -> str:

@@ -75,5 +75,5 @@ def _explain(archive: Archive, unmeasured: list[Observation]) -> None:
     """The first reason of each provider and kind."""
     first = list({(seen.result.provider, seen.row.status): seen for seen in reversed(unmeasured)}.values())
     for seen, row in zip(first, archive.rows(first), strict=True):
-        reason = next((check.reason for check in row.checks if check.passed is None), row.error)
+        reason = next((check.summary for check in row.checks if check.passed is None), row.error)
         note(f"{seen.result.provider}, {seen.result.suite}/{row.name}: {row.status}: {reason}")

@@ -2,7 +2,7 @@
 
 import click
 
-from merlin_site.cli.options import json_option, names_option, pass_config, unsafe_exec_option
+from merlin_site.cli.options import json_option, judge_option, judges_if, names_option, pass_config, unsafe_exec_option
 from merlin_site.config import Config
 from merlin_site.files import bundled
 from merlin_site.results.audit import Audit, audit
@@ -28,20 +28,23 @@ def _print_schema(ctx: click.Context, param: click.Parameter, name: str | None) 
     expose_value=False,
     help="Check nothing: print this kind of file's JSON Schema, for an editor.",
 )
+@judge_option
 @unsafe_exec_option
 @json_option
 @pass_config
-def command(config: Config, suites: tuple[str, ...], unsafe_exec: bool, as_json: bool) -> None:
-    """Validate configuration, suites and results, and grade every test's examples. No model is called.
+def command(config: Config, suites: tuple[str, ...], unsafe_exec: bool, as_json: bool, judge: bool = False) -> None:
+    """Validate configuration, suites and results, and grade every test's examples.
 
-    It also warns of a test that a lazy answer passes. The exit status is 2 if the configuration or a suite
-    cannot be used, 1 for a wrongly graded example or a damaged result, and 0 with only warnings.
+    No model is called without --judge. It also warns of a test that a lazy answer passes. The exit status is 2 if
+    the configuration or a suite cannot be used, 1 for a wrongly graded example or a damaged result, and 0 with only
+    warnings.
 
     \b
     merlin check                   the whole project
     merlin check --suite invoices  the suite that you are writing
     """
-    found = audit(config, suites, fetch, unsafe_exec=unsafe_exec)
+    with judges_if(judge, config, unsafe_exec) as judges:
+        found = audit(config, suites, fetch, unsafe_exec=unsafe_exec, judges=judges)
     for problem in sorted(found.problems, key=lambda problem: problem.level == "warning")[:MAX_SHOWN]:
         note(f"Warning: {problem.message}" if problem.level == "warning" else problem.message)
     if len(found.problems) > MAX_SHOWN:
@@ -50,6 +53,8 @@ def command(config: Config, suites: tuple[str, ...], unsafe_exec: bool, as_json:
         print_json(found)
     else:
         say(_summary(found))
+        if found.not_judged:
+            say(f"No judge was asked about {plural(found.not_judged, 'judged test')}. To ask: merlin check --judge")
     levels = {problem.level for problem in found.problems}
     click.get_current_context().exit(2 if "error" in levels else 1 if "fault" in levels else 0)
 

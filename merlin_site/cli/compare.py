@@ -130,6 +130,11 @@ def _remarks(found: Comparison) -> Iterator[str]:
         yield f"Stale: {units.plural(found.stale, 'test')} changed after both had run."
     if found.changes:
         yield f"Stale: since these answers, {', '.join(found.changes)}."
+    if found.judged:
+        yield f"Of these tests, {found.judged:,} rest on a model's opinion: {found.judges}."
+    if found.judged_unlike:
+        unlike = f"Different set-ups of the judge graded {units.plural(found.judged_unlike, 'test')}"
+        yield f"{unlike}. To judge all alike: merlin regrade --judge"
     if found.unpaired:
         yield f"Left out: {units.plural(found.unpaired, 'test')} not graded for both in one version."
 

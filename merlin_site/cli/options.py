@@ -1,21 +1,28 @@
 """The options that several commands share."""
 
+import contextlib
 import functools
 import math
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from merlin_site.cli import project_option
-from merlin_site.config import load_config
+from merlin_site.config import Config, load_config
 from merlin_site.config import split_names as split_names
+
+if TYPE_CHECKING:
+    from merlin_site.runner.panel import Panel
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 full_option = click.option("--full", is_flag=True, help="Print long prompts whole.")
 scratch_option = click.option("--scratch", is_flag=True, help="Read the experiments of bench --scratch instead.")
+judge_option = click.option(
+    "--judge", is_flag=True, help="Call the judges of tests that have one, which may cost money."
+)
 unsafe_exec_option = click.option(
     "--unsafe-exec", is_flag=True, help="Where there is no sandbox, run model-written code unconfined."
 )
@@ -37,6 +44,16 @@ def deadline_after(max_minutes: float | None) -> float | None:
     if max_minutes and math.isnan(max_minutes):
         raise click.UsageError("--max-minutes takes a number above 0")
     return time.monotonic() + max_minutes * 60 if max_minutes else None
+
+
+def judges_if(asked: bool, config: Config, unsafe_exec: bool) -> "contextlib.AbstractContextManager[Panel | None]":
+    """For `--judge`. Without it, nothing that could contact a provider is even imported."""
+    if not asked:
+        return contextlib.nullcontext()
+    from merlin_site.runner.panel import open_panel
+    from merlin_site.runner.run import Options
+
+    return open_panel(config, Options(unsafe_exec=unsafe_exec))
 
 
 def names_option(*flags: str, help: str, metavar: str = "NAME") -> Callable[[Any], Any]:

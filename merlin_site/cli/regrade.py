@@ -4,7 +4,7 @@ from collections import Counter
 
 import click
 
-from merlin_site.cli.options import json_option, names_option, pass_config, unsafe_exec_option
+from merlin_site.cli.options import json_option, judge_option, judges_if, names_option, pass_config, unsafe_exec_option
 from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive
@@ -16,12 +16,15 @@ from merlin_site.suites.grading import Grader
 from merlin_site.terminal import note, print_json, print_table, say
 from merlin_site.units import plural, points
 
+_MOST_UNJUDGED = 10
+
 
 @click.command()
 @names_option("--suite", "names", help="Only these suites; their datasets are downloaded.")
 @names_option("-p", "--provider", "providers", help="Only these providers.")
 @click.option("--all", "everything", is_flag=True, help="Also where the checks are unchanged, as after an upgrade.")
 @click.option("--dry-run", is_flag=True, help="List what would change, and write nothing.")
+@judge_option
 @unsafe_exec_option
 @json_option
 @pass_config
@@ -33,10 +36,12 @@ def command(
     dry_run: bool,
     unsafe_exec: bool,
     as_json: bool,
+    judge: bool = False,
 ) -> None:
     """Apply today's checks to stored replies whose prompts are unchanged, and list each verdict that changed.
 
-    No model is called and no existing file is changed. The exit status is 1 if a reply could not be graded.
+    No model is called without --judge, and no existing file is changed. The exit status is 1 if a reply could not
+    be graded.
 
     \b
     merlin regrade --suite invoices --dry-run  see what a mended check would change
@@ -46,20 +51,30 @@ def command(
     _refuse_unknown(providers, config, archive)
     suites = load_suites(config, names or None, fetch if names else None)
     grader = Grader.of(unsafe_exec=unsafe_exec)
-    done = prepare(config, archive, suites, providers=providers, grader=grader, everything=everything)
-    archive.report_faults()
-    for record in () if dry_run else done.records:
-        store(archive.root, record)
+    with judges_if(judge, config, unsafe_exec) as judges:
+        done = prepare(
+            config, archive, suites, providers=providers, grader=grader, everything=everything, judges=judges
+        )
+        archive.report_faults()
+        for record in () if dry_run else done.records:
+            store(archive.root, record)
+    for remark in done.remarks:
+        note(remark)
+    for left in done.unjudged[:_MOST_UNJUDGED]:
+        note(f"{left.provider}, {left.suite}/{left.test}: ungraded: {left.reason}")
+    if more := len(done.unjudged[_MOST_UNJUDGED:]):
+        note(f"And {more:,} more, which --json lists.")
     for (suite, reason), count in Counter((kept.suite, kept.reason) for kept in done.kept).items():
         note(f"{suite}: {plural(count, 'test')} not regraded: {reason}")
     for name in sorted({name for name in suites if not suites[name].tests} & {e.suite for e in archive.entries}):
         note(f"{name}: not looked at, as its dataset is not downloaded; name the suite with --suite")
     rows = sum(len(record.tests) for record in done.records)
     if as_json:
-        print_json({"regraded": rows, "changes": done.changes, "kept": done.kept, "reworded": done.reworded})
+        counts = {"regraded": rows, "changes": done.changes, "kept": done.kept, "reworded": done.reworded}
+        print_json(counts | ({"unjudged": done.unjudged} if done.unjudged else {}))
     else:
         _print_text(done, f"{'Would regrade' if dry_run else 'Regraded'} {plural(rows, 'row')}")
-    click.get_current_context().exit(1 if done.kept else 0)
+    click.get_current_context().exit(1 if done.kept or done.unjudged or (judges and judges.unavailable) else 0)
 
 
 def _refuse_unknown(providers: tuple[str, ...], config: Config, archive: Archive) -> None:

@@ -107,6 +107,8 @@ def _heading(name: str, row: Row) -> str:
     if row.repeat > 1:
         facts.append(f"repeat {row.repeat}")
     facts += [QUIRKS.get(quirk, quirk) for quirk in row.quirks]
+    if row.judged:
+        facts.append(row.judged.text)
     return one_line(f"{name}: {', '.join(facts)}")
 
 

@@ -113,3 +113,5 @@ def _print_caveats(figures: Mapping[str, Figure]) -> None:
     for name, f in figures.items():
         if f.caveats:
             say(f"{name}: {'; '.join(f.caveats)}")
+        if f.judge_cost_usd is not None:
+            say(f"{name}: judging cost {units.dollars(f.judge_cost_usd)}, which its own cost leaves out")

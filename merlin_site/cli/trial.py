@@ -95,7 +95,7 @@ def _name_left_out(config: Config, trial: Trial) -> None:
     faulty = [seen for seen in log.run(trial.run) if seen.row.status not in GRADED]
     for seen in [seen for seen in faulty if f"{seen.result.suite}/{seen.row.name}" in trial.left_out][:1]:
         row = next(log.archive.rows([seen]))
-        reason = next((check.reason for check in row.checks if check.passed is None), row.error)
+        reason = next((check.summary for check in row.checks if check.passed is None), row.error)
         note(f"{seen.result.provider}, {seen.result.suite}/{row.name}: {row.status}: {reason}")
     if trial.too_many_left_out:
         note("That is too many for a fair verdict, so the trial stopped.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site.config import FILE, Bench, Config, Gate
 from merlin_site.errors import UserError, suggest
@@ -16,8 +17,9 @@ from merlin_site.results.layout import PLAN_FILE
 from merlin_site.results.records import Result, Skip
 from merlin_site.results.validation import NewerFormatError, UnreadableError, objection
 from merlin_site.suites.catalog import select_paths, suite_paths, unknown_suite
-from merlin_site.suites.examples import Problem, labelled_examples, prove
+from merlin_site.suites.examples import Problem, labelled_examples, lazy_answers, play, prove
 from merlin_site.suites.grading import Grader
+from merlin_site.suites.hearing import Judges, cases_in, refuse_unknown_judges
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Fetch, Suite, Test
 from merlin_site.units import listed
@@ -32,14 +34,20 @@ class Audit(Struct, kw_only=True):
     result_files: int = 0
     not_downloaded: list[str] = []
     problems: list[Problem] = []
+    not_judged: int = 0
+    """The tests whose judge was not asked about their examples."""
 
 
-def audit(config: Config, names: Sequence[str], fetch: Fetch, *, unsafe_exec: bool = False) -> Audit:
+def audit(
+    config: Config, names: Sequence[str], fetch: Fetch, *, unsafe_exec: bool = False, judges: Judges | None = None
+) -> Audit:
     """The whole project, or only the named suites, whose datasets are then downloaded."""
     found, grader = Audit(), Grader.of(unsafe_exec=unsafe_exec)
     for path in select_paths(config, names or None).values():
         try:
-            _audit_suite(load_suite(path, fetch if names else None, generate=True, root=config.root), found, grader)
+            suite = load_suite(path, fetch if names else None, generate=True, root=config.root)
+            refuse_unknown_judges(config, [suite])
+            _audit_suite(suite, found, grader, judges)
         except UserError as error:
             found.problems.append(Problem("error" if error.exit_status == 2 else "fault", str(error)))
     if not names:
@@ -50,17 +58,23 @@ def audit(config: Config, names: Sequence[str], fetch: Fetch, *, unsafe_exec: bo
     return found
 
 
-def _audit_suite(suite: Suite, found: Audit, grader: Grader) -> None:
+def _audit_suite(suite: Suite, found: Audit, grader: Grader, judges: Judges | None) -> None:
     def problems(test: Test) -> list[Problem]:
         return [Problem(p.level, f"{shown(suite.path)}: {p.message}") for p in prove(test, grader=grader)]
 
     found.problems += [Problem("warning", remark) for remark in suite.remarks]
     tests = _sample(suite)
+    judged = [test for test in tests if test.judges]
+    if judges:
+        judges.hear([(t, cases_in(t, (play(t, script) for script in lazy_answers(t).values()))) for t in judged])
+        grader = replace(grader, judge=judges.ruling)
+    else:
+        found.not_judged += len(judged)
     # Threads help only where a test waits for the sandbox.
     slow = any(test.runs_code for test in tests)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for some in pool.map(problems, tests) if slow else map(problems, tests):
-            found.problems += some
+        each = pool.map(problems, tests) if slow else map(problems, tests)
+        found.problems += dict.fromkeys(problem for some in each for problem in some)
     found.suites += bool(tests)
     found.tests += len(tests)
     found.examples += sum(len(labelled_examples(test)) for test in tests)

@@ -3,7 +3,8 @@
 from msgspec.structs import replace
 
 from merlin_site.messages import Message
-from merlin_site.results.records import ANSWERED, RegradedRow, Row
+from merlin_site.results.judged import judged_of
+from merlin_site.results.records import ANSWERED, Model, RegradedRow, Row
 from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Test
 
@@ -12,8 +13,11 @@ class GradingError(Exception):
     """A check broke on a reply. That must cost neither the reply nor the rest of the work."""
 
 
-def grade_of(grader: Grader, test: Test, row: Row) -> RegradedRow:
-    """A row with no reply keeps its status under the new hash. Left behind, a timeout would stop counting."""
+def grade_of(grader: Grader, test: Test, row: Row, model: Model | None = None) -> RegradedRow:
+    """A row with no reply keeps its status under the new hash. Left behind, a timeout would stop counting.
+
+    `model` wrote the reply, and is needed to tell whether it was its own judge.
+    """
     kept = RegradedRow(
         name=row.name,
         repeat=row.repeat,
@@ -33,7 +37,10 @@ def grade_of(grader: Grader, test: Test, row: Row) -> RegradedRow:
         raise
     except Exception as error:
         raise GradingError(f'grading failed ({error!r:.200}); report that, then run "merlin regrade"') from error
-    return replace(kept, status=grade.status, score=grade.score, checks=grade.checks, quirks=grade.quirks)
+    judged = judged_of(test, grade.checks, model)
+    return replace(
+        kept, status=grade.status, score=grade.score, checks=grade.checks, quirks=grade.quirks, judged=judged
+    )
 
 
 def graded_row(grader: Grader, test: Test, row: Row) -> Row:

@@ -1,5 +1,6 @@
 """The records that the archive stores. Fields may be added, with defaults; none may change its meaning."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -121,6 +122,36 @@ class Tool(Struct, frozen=True, kw_only=True):
     """Of the benchmark repository."""
 
 
+class Judged(Struct, frozen=True, kw_only=True):
+    """Marks a row whose grade rests on a model's verdict. The row's `checks` hold the reasons and the set-ups."""
+
+    setups: dict[str, str]
+    """The hash of each judge's set-up, by provider. It is empty until the judge has been asked."""
+    models: tuple[str, ...] = ()
+    by_itself: bool = False
+    """The model that wrote the reply also judged it."""
+    cost_usd: Amount | None = None
+    """Of judging this reply. It is no part of the row's `cost_usd`."""
+
+    @property
+    def text(self) -> str:
+        return judges_text([self]) or "not judged yet"
+
+
+def judged_alike(*marks: Judged | None) -> bool:
+    """Whether one set-up gave all the judged verdicts. Otherwise a difference between the rows may be the judges'."""
+    setups = [mark.setups for mark in marks if mark]
+    return all(other == setups[0] for other in setups)
+
+
+def judges_text(marks: Iterable[Judged]) -> str:
+    """As in "judged by qwen2.5:32b", or empty if no judge has given a verdict."""
+    heard = [mark for mark in marks if mark.models]
+    models = dict.fromkeys(model for mark in heard for model in mark.models)
+    own = " (judging its own replies)" if any(mark.by_itself for mark in heard) else ""
+    return f"judged by {' and '.join(models)}{own}" if models else ""
+
+
 class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     """A row without its text: all that scoring needs."""
 
@@ -158,6 +189,11 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     """The server's prompt cache held most of the first request, or could have, so `ttft_ms` is not a cold time."""
     prompt_tokens_per_second: Amount | None = None
     """How fast the server read the first request, by its own clock."""
+    judged: Judged | None = None
+
+    @property
+    def awaits_judge(self) -> bool:
+        return self.judged is not None and not self.judged.models
 
     def cost_at(self, prices: Prices) -> float | None:
         return prices.cost(
@@ -218,6 +254,7 @@ class RegradedRow(Struct, frozen=True, kw_only=True):
     checks: tuple[Verdict, ...] = ()
     quirks: tuple[str, ...] = ()
     partial: bool = False
+    judged: Judged | None = None
 
     def applied_to(self, row: M) -> M:
         """The row with this grade, whether it is its first or a later one."""
@@ -230,6 +267,7 @@ class RegradedRow(Struct, frozen=True, kw_only=True):
             expected_tool_calls=self.expected_tool_calls,
             quirks=self.quirks,
             partial=self.partial,
+            judged=self.judged,
             error=None if row.awaits_grading else row.error,
         )
         if not isinstance(graded, Row):

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby
@@ -12,12 +12,15 @@ from msgspec import Struct
 from merlin_site.config import Config
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.grades import GradingError, grade_of
+from merlin_site.results.judged import Rulings
 from merlin_site.results.layout import store
 from merlin_site.results.origin import this_tool
 from merlin_site.results.records import ANSWERED, Regrade, RegradedRow, Row, Status, now
 from merlin_site.suites.grading import Grader
+from merlin_site.suites.hearing import Judges, refuse_unknown_judges
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Suite, Test
+from merlin_site.units import plural
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -35,7 +38,7 @@ class Change(Struct, frozen=True, kw_only=True):
     score: float
     points: float
     reason: str
-    """Of the first check that now fails."""
+    """Of the first check that now fails, or else of the judge."""
 
 
 class Kept(Struct, frozen=True, kw_only=True):
@@ -53,6 +56,10 @@ class Regrading(Struct, frozen=True, kw_only=True):
     kept: list[Kept]
     reworded: int
     """Rows whose test asks something else today, and so must be asked again."""
+    unjudged: list[Kept] = []
+    """The rows that a judge was asked about, and that are `ungraded` all the same."""
+    remarks: list[str] = []
+    """What a reader of the judges' verdicts should know."""
 
 
 class _Outcome(Struct, frozen=True):
@@ -86,29 +93,52 @@ def prepare(
     unsafe_exec: bool = False,
     grader: Grader | None = None,
     everything: bool = False,
+    judges: Judges | None = None,
+    only: Callable[[Observation, Test], bool] = lambda seen, test: True,
 ) -> Regrading:
-    """Grades the rows that are ungraded or whose checks changed, or `everything`, and writes nothing."""
+    """Grades the rows that are ungraded or whose checks or judge changed, or `everything`, and writes nothing."""
     entries = [e for e in archive.entries if e.suite in suites and (not providers or e.provider in providers)]
     observations = archive.observations(entries)
     tests = _tests_of(observations, suites)
     known = [(s, tests[key]) for s in observations if (key := (s.result.suite, s.row.name)) in tests]
+    if judges:
+        refuse_unknown_judges(config, suites.values())
+    rulings = Rulings(judges, afresh=everything)
+    current = [(seen, test) for seen, test in known if seen.row.ask_hash == test.ask_hash]
     due = [
         (seen, test)
-        for seen, test in known
-        if seen.row.ask_hash == test.ask_hash
-        and (everything or seen.row.hash != test.hash or seen.row.status == "ungraded")
+        for seen, test in current
+        if only(seen, test)
+        if everything
+        or seen.row.hash != test.hash
+        or seen.row.status == "ungraded"
+        or rulings.are_outdated(seen.row, test)
     ]
-    outcomes = list(_outcomes(archive, due, grader or Grader.of(unsafe_exec=unsafe_exec)))
+    if judges:
+        judged = [(seen, test) for seen, test in due if test.judges]
+        rulings.hear(zip(archive.rows(seen for seen, _ in judged), (test for _, test in judged), strict=True))
+    outcomes = list(_outcomes(archive, due, grader or Grader.of(unsafe_exec=unsafe_exec), rulings))
     # All of a provider's rows of a test move to the new hash, or none: the few that moved would be pooled alone.
     kept = {(o.provider, o.suite, o.test): o for o in outcomes if isinstance(o, Kept)}
-    graded = [o for o in outcomes if isinstance(o, _Outcome) and _key(o.seen) not in kept]
+    graded = [o for o in outcomes if isinstance(o, _Outcome) and (_key(o.seen) not in kept or _is_first_verdict(o))]
     moved = [outcome for outcome in graded if outcome.is_news]
     return Regrading(
         records=_records(config, moved),
         changes=[_change(outcome) for outcome in moved if _differs(outcome)],
         kept=list(kept.values()),
         reworded=sum(seen.row.ask_hash != test.ask_hash for seen, test in known),
+        unjudged=[_kept(o.seen, v.summary) for o in graded for v in o.new.checks if v.passed is None],
+        remarks=_remarks(moved, sum(rulings.are_outdated(s.row, test) for s, test in current if not only(s, test))),
     )
+
+
+def _remarks(outcomes: list[_Outcome], outdated: int) -> list[str]:
+    own = dict.fromkeys(o.seen.result.provider for o in outcomes if o.new.judged and o.new.judged.by_itself)
+    remarks = [f"{name} was judged by its own model, which may favour its own replies." for name in own]
+    if outdated:
+        earlier = f"Another set-up of the judge graded {plural(outdated, 'earlier answer')}"
+        remarks.append(f"{earlier}. To judge all alike: merlin regrade --judge")
+    return remarks
 
 
 def _tests_of(observations: list[Observation], suites: Mapping[str, Suite]) -> dict[tuple[str, str], Test]:
@@ -122,31 +152,43 @@ def _tests_of(observations: list[Observation], suites: Mapping[str, Suite]) -> d
     return tests
 
 
-def _outcomes(archive: Archive, due: list[tuple[Observation, Test]], grader: Grader) -> Iterator[_Outcome | Kept]:
+def _outcomes(
+    archive: Archive, due: list[tuple[Observation, Test]], grader: Grader, rulings: Rulings
+) -> Iterator[_Outcome | Kept]:
     """File by file, so that only one file's transcripts are in memory."""
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for _, group in groupby(due, key=lambda pair: pair[0].path):
             observations, tests = zip(*group, strict=True)
-            yield from pool.map(partial(_outcome, grader), observations, archive.rows(observations), tests)
+            yield from pool.map(partial(_outcome, grader, rulings), observations, archive.rows(observations), tests)
 
 
-def _outcome(grader: Grader, seen: Observation, row: Row, test: Test) -> _Outcome | Kept:
-    kept = partial(Kept, provider=seen.result.provider, suite=seen.result.suite, test=row.name)
+def _outcome(grader: Grader, rulings: Rulings, seen: Observation, row: Row, test: Test) -> _Outcome | Kept:
+    kept = partial(_kept, seen)
     if not test.all_checks:
         return kept(reason="Its dataset is not downloaded; name the suite with --suite.")
     if row.status in ANSWERED and not row.transcript:
         return kept(reason="The result holds no transcript.")
     try:
-        new = grade_of(grader, test, row)
+        new = grade_of(rulings.grader_for(grader, row, test), test, row, seen.result.model)
     except GradingError as error:
         return kept(reason=str(error))
-    unrun = next((verdict for verdict in new.checks if verdict.passed is None), None)
+    # That a judge could not decide is a finding, and is stored.
+    unrun = next((verdict for verdict in new.checks if verdict.passed is None and not verdict.judge), None)
     is_news = new.applied_to(seen.row) != seen.row or bool(row.checks and row.checks != new.checks)
     return kept(reason=unrun.reason) if unrun else _Outcome(seen, new, is_news)
 
 
+def _kept(seen: Observation, reason: str) -> Kept:
+    return Kept(provider=seen.result.provider, suite=seen.result.suite, test=seen.row.name, reason=reason)
+
+
 def _key(seen: Observation) -> tuple[str, str, str]:
     return seen.result.provider, seen.result.suite, seen.row.name
+
+
+def _is_first_verdict(outcome: _Outcome) -> bool:
+    """A judge's verdict that moves no row to another hash is worth storing, whatever became of the test's others."""
+    return outcome.seen.row.awaits_judge and outcome.seen.row.hash == outcome.new.hash
 
 
 def _differs(outcome: _Outcome) -> bool:
@@ -155,6 +197,7 @@ def _differs(outcome: _Outcome) -> bool:
 
 def _change(outcome: _Outcome) -> Change:
     result, old, new = outcome.seen.result, outcome.seen.row, outcome.new
+    telling = [v for v in new.checks if not v.passed] or [v for v in new.checks if v.judge]
     return Change(
         run=result.run,
         provider=result.provider,
@@ -167,7 +210,7 @@ def _change(outcome: _Outcome) -> Change:
         status=new.status,
         score=new.score,
         points=new.points,
-        reason=next((verdict.summary for verdict in new.checks if not verdict.passed), ""),
+        reason=telling[0].summary if telling else "",
     )
 
 

@@ -2,18 +2,21 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site import units
 from merlin_site.config import Config
-from merlin_site.results.archive import Archive
+from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.layout import PLAN_FILE, store
 from merlin_site.results.records import Plan
 from merlin_site.results.status import Item, outstanding
 from merlin_site.runner.connections import Connections
 from merlin_site.runner.execution import stoppable
 from merlin_site.runner.journal import seal_abandoned
+from merlin_site.runner.panel import judge_stored
 from merlin_site.runner.planning import make_plan
 from merlin_site.runner.resuming import find_run, run_name, work_left
 from merlin_site.runner.run import Options, Run
@@ -95,11 +98,22 @@ def _start(config: Config, request: Request, connections: Connections) -> Run | 
     unchecked = {name: why for name, why in connections.unavailable.items() if name not in plan.providers}
     for name, reason in unchecked.items():
         note(f"Cannot tell whether {name} has a new model: {reason}")
-    if request.dry_run or not plan.providers:
-        return Pending(None, outstanding(plan, []), request.dry_run or not unchecked)
+    if request.dry_run:
+        return Pending(None, outstanding(plan, []))
+
+    def wanted(seen: Observation) -> bool:
+        result = seen.result
+        selected = selection.work.get(result.provider, {}).get(result.suite, ())
+        return result.run == plan.run or (selectors.stale and seen.row.name in selected)
+
+    def judge() -> bool:
+        return judge_stored(config, selection.suites, wanted, request.options, pull=request.pull)
+
+    if not plan.providers:
+        return Pending(None, {}, judge() and not unchecked)
     run = Run(config, plan, connections, request.options)
     run.complete = not unchecked
-    return _filled(config, request, run, lambda: run.start(selection.suites))
+    return _filled(config, request, run, lambda: run.start(selection.suites), judge)
 
 
 def _resume(config: Config, request: Request, connections: Connections) -> Run | Pending:
@@ -115,10 +129,26 @@ def _resume(config: Config, request: Request, connections: Connections) -> Run |
             unsafe_exec=request.options.unsafe_exec,
         )
     archive.report_faults()
-    if request.dry_run or not plan or not pending.work:
+    if request.dry_run:
         return pending
+    judge = partial(_judge_waiting, config, request, plan)
+    if not plan or not pending.work:
+        return replace(pending, complete=judge())
     run = Run(config, plan, connections, request.options)
-    return _filled(config, request, run, lambda: run.resume(pending.work))
+    return _filled(config, request, run, lambda: run.resume(pending.work), judge)
+
+
+def _judge_waiting(config: Config, request: Request, plan: Plan | None) -> bool:
+    """Judges the selected replies that still wait for it, in this plan's run or else in any."""
+    archive = Archive(config.results_dir)
+
+    def wanted(seen: Observation) -> bool:
+        selected = request.selectors.wants(seen.result.provider, seen.result.suite, seen.row.name)
+        return seen.row.awaits_judge and selected and (plan is None or seen.result.run == plan.run)
+
+    rows = archive.observations(archive.of_run(plan.run) if plan else archive.entries)
+    names = {seen.result.suite for seen in rows if wanted(seen)} & set(suite_paths(config))
+    return judge_stored(config, runnable_suites(config, sorted(names)), wanted, request.options, pull=request.pull)
 
 
 def _unfinished(archive: Archive, request: Request) -> tuple[Plan | None, Pending]:
@@ -127,9 +157,10 @@ def _unfinished(archive: Archive, request: Request) -> tuple[Plan | None, Pendin
     return plan, Pending(plan.run if plan and work else None, work)
 
 
-def _filled(config: Config, request: Request, run: Run, fill: Callable[[], None]) -> Run:
+def _filled(config: Config, request: Request, run: Run, fill: Callable[[], None], judge: Callable[[], bool]) -> Run:
     try:
         fill()
+        run.complete = judge() and run.complete
     except (KeyboardInterrupt, OSError):
         if (config.results_dir / run.plan.run / PLAN_FILE).exists():
             note(f"What was finished is kept. Continue with: {request.resume_command(run.plan.run)}")

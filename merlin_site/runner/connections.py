@@ -17,7 +17,7 @@ class Connections(contextlib.ExitStack):
 
     def __init__(self, root: Path, *, pull: bool = False) -> None:
         super().__init__()
-        self._root, self._pull = root, pull
+        self._root, self.pull = root, pull
         self.clients: dict[str, Connection] = {}
         self.unavailable: dict[str, str] = {}
 
@@ -25,7 +25,7 @@ class Connections(contextlib.ExitStack):
         for name, provider in providers.items():
             if name not in self.clients and name not in self.unavailable:
                 try:
-                    self.clients[name] = self.enter_context(connect(provider, self._root, pull=self._pull))
+                    self.clients[name] = self.enter_context(connect(provider, self._root, pull=self.pull))
                 except UnavailableError as error:
                     self.unavailable[name] = str(error)
 

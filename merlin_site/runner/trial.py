@@ -3,7 +3,7 @@
 import shlex
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,6 +24,7 @@ from merlin_site.runner.execution import stoppable
 from merlin_site.runner.job import Watcher, load_model
 from merlin_site.runner.journal import seal_abandoned
 from merlin_site.runner.pacing import Pacer, turn_on
+from merlin_site.runner.panel import have_judges, judge_stored
 from merlin_site.runner.run import Options, Run
 from merlin_site.runner.selection import provider_or_tag
 from merlin_site.runner.trial_planning import (
@@ -88,7 +89,7 @@ def _start(config: Config, challenger: str, seats: Seats, request: TrialRequest,
         connections.open({name: providers[name] for name in fitting})
         if len(fitting) == len(contests) and connections.unavailable.keys() >= set(fitting):
             _reached(connections, fitting[0], providers[fitting[0]])
-        regrade_stored(config, suites, providers, unsafe_exec=request.options.unsafe_exec)
+        _regrade(config, suites, providers, request, card)
         history = History(config)
         plan = trial_plan(history, providers, contests, suites, connections)
         history.report_faults()
@@ -168,12 +169,26 @@ def _resume(
             done = list(answers.values())
             if why := resuming.model_change(plan, name, done, client.model, client.settings, client.facts.server):
                 raise UserError(f"{plan.run}: {name}: {why.rpartition(';')[0]}; {again}")
-    regrade_stored(config, suites, names, unsafe_exec=request.options.unsafe_exec)
     card = _Card(connections)
     try:
+        _regrade(config, suites, names, request, card)
         return _Asker(config, plan, contests, suites, connections, request.options, card).run()
     finally:
         card.clear(wait=False)
+
+
+def _regrade(
+    config: Config, suites: Mapping[str, Suite], providers: Collection[str], request: TrialRequest, card: "_Card"
+) -> None:
+    """Brings the stored answers up to today's checks and judges. One that a judge could not decide stays left out."""
+
+    def wanted(seen: Observation) -> bool:
+        return seen.result.provider in providers and (seen.row.status != "ungraded" or seen.row.awaits_judge)
+
+    regrade_stored(config, suites, providers, unsafe_exec=request.options.unsafe_exec)
+    if have_judges(suites.values()):
+        card.clear(wait=True)
+        judge_stored(config, suites, wanted, request.options, pull=request.pull)
 
 
 class _Card:
@@ -222,6 +237,7 @@ class _Asker:
         self._config, self._plan, self._contests, self._options, self._card = config, plan, contests, options, card
         self._run = Run(config, plan, connections, options)
         self._run.take_up(suites)
+        self._suites, self._lost_judge = suites, False
         stored = trial_answers(History(config), plan)
         decided = [scorer for contest in contests if (scorer := Scorer(plan, contest, stored)).verdict]
         settled = {key for scorer in decided for key in scorer.left_out}
@@ -229,7 +245,7 @@ class _Asker:
         self._answers = {key: seen for key, seen in stored.items() if seen.row.status != "error" or key[1:] in settled}
         self._scorers = [Scorer(plan, contest, self._answers) for contest in contests]
         self._tests = {scorer: set(scorer.order) for scorer in self._scorers}
-        self._unreached = connections.unavailable
+        self._unreached, self._pull = connections.unavailable, connections.pull
         self._guard = threading.Lock()
 
     def run(self) -> TrialRun:
@@ -246,7 +262,8 @@ class _Asker:
             raise
         self._card.clear(wait=True)
         answers = trial_answers(History(self._config), plan)
-        return TrialRun([Scorer(plan, contest, answers).trial() for contest in self._contests], bool(self._run.skipped))
+        trials = [Scorer(plan, contest, answers).trial() for contest in self._contests]
+        return TrialRun(trials, bool(self._run.skipped) or self._lost_judge)
 
     def _ask_batches(self) -> None:
         turns, reach = list(self._plan.providers), _FIRST_BATCH
@@ -258,8 +275,11 @@ class _Asker:
                 if items := self._items(name, reach):
                     self._card.make_room(name)
                     self._run.ask(name, items, self._watcher(name))
-                    if self._options.deadline is not None and time.monotonic() >= self._options.deadline:
+                    if self._is_late():
                         return
+            if have_judges(self._suites.values()) and not self._judge():
+                self._lost_judge = not self._is_late()
+                return
             for scorer, position in zip(scorers, before, strict=True):
                 if scorer.position > position:
                     note(_standing(scorer))
@@ -268,6 +288,22 @@ class _Asker:
             if before != [scorer.position for scorer in scorers]:
                 turns.reverse()
             reach = max(reach + _FIRST_BATCH, int(reach * _GROWTH))
+
+    def _is_late(self) -> bool:
+        return self._options.deadline is not None and time.monotonic() >= self._options.deadline
+
+    def _judge(self) -> bool:
+        """Has the judges grade this round's replies, once both models have left the card."""
+
+        def waits(seen: Observation) -> bool:
+            return seen.result.run == self._plan.run and seen.row.awaits_judge
+
+        self._card.clear(wait=True)
+        heard = judge_stored(self._config, self._suites, waits, self._options, pull=self._pull)
+        for seen in trial_answers(History(self._config), self._plan).values():
+            if answer_key(seen) not in self._answers and seen.row.status != "error":
+                self._saw(seen)
+        return heard
 
     def _open(self, name: str | None = None) -> list[Scorer]:
         """The contests that still need answers, or those that need them from one provider."""
@@ -283,6 +319,8 @@ class _Asker:
         return Watcher(self._saw, lambda item: any(item[:2] in self._tests[scorer] for scorer in self._open(name)))
 
     def _saw(self, seen: Observation) -> None:
+        if seen.row.awaits_judge:
+            return
         with self._guard:
             self._answers[answer_key(seen)] = seen
             for scorer in self._scorers:

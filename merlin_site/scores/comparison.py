@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from merlin_site import units
-from merlin_site.results.records import Model
+from merlin_site.results.records import Model, judged_alike, judges_text
 from merlin_site.scores.pooling import Pool, TestKey, TestScore, mean, timed_result
 from merlin_site.scores.statistics import sign_test
 
@@ -68,6 +68,12 @@ class Comparison(Struct, frozen=True, kw_only=True):
     by: By = "pass"
     score: Difference | None = None
     """The share of the paired tests' points that each earned."""
+    judged: int = 0
+    """How many of the paired tests rest on a judge's verdict."""
+    judges: str = ""
+    """In words, who judged them."""
+    judged_unlike: int = 0
+    """How many of the unpaired tests were graded by different set-ups of a judge."""
 
 
 def tally(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pass") -> Tally:
@@ -83,6 +89,7 @@ def tally(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pass"
         if key[0] in chosen
         and (theirs := b.tests.get(key))
         and ours.hash == theirs.hash
+        and judged_alike(*ours.judged, *theirs.judged)
         and ours.passes
         and theirs.passes
     ]
@@ -137,6 +144,11 @@ def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pas
         changes=tuple(dict.fromkeys(changes)),
         by=by,
         score=_total([(_share([x for x, _ in pairs]), _share([y for _, y in pairs]))]),
+        judged=sum(bool(x.judged or y.judged) for x, y in pairs),
+        judges=judges_text(mark for pair in pairs for test in pair for mark in test.judged),
+        judged_unlike=sum(
+            not judged_alike(*a.tests[k].judged, *b.tests[k].judged) for k in ran if k in a.tests and k in b.tests
+        ),
     )
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from merlin_site import units
 from merlin_site.replies import QUIRKS
-from merlin_site.results.records import Measurement
+from merlin_site.results.records import Measurement, judges_text
 from merlin_site.scores.first_tokens import first_tokens
 from merlin_site.scores.pooling import Pool, mean, timed_result
 from merlin_site.scores.setups import Place
@@ -60,6 +60,12 @@ class Figure(Struct, frozen=True, kw_only=True):
     """The earlier pass rate, if the provider has a regression that lowered this figure."""
     was_tests: int | None = None
     """How many tests that rate is over."""
+    judged: int = 0
+    """How many of the graded tests rest on a judge's verdict."""
+    judges: str = ""
+    """In words, who judged them."""
+    judge_cost_usd: float | None = None
+    """Of judging one pass over them. It is no part of `cost_usd`."""
     ttft_cold_ms: float | None = None
     """The median of the requests that no prompt cache could answer. `ttft_p50_ms` is never below it."""
     ttft_warm_ms: float | None = None
@@ -107,6 +113,8 @@ class Figure(Struct, frozen=True, kw_only=True):
         counts = {"ungraded": self.ungraded, "unsupported": self.unsupported, "truncated": self.truncated}
         caveats += [f"{count} {word}" for word, count in counts.items() if count]
         caveats += [f"{QUIRKS.get(quirk, quirk)} in {units.plural(n, 'answer')}" for quirk, n in self.quirks.items()]
+        if self.judged:
+            caveats.append(f"{units.plural(self.judged, 'test')} {self.judges}")
         return caveats
 
 
@@ -154,6 +162,7 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
     changes = tuple(dict.fromkeys(change.text for suite in names for change in pool.changes.get(suite, ())))
     pass_rate = passes / len(graded) if graded else None
     was, was_tests = _before_regression(pool, names, pass_rate)
+    judged = [test.judged for test in graded if test.judged]
     return Figure(
         tests=len(keys),
         graded=len(graded),
@@ -184,6 +193,9 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
         changes=changes,
         was=was,
         was_tests=was_tests,
+        judged=len(judged),
+        judges=judges_text(mark for marks in judged for mark in marks),
+        judge_cost_usd=units.total(mean(mark.cost_usd for mark in marks) for marks in judged),
     )
 
 

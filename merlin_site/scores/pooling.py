@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import GRADED, ResultHead, SuiteOutline
+from merlin_site.results.records import GRADED, Judged, ResultHead, SuiteOutline
 from merlin_site.scores.cost import Pricing, pricing
 from merlin_site.scores.regression import Regression
 from merlin_site.scores.setups import (
@@ -59,6 +59,10 @@ class TestScore(Struct, frozen=True, kw_only=True, dict=True):
     def scores(self) -> tuple[float, ...]:
         """The points that each of its graded rows earned, oldest first."""
         return tuple(seen.row.score for seen in self.observations if seen.row.status in GRADED)
+    @cached_property
+    def judged(self) -> list[Judged]:
+        """The marks of its graded rows whose grade rests on a judge."""
+        return [seen.row.judged for seen in self.observations if seen.row.judged and seen.row.status in GRADED]
 
     def timed_at(self, place: Place) -> tuple[Observation, ...]:
         if self.timed and Place.of(self.timed[0].result) == place:

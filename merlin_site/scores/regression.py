@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from merlin_site import units
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import GRADED, ResultHead
+from merlin_site.results.records import GRADED, Judged, ResultHead, judged_alike
 from merlin_site.scores.setups import Change, SetUp, TestKey, changes_text, distinct_setups
 from merlin_site.scores.statistics import sign_test
 
@@ -65,6 +65,7 @@ class _Attempt(Struct, gc=False):
     result: ResultHead
     test: TestKey
     passes: tuple[bool, ...]
+    judged: Judged | None
 
 
 class _Pairs(NamedTuple):
@@ -127,8 +128,9 @@ def _attempts(observations: Iterable[Observation], is_current: Callable[[Observa
             if attempts and attempts[-1].result.run == result.run:
                 if attempts[-1].test == test:
                     attempts[-1].passes += (row.status == "pass",)
+                    attempts[-1].judged = attempts[-1].judged or row.judged
             else:
-                attempts.append(_Attempt(result, test, (row.status == "pass",)))
+                attempts.append(_Attempt(result, test, (row.status == "pass",), row.judged))
     current = {(seen.row.name, seen.row.hash) for seen in newest.values() if is_current(seen)}
     return [attempts for version, attempts in versions.items() if version in current]
 
@@ -137,6 +139,8 @@ def _sorted(pairs: Iterable[tuple[_Attempt, _Attempt]]) -> _Pairs:
     """Both sides are judged on the same number of repeats, since the sign would otherwise be biased."""
     found = _Pairs([], [], [])
     for pair in pairs:
+        if not judged_alike(pair[0].judged, pair[1].judged):
+            continue  # A stricter judge is no fall in the model.
         old, new = pair[0].passes, pair[1].passes
         lead = 0 if old == new else sum(new[: len(old)]) - sum(old[: len(new)])
         (found.worse if lead < 0 else found.better if lead > 0 else found.same).append(pair)

@@ -29,7 +29,7 @@ def sentence(trial: Trial) -> str:
     if not trial.tests:
         return f"{headline(trial)}: no test has been graded for both."
     finding = f"after {units.plural(trial.tests, 'test')} {trial.challenger} {_lead(trial)}{_meaning(trial)}"
-    clauses = [finding, _price(trial.price), _families(trial)]
+    clauses = [finding, _price(trial.price), _families(trial), trial.judges and f"answers were {trial.judges}"]
     return f"{headline(trial)}: {'; '.join(filter(None, clauses))}."
 
 

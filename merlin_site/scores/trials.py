@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import GRADED, Contest, Plan, PlannedRole, TestGroup
+from merlin_site.results.records import GRADED, Contest, Plan, PlannedRole, TestGroup, judged_alike, judges_text
 from merlin_site.scores import limits
 from merlin_site.scores.answers import AnswerLog, ended
 from merlin_site.scores.betting import Counts, Interval, Referee, Verdict, intervals
@@ -67,6 +67,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     run: str
     started_at: datetime
     ended_at: datetime
+    judges: str = ""
+    """In words, who judged some of the paired answers, if anyone did."""
 
     def course(self) -> list[tuple[Counts, Interval]]:
         """Where the trial stood after each test."""
@@ -137,7 +139,8 @@ class Scorer:
                     self._reason = limits.broken_by_latency(terms, self._screened)
 
     def _pair(self, key: TestKey, ours: Observation, theirs: Observation) -> None:
-        if ours.row.status in GRADED and theirs.row.status in GRADED and ours.row.hash == theirs.row.hash:
+        alike = ours.row.hash == theirs.row.hash and judged_alike(ours.row.judged, theirs.row.judged)
+        if ours.row.status in GRADED and theirs.row.status in GRADED and alike:
             self._pairs.append((self._groups[self.position], ours, theirs))
             self._referee.add(_outcome(ours, theirs))
             self._savings.add(ours, theirs)
@@ -182,6 +185,7 @@ class Scorer:
             run=plan.run,
             started_at=plan.started_at,
             ended_at=max([plan.started_at, *map(ended, own)]),
+            judges=judges_text(seen.row.judged for seen in rows if seen.row.judged),
         )
 
 
@@ -190,11 +194,11 @@ def answer_key(seen: Observation) -> AnswerKey:
 
 
 def trial_answers(log: AnswerLog, plan: Plan) -> dict[AnswerKey, Observation]:
-    """The trial's own rows and those that it reused, each with its newest grade."""
+    """The trial's own rows and those that it reused, each with its newest grade, but none that awaits a judge."""
     everything = log.with_trials()
     earlier = (seen for run in {path.partition("/")[0] for path in plan.reused} for seen in everything.run(run))
     reused = [seen for seen in earlier if seen.row.repeat == 1 and seen.row.name in plan.reused.get(seen.path, ())]
-    return {answer_key(seen): seen for seen in (*reused, *everything.run(plan.run))}
+    return {answer_key(seen): seen for seen in (*reused, *everything.run(plan.run)) if not seen.row.awaits_judge}
 
 
 def trials_of(log: AnswerLog, plan: Plan) -> list[Trial]:

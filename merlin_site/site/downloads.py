@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from merlin_site.results.records import judges_text
 from merlin_site.scores.figures import Figure, hard_suites
+from merlin_site.scores.pooling import mean
 from merlin_site.scores.ranking import Group
 from merlin_site.site.content import Content
 from merlin_site.site.markup import visible
@@ -60,6 +62,8 @@ def _tests(content: Content) -> Iterator[Line]:
                 **{"timeouts": statuses.count("timeout"), "errors": statuses.count("error")},
                 **{"ungraded": statuses.count("ungraded"), "newest_status": statuses[-1]},
                 **{"latency_ms": test.latency_ms, "cost_usd": test.cost_usd},
+                **{"judged": bool(test.judged), "judges": judges_text(test.judged)},
+                "judge_cost_usd": mean(mark.cost_usd for mark in test.judged),
             }
 
 

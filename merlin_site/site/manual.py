@@ -7,6 +7,7 @@ from merlin_site.files import bundled
 PAGES = {
     "scoring.md": "methodology.md",
     "checks.md": "checks.md",
+    "judge.md": "judged-tests.md",
     "interpreting.md": "interpreting.md",
     "suites.md": "writing-suites.md",
     "datasets.md": "datasets.md",

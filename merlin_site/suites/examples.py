@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site.checks import Check, wording
+from merlin_site.checks.verdict import Finding
 from merlin_site.messages import Message, ToolCall
 from merlin_site.replies import read_reply
 from merlin_site.suites.dialogue import converse
 from merlin_site.suites.grading import Grade, Grader
-from merlin_site.suites.records import Example, ScriptedCall, TestTable
+from merlin_site.suites.records import Example, ScriptedCall, Test, TestTable
 from merlin_site.units import points
 
 Level = Literal["error", "fault", "warning"]
@@ -35,20 +37,33 @@ def labelled_examples(test: TestTable) -> list[tuple[str, int, Example]]:
 
 def prove(test: TestTable, *, unsafe_exec: bool = False, grader: Grader | None = None) -> Iterator[Problem]:
     grader = grader or Grader.of(unsafe_exec=unsafe_exec)
+    # A judge that passes everything shows what the other checks make of an example.
+    lenient, left_to_judge = replace(grader, judge=lambda _: Finding(True, "")), set()
     for kind, number, example in labelled_examples(test):
         try:
-            result = grader.grade(test, play(test, example))
+            transcript = play(test, example)
         except ScriptError as error:
             yield Problem("fault", f'test "{test.name}", {kind} example {number}: {error}')
+            continue
+        result = lenient.grade(test, transcript)
+        if test.judges and result.status == "pass":
+            left_to_judge.add("pass" if kind == "pass" else "fail")
+        if test.judges and grader.judge:
+            result = grader.grade(test, transcript)
+        elif test.judges and kind != "pass":
             continue
         code = {check.type for check in test.all_checks if check.runs_code}
         if unrun := next((v for v in result.checks if v.passed is None and v.type in code), None):
             # With no sandbox the machine is at fault, not the test.
             yield Problem("warning", f'test "{test.name}": not checked: {unrun.reason}')
             return
-        if fault := _disagreement(kind, test, result):
+        if fault := disagreement(kind, test, result):
             yield Problem("fault", f'test "{test.name}", {kind} example {number}: {fault}')
-    for name, script in _lazy_answers(test).items():
+    if test.judges and (lacking := [kind for kind in ("pass", "fail") if kind not in left_to_judge]):
+        family = (isinstance(test, Test) and test.family) or test.name
+        fix = f"add a {' and a '.join(lacking)} example that every other check passes"
+        yield Problem("warning", f'test "{family}": nothing proves its judge; {fix}')
+    for name, script in lazy_answers(test).items():
         if grader.grade(test, play(test, script)).status == "pass":
             yield Problem("warning", f'test "{test.name}": {name} passes; add a check that only a right answer meets')
             break
@@ -74,14 +89,15 @@ def play(test: TestTable, example: Example) -> list[Message]:
     return transcript
 
 
-def _disagreement(kind: str, test: TestTable, result: Grade) -> str | None:
+def disagreement(kind: str, test: TestTable, result: Grade) -> str | None:
     if result.status == "ungraded":
-        return f"not graded: {next(verdict.reason for verdict in result.checks if verdict.passed is None)}"
+        return f"not graded: {next(verdict.summary for verdict in result.checks if verdict.passed is None)}"
     agrees = {"pass": result.status == "pass", "half": result.score == test.points / 2, "fail": result.status == "fail"}
     if agrees[kind]:
         return None
     if result.status == "pass":
-        return "it passes; tighten the checks, or mend the example"
+        judged = "".join(f" ({verdict.summary.rstrip('.')})" for verdict in result.checks if verdict.judge)
+        return f"it passes{judged}; tighten the checks, or mend the example"
     failed = min((verdict for verdict in result.checks if not verdict.passed), key=lambda verdict: verdict.minor)
     turn = f" in turn {failed.turn}" if failed.turn else ""
     return (
@@ -90,7 +106,7 @@ def _disagreement(kind: str, test: TestTable, result: Grade) -> str | None:
     )
 
 
-def _lazy_answers(test: TestTable) -> dict[str, tuple[str, ...]]:
+def lazy_answers(test: TestTable) -> dict[str, tuple[str, ...]]:
     turns = len(test.asked_turns)
     heap = " ".join(word for check in test.all_checks for word in _keywords(check))
     return {

@@ -1,7 +1,7 @@
 """Turns a finished conversation into a status and a score."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from merlin_site.checks import Check, run_check
 from merlin_site.checks.running import Sandbox
-from merlin_site.checks.verdict import Answer, Verdict
+from merlin_site.checks.verdict import Answer, Case, Finding, Verdict
 from merlin_site.messages import Message
 from merlin_site.replies import CALL_AS_TEXT, LEAKED_TOKEN, SWALLOWED, read_reply, was_swallowed, writes_call
 from merlin_site.suites.records import Test, TestTable
@@ -29,6 +29,8 @@ class Grader(Struct, frozen=True):
     """Grades for `bench`, `check` and `regrade`, and holds what their checks may use. Threads can share one."""
 
     sandbox: Sandbox = Sandbox()
+    judge: Callable[[Case], Finding] | None = None
+    """Gives a judge's verdict. Without it, a `judge` check is not run."""
 
     @classmethod
     def of(cls, *, unsafe_exec: bool) -> "Grader":
@@ -67,6 +69,8 @@ class Grader(Struct, frozen=True):
                     checks=test.all_checks,
                     sandbox=self.sandbox,
                     partial=test.partial,
+                    system=test.system,
+                    ask_judge=self.judge,
                 )
                 start = end
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from merlin_site.checks import Check, schemas
+from merlin_site.checks.rubric import Judge
 
 MAX_SUITE_BYTES = 16 * 2**20
 MAX_DATASET_BYTES = 128 * 2**20
@@ -204,6 +205,11 @@ class TestTable(Table, frozen=True, kw_only=True):
     @property
     def all_checks(self) -> tuple[Check, ...]:
         return (*(check for turn in self.turns for check in turn.checks), *self.checks)
+
+    @property
+    def judges(self) -> tuple[str, ...]:
+        """The providers that its `judge` checks name."""
+        return tuple(dict.fromkeys(check.provider for check in self.all_checks if isinstance(check, Judge)))
 
     @property
     def runs_code(self) -> bool:

@@ -27,8 +27,9 @@ ONE_OF_EACH = {
     "tool_not_called": {},
     "no_other_calls": {"allow": ["search"]},
     "numbers_only": {"values": [1]},
+    "judge": {"provider": "j", "rubric": "It is kind."},
 }
-IN_PROCESS = {kind: fields for kind, fields in ONE_OF_EACH.items() if kind not in ("python", "executes")}
+IN_PROCESS = {kind: fields for kind, fields in ONE_OF_EACH.items() if kind not in ("python", "executes", "judge")}
 SEARCH = ToolCall(name="search", arguments={"query": "cats", "exact": True, "page": {"size": 10, "start": 0}})
 PIECES = r"""Answer: answer ** * _ ` ``` ~~~ \boxed{ \text{ \frac { } [ ] ( ) $ " ' : , . - = / ^ % ! ? # & < > |
     0 1 1,000 1. 1) a) e9 ½ ² ٣ one or the Dr. x json !!int !!binary &a *a << \ud800 İ ß ∯ ȸ ☉ ♨"""

@@ -2,18 +2,33 @@
 
 from statistics import fmean
 
-from merlin_site.gate.admission import Case, Evidence, Item, labels, without
+from merlin_site.gate.admission import Case, Evidence, Item, having, labels, missing, without
 from merlin_site.gate.findings import Finding, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, Unit, each_provider
+from merlin_site.results.records import judges_text
 
 
 def _measure(case: Case, provider: str, evidence: Evidence) -> Reading:
+    evidence = _after_judges(provider, evidence)
     items, findings = without(case, provider, evidence, "had no sandbox to grade", lambda row: row.status == "ungraded")
     if changed := list(filter(_has_other_checks, items)):
         problem = f"{quoted(provider)} was graded by earlier checks on {labels(changed)}"
         findings.append(Finding("WARN", "doubt", problem, "Run `merlin regrade`"))
     rates = [fmean(seen.row.status == "pass" for seen in item.rows) for item in items]
     return Reading(provider=provider, value=fmean(rates) if rates else None, items=items, findings=findings)
+
+
+def _after_judges(provider: str, evidence: Evidence) -> Evidence:
+    """The gate reads a judge's stored verdicts, and says so. It never asks for one that is missing."""
+    unjudged = having(evidence.items, lambda row: row.status == "ungraded" and row.judged is not None)
+    items, findings = [item for item in evidence.items if not unjudged or item not in unjudged], [*evidence.findings]
+    if unjudged:
+        problem = f"{quoted(provider)} has no judge's verdict on {labels(unjudged)}"
+        findings.append(missing(problem, "Run `merlin regrade --judge`", provider=provider))
+    if judged := having(items, lambda row: row.judged is not None):
+        marks = [seen.row.judged for item in judged for seen in item.rows if seen.row.judged]
+        findings.append(Finding("PASS", "doubt", f"This counts {labels(judged)} as {quoted(judges_text(marks))}"))
+    return Evidence(items, findings)
 
 
 def _has_other_checks(item: Item) -> bool:
