@@ -31,7 +31,7 @@ class Rulings(Struct, frozen=True):
     def hear(self, rows: Iterable[tuple[Row, Test]]) -> None:
         tests: dict[int, Test] = {}
         cases: dict[int, list[Case]] = defaultdict(list)
-        for row, test in rows if self.judges else ():
+        for row, test in rows:
             if row.status in ANSWERED:
                 tests[id(test)] = test
                 cases[id(test)] += [case for case in cases_in(test, [row.transcript]) if not self._standing(row, case)]

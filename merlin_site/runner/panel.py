@@ -52,6 +52,7 @@ class Panel:
         """By the test's identity: the example that was misjudged, if any. Absent until its examples are heard."""
         self._asked: dict[str, list[Row]] = defaultdict(list)
         self._stop, self._connecting = threading.Event(), threading.Lock()
+        self._show_progress: Callable[[], None] = lambda: None
         self._seat = contextlib.ExitStack()
         self._seated: tuple[str, Pacer] | None = None
 
@@ -76,12 +77,14 @@ class Panel:
     def hear(self, docket: Docket) -> None:
         """Ctrl-C only ends the hearing, so that the verdicts which were paid for can be stored."""
         docket = sorted(docket, key=lambda entry: (entry[0].judges, entry[0].context_tokens or 0))
+        if not (total := len({case for test, cases in docket for case in (*example_cases(test), *cases)})):
+            return
         try:
-            with progress_bar("Judging") if docket else contextlib.nullcontext() as bar:
+            with progress_bar("Judging") as bar:
+                before = len(self._rulings)
+                self._show_progress = lambda: bar.update(len(self._rulings) - before, total)
                 for start in range(0, len(docket), _TESTS_AT_ONCE):
                     self._hear_some(docket[start : start + _TESTS_AT_ONCE])
-                    if bar:
-                        bar.update(min(start + _TESTS_AT_ONCE, len(docket)), len(docket))
         except StoppedError:
             pass
         except KeyboardInterrupt:
@@ -144,6 +147,7 @@ class Panel:
         for worker in workers:
             while worker.is_alive():
                 self._heed_deadline()
+                self._show_progress()
                 worker.join(0.05)
 
     def _ask(self, case: Case, test: Test, client: Connection, pacer: Pacer) -> None:

@@ -59,6 +59,7 @@ class TestScore(Struct, frozen=True, kw_only=True, dict=True):
     def scores(self) -> tuple[float, ...]:
         """The points that each of its graded rows earned, oldest first."""
         return tuple(seen.row.score for seen in self.observations if seen.row.status in GRADED)
+
     @cached_property
     def judged(self) -> list[Judged]:
         """The marks of its graded rows whose grade rests on a judge."""

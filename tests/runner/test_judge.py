@@ -76,7 +76,7 @@ def test_it_grades_the_examples_and_then_the_replies_once_the_candidates_have_un
 
 
 def test_its_setup_reason_and_cost_are_stored_apart_from_the_providers(project, server, court):
-    court(more="[merlin.gate]\n", **PRICES)
+    court(**PRICES)
     done = project.run("bench", "-p", "a")
     (row,) = project.json("show", "a")
     (verdict,) = row["checks"]
@@ -165,9 +165,9 @@ def test_a_model_that_judges_itself_is_named(project, server, court):
 def test_check_asks_it_only_when_told(project, server, court):
     assert "--judge" in project.run("check").stdout
     assert not server.events
-    assert project.json("check", "--judge")["problems"] == []
+    assert project.json("check", "--judge", "--suite", "quiz")["problems"] == []
     server.judge = lambda answer: ruling("pass", "All is well.")
-    (fault,) = project.json("check", "--judge", status=1)["problems"]
+    (fault,) = project.json("check", "--judge", "--suite", "quiz", status=1)["problems"]
     assert "fail example 1" in fault["message"]
     assert "All is well" in fault["message"]
 
@@ -262,7 +262,7 @@ def test_a_trial_is_judged_round_by_round_with_one_model_loaded(project, server,
 
 
 def test_the_gate_reads_its_verdicts_and_never_asks_it(project, server, court):
-    off = ("ttft_p50_ms", "tool_call_ratio", "verify_p50_ms", "adversarial_cost_usd")
+    off = ("ttft_p50_ms", "tool_call_ratio", "verify_median_ms", "adversarial_cost_usd")
     gate = '[merlin.gate]\nrequired_providers = ["a"]\nlatency_suites = ["quiz"]\nmin_pass_rate = 0.5\n'
     court(more=gate + "".join(f"{key} = false\n" for key in off))
     judge = server.models.pop("j")
