@@ -62,7 +62,7 @@ def _print_summary(outcome: Outcome) -> None:
     say(f"Performance gate: {outcome.status}. {report.headline(outcome)}\n")
     rows = [(m.name, m.provider or "—", m.status, m.value_text, m.limit_text) for m in outcome.metrics]
     print_table(("SLO", "Provider", "Status", "Value", "Limit"), rows, text_columns=3)
-    for metric in (*outcome.failures, *outcome.warnings):
+    for metric in (*outcome.failures, *outcome.warnings, *outcome.remarks):
         say(f"\n{metric.status} {one_line(metric.title)}")
         for finding in metric.findings:
             say(f"  {one_line(finding.text)}")
