@@ -76,6 +76,7 @@ def test_an_upgrade_that_makes_the_model_worse_is_a_warning_that_says_what_chang
         ("server", "Ollama 0.24.0", "Ollama 0.25.0")
     ]
     facts = ["Ollama 0.24.0 to Ollama 0.25.0", "`quiz/q0`", "Better: `quiz/q20`", "roll back", "`Scope: Regression`"]
+    facts += ["was 96%", "now 35%"]  # Of 23 tests, with the gate's own two.
     assert [fact for fact in [*facts, f'baseline = "{fallen.runs()[1]}"'] if fact not in fallen.report()] == []
     fallen.configure(regression=False)
     assert fallen.gate() == ("PASS", {"latency_p95": "PASS", "ttft_p50": "PASS"})

@@ -11,9 +11,13 @@ from datetime import timedelta, timezone
 import msgspec
 import pytest
 
+from merlin_site.config import Config, Provider
 from merlin_site.results import index, records
 from merlin_site.results.archive import Archive
+from merlin_site.scores.history import History
+from merlin_site.suites.loading import load_suite
 from tests.archives import START, Run, rows
+from tests.quizzes import quiz
 
 
 @pytest.fixture
@@ -122,6 +126,28 @@ def test_an_edit_that_keeps_the_size_and_the_date_is_seen_and_so_are_damage_and_
     removed.unlink()
     assert passes(root) == 54
     assert reading(root)[-1] == [damaged.relative_to(root).as_posix()]
+
+
+def test_a_remembered_verdict_follows_the_files_and_the_baseline(cache, project, monkeypatch):
+    tests = load_suite(project.write("suites/s.toml", quiz(20))).tests
+    runs = [Run(project.root / "results", day) for day in range(3)]
+
+    def worse(**keys):
+        config = Config(root=project.root, providers={"a": Provider(type="ollama", model="a", **keys)})
+        found = History(config).regression("a")
+        return len(found.worse) if found else 0
+
+    good = runs[0].result("a", "s", rows(tests))
+    runs[1].result("a", "s", rows(tests, failing={test.name for test in tests[:10]}))
+    assert worse() == 10
+    with monkeypatch.context() as patch:
+        patch.delattr(Archive, "observations")
+        assert worse() == 10
+    assert worse(baseline=runs[1].id) == 0
+    runs[2].result("a", "s", rows(tests, failing={test.name for test in tests[:12]}))
+    assert worse() == 12
+    good.unlink()
+    assert worse() == 0
 
 
 def test_options_and_time_zones_come_back_exactly(cache, tmp_path):

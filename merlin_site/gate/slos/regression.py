@@ -5,6 +5,7 @@ from merlin_site.gate.findings import Finding, listed, quoted
 from merlin_site.gate.slos.definition import Reading, Slo
 from merlin_site.scores.regression import SIGNIFICANCE, Regression
 from merlin_site.scores.wording import p_text
+from merlin_site.units import percent
 
 
 def _measure(case: Case, provider: str) -> Reading | None:
@@ -28,7 +29,8 @@ def _measure(case: Case, provider: str) -> Reading | None:
 
 def _problem(found: Regression) -> str:
     sentences = [
-        f"{quoted(found.provider)} has {found.text}: its pass rate is {found.rates_text} ({p_text(found.p)})",
+        f"{quoted(found.provider)} has {found.text} ({p_text(found.p)})",
+        f"Its pass rate on the tests compared was {percent(found.before)}, and is now {percent(found.after)}",
         f"Since run {quoted(found.earlier_run)}, {found.changes_text}",
         f"Worse: {listed(map('/'.join, found.worse), 10)}",
     ]
