@@ -213,6 +213,11 @@ class Config(Struct, frozen=True, kw_only=True):
     def results_dir(self) -> Path:
         return self.root / self.bench.results_dir
 
+    def role(self, name: str) -> Role:
+        if name not in self.roster:
+            raise UserError(f'{FILE}: unknown role "{name}"; {suggest(name, self.roster)}')
+        return self.roster[name]
+
     def ollama_provider(self, tag: str) -> Provider:
         """For a model that has no table of its own."""
         return _priced(Provider(type="ollama", model=tag), self.bench)

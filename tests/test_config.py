@@ -66,12 +66,13 @@ def test_the_file_is_found_from_a_folder_below(project, monkeypatch):
     assert load_config().root == project.root
 
 
-def test_the_roster_campaign_gives_every_role_at_least_80_tests():
+def test_every_role_has_generated_tests_limits_and_a_place_in_the_roster_campaign():
     config = load_config(ROOT)
     suites, campaign = load_suites(config), config.campaigns["roster"]
     assert (set(config.roster), len(campaign.providers)) == ({"scout", "engineer", "analyst"}, 7)
     for role in config.roster.values():
-        assert sum(len(suites[name].tests) for name in role.suites) >= 80
+        assert {bool(test.generator) for name in role.suites for test in suites[name].tests} == {True}
+        assert config.providers[role.provider].size_gb < role.max_vram_gb <= campaign.vram_gb
         assert set(role.suites) <= set(campaign.suites)
         assert role.provider in config.gate.required_providers
         assert config.providers[role.provider].cost_per_hour

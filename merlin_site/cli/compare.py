@@ -13,7 +13,7 @@ from merlin_site.scores.commands import command_for
 from merlin_site.scores.comparison import By, Comparison, Difference, compare, tally
 from merlin_site.scores.history import History
 from merlin_site.scores.pooling import TestKey
-from merlin_site.scores.wording import verdict_text
+from merlin_site.scores.wording import bounds_text, verdict_text
 from merlin_site.suites.catalog import load_suites, suite_paths
 from merlin_site.terminal import print_json, print_table, say
 
@@ -62,6 +62,8 @@ def command(
         print_json(found)
         return
     say(verdict_text(found))
+    if bounds := bounds_text(found):
+        say(bounds)
     if found.tests:
         say()
         print_table(["", a, b, "Difference"], _rows(found))

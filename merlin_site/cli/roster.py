@@ -1,33 +1,51 @@
 """`merlin roster`."""
 
+import shlex
+
 import click
 import msgspec
 
 from merlin_site import units
 from merlin_site.cli.options import json_option, pass_config
-from merlin_site.config import FILE, Config
+from merlin_site.config import FILE, Config, load_config
+from merlin_site.errors import UserError, suggest
 from merlin_site.gate.inputs import Inputs
-from merlin_site.gate.swap import SwapGate, gate_after_swap
+from merlin_site.gate.swap import SwapGate, gate_after_swap, gate_with
+from merlin_site.scores.commands import trial_command
 from merlin_site.scores.history import History
 from merlin_site.scores.roster import Advice, Challenge
-from merlin_site.scores.wording import p_text
+from merlin_site.scores.trials import Trial
+from merlin_site.scores.wording import interval_text, p_text
 from merlin_site.terminal import note, one_line, print_json, print_table, say
 
 
 @click.command()
+@click.argument("only", metavar="[ROLE]", required=False)
+@click.option(
+    "--adopt", nargs=2, metavar="ROLE MODEL", help=f"Give the role to this provider or Ollama tag, in {FILE}."
+)
 @json_option
 @pass_config
-def command(config: Config, as_json: bool) -> None:
+def command(config: Config, as_json: bool, only: str | None = None, adopt: tuple[str, str] | None = None) -> None:
     """Say for each role whether to swap its model, keep it, or run more tests.
 
-    Every provider with results challenges the incumbent on the role's suites. A swap is advised only on a
-    significant paired win, with Holm's correction for the number of challengers.
+    Every provider within the role's limits challenges the incumbent on the role's suites. A swap is advised on a
+    trial's verdict, or on a significant paired win with Holm's correction for the number of challengers.
 
     \b
     merlin bench --campaign roster; merlin roster
+    merlin roster --adopt scout qwen3:4b
     """
+    if adopt and only:
+        raise click.UsageError("--adopt names the role itself, as in: merlin roster --adopt scout qwen3:4b")
+    only = adopt[0] if adopt else only
+    if only is not None:
+        config.role(only)
     history = History(config)
-    advised = history.advice()
+    advised = [advice for advice in history.advice() if only in (None, advice.role)]
+    if adopt:
+        _adopt(history, advised[0], adopt[1], as_json)
+        return
     history.report_faults()
     for name, role in config.roster.items():
         if gone := [suite for suite in role.suites if suite in history.gone]:
@@ -45,6 +63,41 @@ def command(config: Config, as_json: bool) -> None:
         _print_role(advice, gate)
 
 
+def _adopt(history: History, advice: Advice, name: str, as_json: bool) -> None:
+    from merlin_site.runner.selection import provider_or_tag
+    from merlin_site.scaffold.adoption import adopt
+
+    config, role = history.config, advice.role
+    model, inputs = provider_or_tag(config, name)[0], Inputs.from_environment()
+    known = sorted({*config.providers, *history.with_trials().providers})
+    if model in advice.unfit:
+        fix = f"choose another model, or change the limit in [merlin.roster.{role}]"
+        raise UserError(f"{model} is unfit as {role}: it {advice.unfit[model]}; {fix}")
+    if model not in known and ":" not in model:
+        raise UserError(f'unknown model "{model}"; {suggest(model, known)} (a new Ollama tag is written NAME:TAG)')
+    changes = [] if model == advice.incumbent else adopt(config, role, model)
+    if changes and (advice.verdict, advice.leader) != ("swap", model) and not _won_a_trial(advice, model):
+        note(f"The stored results do not advise {model} as {role}. To test it: {_after_swap(advice, model)}")
+    config = load_config(config.root)
+    holders = tuple(dict.fromkeys(other.provider for other in config.roster.values()))
+    gate = gate_with(config, history.suites, history.archive, config.gate.required_providers or holders, model, inputs)
+    if as_json:
+        print_json({"role": role, "provider": model, "previous": advice.incumbent, "changes": changes, "gate": gate})
+        return
+    lines = (
+        [f"Edited {FILE}.", *(f"  {change}" for change in changes)] if changes else [f"{model} already holds {role}."]
+    )
+    say("\n".join(map(one_line, [*lines, gate.sentence])))
+
+
+def _won_a_trial(advice: Advice, model: str) -> bool:
+    return any(trial.challenger == model and trial.favours_challenger and not trial.outdated for trial in advice.trials)
+
+
+def _after_swap(advice: Advice, model: str) -> str:
+    return f"{trial_command(advice.role, model)} --against {shlex.quote(advice.incumbent)}"
+
+
 def _print_role(advice: Advice, gate: SwapGate | None) -> None:
     lines = [f"{advice.role} ({', '.join(advice.suites) or 'no suites'})", f"  {advice.sentence}"]
     if gate:
@@ -56,6 +109,18 @@ def _print_role(advice: Advice, gate: SwapGate | None) -> None:
         say()
         headers = ["Challenger", "Wins", "Losses", "Ties", "Not compared", "Corrected"]
         print_table(headers, map(_row, advice.challenges))
+    if advice.trials:
+        say()
+        print_table(["Trial of", "Against", "Verdict", "Tests", "Lead, in points"], map(_trial_row, advice.trials))
+    remarks = [f"The trial of {t.challenger} no longer counts: {t.outdated}." for t in advice.trials if t.outdated]
+    remarks += [f"{name} is unfit: it {reason}." for name, reason in advice.unfit.items()]
+    if remarks:
+        say("\n".join(["", *map(one_line, remarks)]))
+
+
+def _trial_row(trial: Trial) -> list[str]:
+    lead = interval_text(trial.low, trial.high) if trial.tests else units.UNKNOWN
+    return [trial.challenger, trial.incumbent, trial.verdict, f"{trial.tests:,}", lead]
 
 
 def _row(challenge: Challenge) -> list[str]:

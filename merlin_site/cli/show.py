@@ -9,6 +9,7 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
 from merlin_site.results.archive import Observation
 from merlin_site.results.scratch import with_scratch_archive
+from merlin_site.scores.answers import AnswerLog
 from merlin_site.scores.history import History
 from merlin_site.terminal import note, print_json
 
@@ -43,7 +44,7 @@ def command(
     merlin show llama3.2:3b hercules code_debug
     merlin show llama3.2:3b,qwen3:8b hercules --failed
     """
-    history = History(with_scratch_archive(config) if scratch else config)
+    history = History(with_scratch_archive(config) if scratch else config).with_trials()
     providers = split_names([provider]) or (provider,)
     try:
         groups = by_question(_chosen(history, providers, suite, test, run))
@@ -59,7 +60,7 @@ def command(
 
 
 def _chosen(
-    history: History, providers: tuple[str, ...], suite: str | None, test: str | None, run: str | None
+    history: AnswerLog, providers: tuple[str, ...], suite: str | None, test: str | None, run: str | None
 ) -> list[Observation]:
     """Every repeat of each test, from `run` or else from the newest run that holds it, on whichever set-up."""
 

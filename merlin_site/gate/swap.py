@@ -40,7 +40,20 @@ def gate_after_swap(
     if (leader := advice.leader) is None:
         return None
     inputs = inputs or Inputs()
-    providers = _required(config, inputs, advice, leader)
+    holders = [role.provider for role in config.roster.values()]
+    today = inputs.required_providers or config.gate.required_providers or holders
+    return gate_with(config, suites, archive, required_after_swap(config, today, advice.role, leader), leader, inputs)
+
+
+def gate_with(
+    config: Config,
+    suites: Mapping[str, Suite],
+    archive: Archive,
+    providers: tuple[str, ...],
+    leader: str,
+    inputs: Inputs,
+) -> SwapGate:
+    """The gate if it required `providers`, with each failure sorted by whether it is the `leader`'s."""
     outcome = evaluate(config, suites, archive, replace(inputs, required_providers=providers, waiver=None))
     measured, missing, unrelated, values, fixes = [], [], [], [], []
     for metric in outcome.failures:
@@ -76,12 +89,11 @@ def gate_after_swap(
     )
 
 
-def _required(config: Config, inputs: Inputs, advice: Advice, leader: str) -> tuple[str, ...]:
-    """Today's required providers, else the roster's. The incumbent leaves unless it holds another role."""
-    holders = [role.provider for role in config.roster.values()]
-    stays = any(role.provider == advice.incumbent for name, role in config.roster.items() if name != advice.role)
-    today = inputs.required_providers or config.gate.required_providers or holders
-    return _once([leader, *(name for name in today if stays or name != advice.incumbent)])
+def required_after_swap(config: Config, today: Iterable[str], role: str, leader: str) -> tuple[str, ...]:
+    """The incumbent leaves the providers that are required `today`, unless it holds another role."""
+    incumbent = config.roster[role].provider
+    stays = any(other.provider == incumbent for name, other in config.roster.items() if name != role)
+    return _once([leader, *(name for name in today if stays or name != incumbent)])
 
 
 def _once(names: Iterable[str]) -> tuple[str, ...]:

@@ -37,10 +37,7 @@ class Entrants(Struct, frozen=True, kw_only=True):
 
 
 def seats_for(config: Config, challenger: str, entrants: Entrants) -> Seats:
-    for role in entrants.roles:
-        if role not in config.roster:
-            raise UserError(f'{FILE}: unknown role "{role}"; {suggest(role, config.roster)}')
-    seats: Seats = [(role, PlannedRole.of(config.roster[role])) for role in entrants.roles or config.roster]
+    seats: Seats = [(role, PlannedRole.of(config.role(role))) for role in entrants.roles or config.roster]
     if entrants.against:
         incumbent = provider_or_tag(config, entrants.against)[0]
         named: Seats = seats if entrants.roles else [(None, PlannedRole(provider=incumbent))]

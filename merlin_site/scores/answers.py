@@ -6,10 +6,12 @@ from copy import copy
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, islice
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive, Entry, Observation
 from merlin_site.results.records import GRADED, Plan, Regrade, Skip
 from merlin_site.results.validation import horizon
@@ -163,6 +165,11 @@ class AnswerLog:
             rows = [graded[s.path, s.row.name, s.row.repeat] if s.row.status == "ungraded" else s for s in rows]
         return rows
 
+    def in_run(self, provider: str, run: str, where: str) -> list[Observation]:
+        """The provider's rows in the run of that name or folder. `where` begins the message if there are none."""
+        run = self._run_of(provider, run, where)[0].run
+        return [seen for seen in self.run(run) if seen.result.provider == provider]
+
     def skips(self, run: str | None = None) -> list[Skip]:
         return self.archive.skips(self._of_run.get(run, []) if run else self.entries)
 
@@ -187,6 +194,15 @@ class AnswerLog:
             if entry.kind in ("result", "regrade"):
                 files.setdefault(entry.provider, {}).setdefault(entry.suite, {}).setdefault(entry.run, []).append(entry)
         return files
+
+    def _run_of(self, provider: str, run: str, where: str) -> list[Entry]:
+        """The provider's result files in the run of that name or folder."""
+        own = [entry for entry in self.entries if entry.provider == provider and entry.kind == "result"]
+        if found := [entry for entry in own if entry.run == Path(run).name]:
+            return found
+        runs = list(dict.fromkeys(entry.run for entry in own))[-5:]
+        fix = suggest(run, runs) if runs else "it has no results yet"
+        raise UserError(f'{where}: no run "{run}" holds results of "{provider}"; {fix}')
 
     def _runs(self, provider: str, suite: str) -> Iterator[list[Observation]]:
         """The rows of each run, newest first. A run that was resumed is as new as its last file."""

@@ -1,4 +1,4 @@
-"""The `merlin bench` command that would fill a gap, quoted for a shell."""
+"""The commands that advice gives, quoted for a shell."""
 
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -15,6 +15,14 @@ def bench_command(
         if joined := ",".join(names):
             words += [flag, joined]
     return shlex.join([*words, "--stale"] if stale else words)
+
+
+def adopt_command(role: str, model: str) -> str:
+    return shlex.join(["merlin", "roster", "--adopt", role, model])
+
+
+def trial_command(role: str, model: str) -> str:
+    return shlex.join(["merlin", "trial", model, "--role", role])
 
 
 def command_for(

@@ -9,7 +9,7 @@ from msgspec import Struct
 from merlin_site import units
 from merlin_site.results.records import Model, judged_alike, judges_text
 from merlin_site.scores.pooling import Pool, TestKey, TestScore, mean, timed_result
-from merlin_site.scores.statistics import sign_test
+from merlin_site.scores.statistics import paired_interval, sign_test
 
 SIGNIFICANCE = 0.05
 
@@ -74,6 +74,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """In words, who judged them."""
     judged_unlike: int = 0
     """How many of the unpaired tests were graded by different set-ups of a judge."""
+    low: float | None = None
+    """With `high`, the 95% interval on `a`'s lead in pass rate, in points. None by score."""
+    high: float | None = None
 
 
 def tally(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pass") -> Tally:
@@ -120,6 +123,7 @@ def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pas
         for change in pool.changes.get(suite, ())
     ]
     ours, theirs = loaded_model(a, machine), loaded_model(b, machine)
+    low, high = _interval(pairs, p) if pairs and by == "pass" else (None, None)
     return Comparison(
         a=a.provider,
         b=b.provider,
@@ -149,6 +153,8 @@ def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pas
         judged_unlike=sum(
             not judged_alike(*a.tests[k].judged, *b.tests[k].judged) for k in ran if k in a.tests and k in b.tests
         ),
+        low=low,
+        high=high,
     )
 
 
@@ -162,6 +168,15 @@ def loaded_model(pool: Pool, machine: str | None = None) -> Model | None:
                 readings.append(seen.result)
                 break
     return max(readings, key=lambda result: result.started_at).model if readings else None
+
+
+def _interval(pairs: list[tuple[TestScore, TestScore]], p: float) -> tuple[float, float]:
+    """It reaches 0 whenever the exact test names no winner, so that the two never disagree on that."""
+    gaps = [(ours.rate or 0) - (theirs.rate or 0) for ours, theirs in pairs]
+    low, high = paired_interval(sum(gap for gap in gaps if gap > 0), -sum(gap for gap in gaps if gap < 0), len(gaps))
+    if p >= SIGNIFICANCE:
+        low, high = min(low, 0.0), max(high, 0.0)
+    return round(100 * low, 3), round(100 * high, 3)
 
 
 def _chosen(a: Pool, b: Pool, suites: Iterable[str] | None) -> set[str]:

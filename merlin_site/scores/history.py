@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from merlin_site.config import FILE, Config, load_config
 from merlin_site.errors import UserError, suggest
-from merlin_site.results.archive import Archive, Entry, Observation
+from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.outlines import current_outlines
 from merlin_site.results.records import SuiteOutline
 from merlin_site.scores.answers import AnswerLog, oldest_first
@@ -23,9 +23,11 @@ from merlin_site.scores.comparison import Comparison, compare
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers
 from merlin_site.scores.regression import Regression, find_regression
+from merlin_site.scores.role_trials import role_trials
 from merlin_site.scores.roster import Advice, advise
 from merlin_site.scores.setups import by_file, distinct_setups
 from merlin_site.scores.speed import Curve, curves
+from merlin_site.scores.trials import Trial, stored_trials
 from merlin_site.suites.catalog import load_suites, suite_paths, unknown_suite
 from merlin_site.suites.records import Suite
 
@@ -115,11 +117,6 @@ class History(AnswerLog):
             theirs = _since(theirs, ours, a)
         return replace(self.pooled(ours)[first], provider=a), replace(self.pooled(theirs)[second], provider=b)
 
-    def in_run(self, provider: str, run: str, where: str) -> list[Observation]:
-        """The provider's rows in the run of that name or folder. `where` begins the message if there are none."""
-        run = self._run_of(provider, run, where)[0].run
-        return [seen for seen in self.run(run) if seen.result.provider == provider]
-
     def advice(self) -> list[Advice]:
         """For each role whose holder is not hidden."""
         for name, role in self.config.roster.items():
@@ -127,7 +124,12 @@ class History(AnswerLog):
                 if suite not in self.outlines and suite not in self.gone:
                     raise UserError(f"{FILE}: [merlin.roster.{name}]: {unknown_suite(self.config, suite)}")
         roles = {name: role for name, role in self.config.roster.items() if role.provider not in self.hidden}
-        return advise(roles, self.pools(), self.outlines, self.config.providers)
+        trials = role_trials(self, self.config, self.outlines)
+        return advise(roles, self.pools(), self.outlines, self.config.providers, trials)
+
+    def trials(self) -> list[Trial]:
+        """Oldest first, with one for each role of a `merlin trial`."""
+        return stored_trials(self)
 
     def regression(self, provider: str, suites: Collection[str] | None = None) -> Regression | None:
         """On `suites`, by default all, and among the runs since the provider's `baseline`."""
@@ -176,15 +178,6 @@ class History(AnswerLog):
         if not earlier:
             raise UserError(f'{name}: "{provider}" has run no suite twice; run: {bench_command([provider], [])}')
         return provider, oldest_first(earlier)
-
-    def _run_of(self, provider: str, run: str, where: str) -> list[Entry]:
-        """The provider's result files in the run of that name or folder."""
-        own = [entry for entry in self.entries if entry.provider == provider and entry.kind == "result"]
-        if found := [entry for entry in own if entry.run == Path(run).name]:
-            return found
-        runs = list(dict.fromkeys(entry.run for entry in own))[-5:]
-        fix = suggest(run, runs) if runs else "it has no results yet"
-        raise UserError(f'{where}: no run "{run}" holds results of "{provider}"; {fix}')
 
     def _baseline(self, provider: str) -> datetime | None:
         configured = self.config.providers.get(provider)

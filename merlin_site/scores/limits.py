@@ -1,12 +1,14 @@
 """Whether a model is within a role's limits. Trials and all other advice ask here."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from statistics import median
 
 from merlin_site import units
 from merlin_site.config import Role
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import Model, PlannedRole
+from merlin_site.results.records import Model, PlannedRole, ResultHead
+from merlin_site.scores.comparison import loaded_model
+from merlin_site.scores.pooling import Pool
 from merlin_site.scores.setups import TIMED
 
 Terms = Role | PlannedRole
@@ -36,10 +38,24 @@ def broken_by_answer(terms: Terms, seen: Observation) -> str | None:
 
 
 def broken_by_latency(terms: Terms, answers: Iterable[Observation]) -> str | None:
+    if not terms.max_latency_ms:
+        return None
     times = [ms for seen in answers if (ms := latency_ms(seen)) is not None]
-    if terms.max_latency_ms and times and (typical := median(times)) > terms.max_latency_ms:
+    if times and (typical := median(times)) > terms.max_latency_ms:
         return f"takes a median of {units.duration(typical)} a test, and max_latency_ms is {terms.max_latency_ms:g}"
     return None
+
+
+def broken_by_pool(terms: Terms, pool: Pool, suites: Collection[str]) -> str | None:
+    """The same for stored results. Latency is judged on the role's `suites`, and the rest on any."""
+    current = (test for (suite, _), test in pool.tests.items() if suite not in pool.changes)
+    if "tools" in terms.needs and any(test.observations[-1].row.status == "unsupported" for test in current):
+        return _NO_TOOLS
+    model = pool.newest.model
+    if terms.max_vram_gb and loaded_bytes(model) is None and (loaded := loaded_model(pool)) and loaded.is_like(model):
+        model = loaded
+    timed = (seen for (suite, _), test in pool.tests.items() if suite in suites for seen in test.timed)
+    return broken_by_model(terms, model, hosted=_ran_hosted(pool.newest)) or broken_by_latency(terms, timed)
 
 
 def latency_ms(seen: Observation) -> float | None:
@@ -47,5 +63,9 @@ def latency_ms(seen: Observation) -> float | None:
 
 
 def is_hosted(seen: Observation) -> bool:
+    return _ran_hosted(seen.result)
+
+
+def _ran_hosted(result: ResultHead) -> bool:
     """On a vendor's hardware. A model on another machine of the user's own still has a server that we know."""
-    return seen.result.machine.hosted and seen.result.machine.server is None
+    return result.machine.hosted and result.machine.server is None

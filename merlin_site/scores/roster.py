@@ -1,7 +1,7 @@
-"""Whether each role should keep its model: a swap is advised only on a significant paired win."""
+"""Whether each role should keep its model: a swap takes a trial's verdict, or a significant paired win."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import NormalDist
 from typing import Literal
 
@@ -10,10 +10,13 @@ from msgspec.structs import replace
 
 from merlin_site.config import Role
 from merlin_site.results.records import PlannedRole, SuiteOutline
-from merlin_site.scores.commands import command_for
+from merlin_site.scores import trial_wording
+from merlin_site.scores.commands import adopt_command, command_for, trial_command
 from merlin_site.scores.comparison import SIGNIFICANCE, Comparison, compare
+from merlin_site.scores.limits import broken_by_pool
 from merlin_site.scores.pooling import Pool
 from merlin_site.scores.statistics import holm, sign_test
+from merlin_site.scores.trials import Trial
 from merlin_site.scores.wording import listed, p_text, price_text, record_text
 from merlin_site.units import plural
 
@@ -59,6 +62,12 @@ class Advice(Struct, frozen=True, kw_only=True):
     """Strongest first."""
     untested: tuple[str, ...] = ()
     """Challengers that share none of the role's tests with the incumbent."""
+    unfit: dict[str, str] = {}
+    """The providers that cannot take the role, each with the limit that it breaks, in words that follow its name."""
+    incumbent_breaks: str | None = None
+    """The limit that the incumbent itself breaks."""
+    trials: tuple[Trial, ...] = ()
+    """The role's newest trials, newest first. Those that are not `outdated` are part of the verdict."""
 
 
 def advise(
@@ -66,10 +75,14 @@ def advise(
     pools: Mapping[str, Pool],
     outlines: Mapping[str, SuiteOutline],
     configured: Collection[str] | None = None,
+    trials: Mapping[str, Sequence[Trial]] | None = None,
 ) -> list[Advice]:
-    """Every other pool is a challenger. A command names those outside `configured` with `--model`."""
+    """Every other pool is a challenger, unless it breaks a limit or one of the role's `trials` has decided on it.
+
+    A command names the providers outside `configured` with `--model`.
+    """
     adviser = _Adviser(pools, outlines, configured)
-    return [adviser.advise(name, role) for name, role in roster.items()]
+    return [adviser.advise(name, role, tuple((trials or {}).get(name, ()))) for name, role in roster.items()]
 
 
 class _Adviser(Struct, frozen=True):
@@ -77,17 +90,43 @@ class _Adviser(Struct, frozen=True):
     outlines: Mapping[str, SuiteOutline]
     configured: Collection[str] | None
 
-    def advise(self, name: str, role: Role | PlannedRole) -> Advice:
+    def advise(self, name: str, role: Role | PlannedRole, trials: tuple[Trial, ...]) -> Advice:
         holder, held = role.provider, self.pools.get(role.provider)
         gone = {suite for pool in self.pools.values() for suite in pool.gone}
         suites = tuple(s for s in dict.fromkeys(role.suites or (held.expected if held else ())) if s not in gone)
-        advice = Advice(role=name, incumbent=holder, suites=suites, verdict="too few tests to tell", sentence="")
+        broken = {other: why for other, pool in self.pools.items() if (why := broken_by_pool(role, pool, suites))}
+        advice = Advice(
+            role=name,
+            incumbent=holder,
+            suites=suites,
+            verdict="too few tests to tell",
+            sentence="",
+            incumbent_breaks=broken.pop(holder, None),
+            unfit=broken | {trial.challenger: trial.reason for trial in trials if trial.reason and not trial.outdated},
+            trials=trials,
+        )
         if role.suites and not suites:
             return replace(advice, sentence=f"Too few tests to tell: no file holds {listed(role.suites)} any longer.")
+        advice = _with_trials(self._by_one_look(advice))
+        return replace(advice, sentence=" ".join([advice.sentence, *self._broken_limits(advice)]))
+
+    def _broken_limits(self, advice: Advice) -> list[str]:
+        """The incumbent's, and those of the unfit models that a reader would otherwise expect to be advised."""
+        held = self.pools.get(advice.incumbent)
+        said = [f"{advice.incumbent} itself {advice.incumbent_breaks}."] if advice.incumbent_breaks else []
+        for name in filter(self.pools.__contains__, advice.unfit) if held else ():
+            found = compare(self.pools[name], self.pools[advice.incumbent], advice.suites)
+            if found.wins > found.losses:
+                said.append(f"{name} leads with {record_text(found)}, but is unfit: it {advice.unfit[name]}.")
+        return said
+
+    def _by_one_look(self, advice: Advice) -> Advice:
+        holder, suites, held = advice.incumbent, advice.suites, self.pools.get(advice.incumbent)
         if not held or not any(test.passes for key, test in held.tests.items() if key[0] in suites):
             sentence = f"Too few tests to tell: {holder} holds the role but has no graded results on its suites."
             return self._asking(replace(advice, sentence=sentence), "To measure it:", [holder], suites)
-        comparisons = [compare(pool, held, suites) for pool in self.pools.values() if pool is not held]
+        out = {holder, *advice.unfit, *(trial.challenger for trial in _decided(advice))}
+        comparisons = [compare(pool, held, suites) for name, pool in self.pools.items() if name not in out]
         challenges = _challenges([found for found in comparisons if found.tests], self._size(held, suites))
         advice = replace(advice, challenges=challenges, untested=tuple(c.a for c in comparisons if not c.tests))
         if not challenges or challenges[0].comparison.wins <= challenges[0].comparison.losses:
@@ -99,23 +138,29 @@ class _Adviser(Struct, frozen=True):
         sentence = f"Swap {advice.incumbent} for {advice.leader}, which beats it with {_evidence(advice)}."
         if others := [challenge.provider for challenge in advice.challenges[1:] if challenge.decisive]:
             sentence += f" So {'do' if others[1:] else 'does'} {listed(others)}."
-        return self._filling_gaps(replace(advice, verdict="swap", sentence=sentence))
+        return self._filling_gaps(_swapping(advice, advice.challenges[0].provider, sentence))
 
     def _keep(self, advice: Advice) -> Advice:
         if not advice.challenges:
-            sentence = f"Keep {advice.incumbent}: no challenger has run the same tests yet."
+            fit = " within the role's limits" if advice.unfit else ""
+            sentence = f"Keep {advice.incumbent}: no challenger{fit} has run the same tests yet."
             advice = replace(advice, verdict="keep", sentence=sentence)
             if advice.untested:
                 return self._filling_gaps(advice)
             return self._asking(advice, "To measure the other providers:", [], advice.suites)
         closest = advice.challenges[0].comparison
-        sentence = f"Keep {advice.incumbent}: no challenger leads. The closest is {closest.a}, with"
+        fit = " within the role's limits" if advice.unfit else ""
+        sentence = f"Keep {advice.incumbent}: no challenger{fit} leads. The closest is {closest.a}, with"
         return self._filling_gaps(replace(advice, verdict="keep", sentence=f"{sentence} {record_text(closest)}."))
 
     def _undecided(self, advice: Advice) -> Advice:
         best = advice.challenges[0]
         pair = [advice.incumbent, best.provider]
         sentence = f"Too few tests to tell: {best.provider} leads {advice.incumbent} with {_evidence(advice)}."
+        tests = (test for suite in advice.suites if suite in self.outlines for test in self.outlines[suite].tests)
+        if any(test.level for test in tests):
+            command = trial_command(advice.role, best.provider)
+            return replace(advice, sentence=sentence, next_step="To settle it:", command=command)
         providers, suites = self._gaps(pair, advice.suites)
         if not best.complete and providers:
             if best.missing != 0:
@@ -158,6 +203,44 @@ class _Adviser(Struct, frozen=True):
         sizes = [len(held.expected.get(s) or (self.outlines[s].tests if s in self.outlines else ())) for s in suites]
         answered = [key for key in held.tests if key[0] in suites]
         return sum(sizes) - len(answered) + len(held.distinct(answered)) if all(sizes) else None
+
+
+def _decided(advice: Advice) -> list[Trial]:
+    """The trials that still stand, and that gave a verdict on the quality of a fit challenger."""
+    standing = (trial for trial in advice.trials if not trial.outdated and trial.challenger not in advice.unfit)
+    return [trial for trial in standing if trial.verdict != "undecided"]
+
+
+def _with_trials(advice: Advice) -> Advice:
+    """A model that won its trial is advised first. Where no other model leads, a trial that it lost says to keep."""
+    decided = _decided(advice)
+    winners = sorted((t for t in decided if t.favours_challenger), key=lambda t: (t.verdict != "swap", -t.low))
+    if winners and (winners[0].verdict == "swap" or advice.verdict != "swap"):
+        best, others = winners[0], [trial.challenger for trial in winners[1:]]
+        sentence = trial_wording.sentence(best, in_full=False)
+        if others:
+            sentence += f" Trials also favour {listed(others)}."
+        price = f"It takes {taken}." if (taken := trial_wording.price_text(best.price)) else "Not measured for both."
+        return _swapping(replace(advice, price=price), best.challenger, sentence)
+    if advice.leader:
+        return advice
+    if decided:
+        sentence = f"Keep {advice.incumbent}: it has held the role in a trial against"
+        sentence += f" {listed([trial.challenger for trial in decided])}."
+    elif advice.verdict != "keep" and (won := [t for t in advice.trials if _won_role(t, advice.incumbent)]):
+        sentence = f"Keep {advice.incumbent}: it won the role in a trial against {won[0].incumbent}."
+    else:
+        return advice
+    return replace(advice, verdict="keep", sentence=sentence, next_step="", command=None)
+
+
+def _won_role(trial: Trial, holder: str) -> bool:
+    return trial.challenger == holder and trial.favours_challenger
+
+
+def _swapping(advice: Advice, leader: str, sentence: str) -> Advice:
+    step, command = "To make the swap:", adopt_command(advice.role, leader)
+    return replace(advice, verdict="swap", leader=leader, sentence=sentence, next_step=step, command=command)
 
 
 def _challenges(comparisons: list[Comparison], size: int | None) -> tuple[Challenge, ...]:

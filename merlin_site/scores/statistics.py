@@ -14,6 +14,26 @@ def wilson(passes: float, tests: int) -> tuple[float, float]:
     return (centre - half if rate > 0 else 0.0), (centre + half if rate < 1 else 1.0)
 
 
+def paired_interval(wins: float, losses: float, tests: int) -> tuple[float, float]:
+    """Tango's (1998) 95% score interval for the difference between two pass rates on the same tests.
+
+    `wins` and `losses` are fractional when repeats were averaged.
+    """
+    return _least_lead(wins, losses, tests), -_least_lead(losses, wins, tests)
+
+
+def _least_lead(wins: float, losses: float, tests: int) -> float:
+    """Found by bisection. Under each lead, the chance of a loss is taken at its most likely value."""
+    low, high = -1.0, (wins - losses) / tests
+    while high - low > 1e-9:
+        lead = (low + high) / 2
+        b = (2 * tests - wins + losses) * lead - wins - losses
+        loss = (math.sqrt(max(0, b * b + 8 * tests * losses * lead * (1 - lead))) - b) / (4 * tests)
+        is_refuted = (wins - losses - tests * lead) ** 2 > _Z95**2 * tests * (2 * loss + lead * (1 - lead))
+        low, high = (lead, high) if is_refuted else (low, lead)
+    return low
+
+
 def p95(samples: Iterable[float]) -> float:
     """By nearest rank, so it is the maximum of fewer than 20 samples."""
     ordered = sorted(samples)

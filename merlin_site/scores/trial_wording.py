@@ -6,6 +6,7 @@ from collections import Counter
 
 from merlin_site import units
 from merlin_site.config import MAX_TRIAL_TESTS, Config
+from merlin_site.scores.commands import adopt_command, trial_command
 from merlin_site.scores.savings import Price
 from merlin_site.scores.trials import Trial
 from merlin_site.scores.wording import interval_text, listed
@@ -22,14 +23,16 @@ def headline(trial: Trial) -> str:
     }[trial.verdict]
 
 
-def sentence(trial: Trial) -> str:
-    """The verdict, the lead, its price, and the families that made the difference."""
+def sentence(trial: Trial, *, in_full: bool = True) -> str:
+    """The verdict and the lead. In full, also the price and the families that made the difference."""
     if trial.verdict == "unfit":
         return f"{headline(trial)}: it {trial.reason}."
     if not trial.tests:
         return f"{headline(trial)}: no test has been graded for both."
     finding = f"after {units.plural(trial.tests, 'test')} {trial.challenger} {_lead(trial)}{_meaning(trial)}"
-    clauses = [finding, _price(trial.price), _families(trial), trial.judges and f"answers were {trial.judges}"]
+    price = f"it takes {price_text(trial.price)}" if price_text(trial.price) else ""
+    detail = [price, _families(trial)] if in_full else []
+    clauses = [finding, *detail, trial.judges and f"answers were {trial.judges}"]
     return f"{headline(trial)}: {'; '.join(filter(None, clauses))}."
 
 
@@ -37,15 +40,23 @@ def next_step(trial: Trial, config: Config) -> tuple[str, str] | None:
     """Words that lead up to a command, and the command."""
     if not trial.finished:
         return "To go on:", shlex.join(["merlin", "trial", trial.challenger, *_role(trial), "--resume"])
-    if trial.verdict in ("swap", "no_worse") and trial.role in config.roster:
-        return "To make the swap:", shlex.join(["merlin", "roster", "--adopt", trial.role or "", trial.challenger])
+    if trial.favours_challenger and trial.role in config.roster:
+        if config.roster[trial.role].provider == trial.incumbent:
+            return "To make the swap:", adopt_command(trial.role, trial.challenger)
+        if config.roster[trial.role].provider != trial.challenger:
+            return "To try it against the role's holder:", trial_command(trial.role, trial.challenger)
     if trial.verdict == "undecided" and trial.planned_tests == trial.max_tests < MAX_TRIAL_TESTS:
         more = str(min(MAX_TRIAL_TESTS, max(600, 2 * trial.max_tests)))
         words = ["merlin", "trial", trial.challenger, *_role(trial), "--resume", "--max-tests", more]
         return "To ask more tests:", shlex.join(words)
     if trial.groups:
-        return "To read its replies:", shlex.join(["merlin", "show", trial.challenger, trial.groups[0].suite])
+        return "To read the replies:", show_command(trial)
     return None
+
+
+def show_command(trial: Trial) -> str:
+    suites = sorted({group.suite for group in trial.groups})
+    return shlex.join(["merlin", "show", f"{trial.challenger},{trial.incumbent}", *([] if suites[1:] else suites)])
 
 
 def _role(trial: Trial) -> list[str]:
@@ -72,7 +83,8 @@ def _meaning(trial: Trial) -> str:
     return ""
 
 
-def _price(price: Price) -> str:
+def price_text(price: Price) -> str:
+    """As in "2.1 s a test against 1.0 s". Empty if nothing was measured for both."""
     parts = []
     if time := price.time_ms:
         parts.append(f"{units.duration(time.a)} a test against {units.duration(time.b)}")
@@ -80,7 +92,7 @@ def _price(price: Price) -> str:
         parts.append(f"{units.size(memory.a)} of {'memory' if price.on_cpu else 'VRAM'} against {units.size(memory.b)}")
     if (cost := price.cost_usd) and (cost.a or cost.b):
         parts.append(f"{units.dollars(1000 * cost.a)} for 1,000 tests against {units.dollars(1000 * cost.b)}")
-    return f"it takes {listed(parts)}" if parts else ""
+    return listed(parts)
 
 
 def _families(trial: Trial) -> str:

@@ -69,6 +69,16 @@ class Trial(Struct, frozen=True, kw_only=True):
     ended_at: datetime
     judges: str = ""
     """In words, who judged some of the paired answers, if anyone did."""
+    outdated: str | None = None
+    """In a role's advice, why the trial no longer speaks for the role."""
+
+    @property
+    def has_begun(self) -> bool:
+        return self.finished or bool(self.tests)
+
+    @property
+    def favours_challenger(self) -> bool:
+        return self.verdict in ("swap", "no_worse")
 
     def course(self) -> list[tuple[Counts, Interval]]:
         """Where the trial stood after each test."""
@@ -210,8 +220,7 @@ def trials_of(log: AnswerLog, plan: Plan) -> list[Trial]:
 
 def stored_trials(log: AnswerLog) -> list[Trial]:
     """Oldest first, without those that have shown nothing yet."""
-    found = (trial for plan in log.trial_plans for trial in trials_of(log, plan))
-    return [trial for trial in found if trial.finished or trial.tests]
+    return [trial for plan in log.trial_plans for trial in trials_of(log, plan) if trial.has_begun]
 
 
 def _outcome(ours: Observation, theirs: Observation) -> int:

@@ -36,6 +36,16 @@ def verdict_text(found: Comparison) -> str:
     return f"{found.winner} is better: {evidence}" if found.winner else f"Too few tests to tell: {evidence}"
 
 
+def bounds_text(found: Comparison) -> str:
+    """What the interval on the difference in pass rate rules out. Empty if there is none."""
+    if found.low is None or found.high is None:
+        return ""
+    bounds = f"The 95% interval on {found.a}'s lead is {interval_text(found.low, found.high)} points"
+    if found.low < 0 <= found.high:
+        return f"{bounds}, so it is at most {units.plural(math.ceil(-found.low), 'point')} worse than {found.b}."
+    return f"{bounds}."
+
+
 def price_text(found: Comparison) -> str:
     """What it would cost to use `a` in place of `b`."""
     parts = [f"Time: {_time(found)}.", f"VRAM: {_memory(found)}."]

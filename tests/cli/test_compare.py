@@ -60,3 +60,12 @@ def test_a_wrong_name_is_one_line(project, run, args, message):
     project.write("suites/s.toml", '[[test]]\nname = "t0"\nprompt = "Hi"\nchecks = [{type = "contains", value = "a"}]')
     [line] = project.run("compare", *args, status=2).stderr.splitlines()
     assert message in line
+
+
+def test_many_ties_bound_how_much_worse_a_model_can_be(project):
+    run, (a, b) = Run(project.root / "results"), duel(0, 1, 103)
+    run.result("q4", "s", marked(a))
+    run.result("q8", "s", marked(b))
+    # Wilson's upper bound on 1 in 104 is 5.2%.
+    assert "at most 6 points worse than q8" in project.run("compare", "q4", "q8").stdout
+    assert project.json("compare", "q8", "q4")["high"] == pytest.approx(5.25, abs=0.01)

@@ -5,6 +5,7 @@ import pytest
 from merlin_site.config import load_config
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, rows
+from tests.sums import adder, lay_out_trial
 
 CONFIG = """
 [merlin.bench]
@@ -94,3 +95,43 @@ def test_without_roles_it_says_how_to_add_one(project):
     project.write("fledge.toml", "[merlin.bench]\nbuiltin_suites = false")
     done = project.run("roster", "--json")
     assert (done.stdout, "[merlin.roster." in done.stderr) == ("[]\n", True)
+
+
+def test_a_trial_decides_the_advice_until_its_winner_is_adopted(project, server):
+    lay_out_trial(project, server, adder(old=0.5, new=1, third=0))
+    project.run("trial", "third")
+    [role] = project.json("roster")
+    assert (role["verdict"], role["command"]) == ("keep", None)
+    project.run("trial", "new")
+    [role] = project.json("roster", "scout")
+    assert (role["verdict"], role["leader"], role["gate"]["providers"]) == ("swap", "new", ["new"])
+    assert [(t["challenger"], t["verdict"]) for t in role["trials"]] == [("new", "swap"), ("third", "keep")]
+    assert not project.run(*role["command"].split()[1:]).stderr
+    [role] = project.json("roster")
+    assert (role["incumbent"], role["verdict"]) == ("new", "keep")
+    assert "new has since taken the role" in project.run("roster").stdout
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "reason"),
+    [
+        ("fledge.toml", "max_vram_gb = 4", "max_vram_gb = 0.5", "limits"),
+        ("fledge.toml", 'model = "new"', 'model = "newer"', "another model"),
+        ("fledge.toml", 'model = "old"', 'model = "old"\noptions = {top_k = 3}', "options"),
+        ("suites/sums.py", "10**6", "10**5", "tests"),
+    ],
+)
+def test_a_trial_no_longer_counts_once_its_terms_have_changed(project, server, file, old, new, reason):
+    lay_out_trial(project, server, adder(old=0, new=1), role="max_vram_gb = 4")
+    project.run("trial", "new")
+    project.write(file, (project.root / file).read_text().replace(old, new))
+    [role] = project.json("roster")
+    assert role["leader"] is None
+    assert reason in role["trials"][0]["outdated"]
+
+
+def test_a_lead_on_generated_tests_is_settled_by_a_trial(project, server):
+    lay_out_trial(project, server, adder(old=0.5, new=0.8))
+    project.run("bench")
+    [role] = project.json("roster")
+    assert (role["verdict"], role["command"]) == ("too few tests to tell", "merlin trial new --role scout")

@@ -6,6 +6,8 @@ import signal
 
 import pytest
 
+from merlin_site import History
+from merlin_site.scores.ranking import rank
 from tests.servers import Say, complaint
 from tests.sums import adder, asked_of, lay_out_trial
 
@@ -61,11 +63,12 @@ def test_a_trial_changes_no_other_figure(project, server):
     lay_out_trial(project, server, adder(old=0.3, new=0.9))
     project.run("bench")
     commands = [("compare", "new", "old"), ("bench", "--history"), ("bench", "--stale", "--dry-run")]
-    before = [project.json(*command) for command in commands]
+    before, ranks = [project.json(*command) for command in commands], rank(History.open(project.root).pools())
     server.models["new"] = {"digest": "e" * 64}
     [trial] = project.json("trial", "new", "--max-tests", 30)
     server.models["new"] = {}
     assert [project.json(*command) for command in commands] == before
+    assert rank(History.open(project.root).pools()) == ranks
     server.chats.clear()
     project.run("bench", "--resume")
     assert not server.chats

@@ -44,6 +44,8 @@ def test_the_chat_models_of_a_running_ollama_are_filled_in_and_the_first_campaig
     project.run(*command[1:])
     scores = {r["provider"]: r["tests"][0]["status"] for r in project.stored("result") if r["suite"] == "example"}
     assert scores == {"small:1b": "pass", "hf.co/some/Big.GGUF:Q4": "pass"}
+    [role] = project.json("roster")
+    assert (role["incumbent"], role["suites"]) == ("small:1b", ["scout", "engineer", "analyst"])
 
 
 def test_without_ollama_it_names_a_model_to_pull(project):

@@ -1,5 +1,7 @@
 """Only like is compared with like."""
 
+from math import comb
+
 import pytest
 
 from merlin_site.scores.comparison import compare
@@ -80,3 +82,20 @@ def test_an_earlier_timing_on_the_shared_machine_is_used():
 def test_the_price_names_what_spills(a, b, words):
     loaded = [model(n, vram_bytes=vram * 10**9, spill_bytes=spill * 10**9) for n, (vram, spill) in (("a", a), ("b", b))]
     assert words in price_text(versus(*(ran(each.name, "+", model=each) for each in loaded)))
+
+
+@pytest.mark.parametrize("tests", [6, 20])
+def test_the_interval_covers_the_true_lead_and_agrees_with_the_exact_test(tests):
+    found = {}
+    for wins, losses in ((w, x) for w in range(tests + 1) for x in range(tests + 1 - w)):
+        a, b = duel(wins, losses, tests - wins - losses)
+        pools = pooled(ran("a", a), ran("b", b))
+        found[wins, losses] = c = compare(pools["a"], pools["b"])
+        assert (c.winner is None) == (c.low <= 0 <= c.high)
+    for win, loss in [(0.15, 0.15), (0.2, 0.1), (0.45, 0.05), (0, 0.05), (0.01, 0.02)]:
+        covered = sum(
+            comb(tests, w) * comb(tests - w, x) * win**w * loss**x * (1 - win - loss) ** (tests - w - x)
+            for (w, x), c in found.items()
+            if c.low <= 100 * (win - loss) <= c.high
+        )
+        assert covered >= 0.93

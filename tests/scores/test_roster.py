@@ -9,17 +9,20 @@ import pytest
 from merlin_site.config import Role
 from merlin_site.scores.roster import advise
 from merlin_site.scores.statistics import sign_test
-from tests.archives import row
+from tests.archives import model, row
 from tests.scores.pools import duel, marked, names, outlines, pooled, ran
 
 UNDECIDED = "too few tests to tell"
 
 
-def advice(*results, role=("s",), configured=None, **sizes):
+def advice(*results, role=("s",), configured=None, limits=None, **sizes):
     suites = outlines(**sizes)
-    return advise({"analyst": Role(provider="held", suites=role)}, pooled(*results, suites=suites), suites, configured)[
-        0
-    ]
+    return advise(
+        {"analyst": Role(provider="held", suites=role, **(limits or {}))},
+        pooled(*results, suites=suites),
+        suites,
+        configured,
+    )[0]
 
 
 def challenged(wins, losses, ties=0, **options):
@@ -121,6 +124,29 @@ def test_a_command_quotes_names_and_runs_an_unconfigured_model_by_its_tag():
     results = [ran("held", "+"), ran("it's $(new)", "+", "x"), ran("phi:3b", "+", "x")]
     found = advice(*results, configured=["held", "it's $(new)"])
     assert shlex.split(found.command) == ["merlin", "bench", "-p", "it's $(new)", "--model", "phi:3b", "--suite", "s"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "results", "named"),
+    [
+        ({"max_vram_gb": 4}, [ran("big", "+" * 9, model=model("big", vram_bytes=3e9, spill_bytes=8e9))], "11.0 GB"),
+        ({"needs": ("tools",)}, [ran("big", "+" * 9, model=model("big", tools=False))], "tool calling"),
+        ({"needs": ("tools",)}, [ran("big", "+" * 9), ran("big", "u", "other")], "tool calling"),
+        ({"max_latency_ms": 2000}, [ran("big", marked("+" * 9, latency_ms=2500))], "max_latency_ms"),
+    ],
+)
+def test_a_model_that_breaks_a_limit_is_passed_over_and_the_limit_is_named(limits, results, named):
+    field = [ran("held", "-" * 9), ran("fit", "+" * 6 + "---"), *results]
+    assert advice(*field).leader == "big"
+    found = advice(*field, limits=limits)
+    assert (found.verdict, found.leader, list(found.unfit)) == ("swap", "fit", ["big"])
+    assert named in found.sentence
+
+
+def test_an_incumbent_that_breaks_its_own_limit_is_named():
+    found = advice(ran("held", "+"), limits={"max_latency_ms": 10})
+    assert "max_latency_ms" in found.incumbent_breaks
+    assert found.incumbent_breaks in found.sentence
 
 
 def swap_rate(trials, tests, challengers, *, held_runs=1, chance=None, gap=0.0):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from merlin_site.scores.statistics import holm, p95, sign_test, wilson
+from merlin_site.scores.statistics import holm, p95, paired_interval, sign_test, wilson
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,12 @@ def test_holm_steps_down_and_keeps_the_order_given():
 @pytest.mark.parametrize(("count", "rank"), [(1, 1), (8, 8), (19, 19), (20, 19), (21, 20), (60, 57), (100, 95)])
 def test_p95_is_the_nearest_rank(count, rank):
     assert p95(range(count, 0, -1)) == rank
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "tests", "bounds"),
+    [(0, 0, 30, (-0.1135, 0.1135)), (0, 1, 104, (-0.0525, 0.0263)), (6, 0, 6, (0.2193, 1))],
+)
+def test_the_paired_interval_where_it_has_a_closed_form(wins, losses, tests, bounds):
+    """With no wins the lower bound is Wilson's on the losses, and with only wins it is twice Wilson's less 1."""
+    assert paired_interval(wins, losses, tests) == pytest.approx(bounds, abs=1e-4)

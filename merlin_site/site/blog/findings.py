@@ -183,7 +183,8 @@ def _offload(entrant: Entrant, entrants: dict[str, Entrant], pools: dict[str, Po
 def _screening(role: Advice, fresh: list[Pool], pools: dict[str, Pool], snapshot: Snapshot) -> Comparison | None:
     """The best record of this run's models against the holder of a role whose own suites the run does not ask."""
     held = pools.get(role.incumbent)
-    comparisons = [compare(pool, held, snapshot.suites) for pool in fresh if held and pool is not held]
+    fit_for_role = [pool for pool in fresh if pool is not held and pool.provider not in role.unfit]
+    comparisons = [compare(pool, held, snapshot.suites) for pool in fit_for_role if held]
     return max((c for c in comparisons if c.tests), key=lambda c: (c.wins - c.losses, c.tests), default=None)
 
 
