@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from merlin_site.changes import WorkspaceChange
+
 # How model families open and close their thinking.
 _THINKING_MARKS = {
     **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "reasoning", "thought", "mm:think", "seed:think")},
@@ -53,6 +55,8 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Output that the server counted for a reply in which it delivered nothing."""
     written: bool = False
     """The test gave this reply, and the model did not write it."""
+    change: WorkspaceChange | None = None
+    """On the last reply of a turn in a workspace: how its files then differed from the test's."""
 
 
 def split_thinking(text: str, *, may_be_open: bool = True) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from merlin_site import config, messages
+from merlin_site import changes, config, messages
 from merlin_site.checks import records as checks
 from merlin_site.checks import verdict
 from merlin_site.results import records as results
@@ -102,7 +102,7 @@ def main(folder: Path) -> None:
     schemas = {
         "suite": with_defaults(for_toml(schema_of(SuiteFile, "A merlin suite", checks, suites), templates=True)),
         "fledge": for_toml(schema_of(Fledge, "merlin's tables in fledge.toml", config), templates=False),
-        "result": schema_of(results.Record, "A file of merlin's archive", config, messages, verdict, results),
+        "result": schema_of(results.Record, "A file of merlin's archive", changes, config, messages, verdict, results),
     }
     folder.mkdir(exist_ok=True)
     for name, schema in schemas.items():

@@ -9,6 +9,7 @@ import platformdirs
 import pytest
 from hypothesis import settings
 
+from merlin_site.sandbox import commands
 from tests.project import Project
 from tests.servers import ModelServer
 
@@ -78,3 +79,8 @@ def need():
             (pytest.fail if os.environ.get("MERLIN_TEST_NO_SKIPS") else pytest.skip)(reason)
 
     return check
+
+
+@pytest.fixture
+def bubblewrap(need):
+    need(commands.unavailable_reason() is None, f"commands cannot be confined: {commands.unavailable_reason()}")

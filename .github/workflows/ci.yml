@@ -32,6 +32,8 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: ${{ matrix.python }}
-      - name: Allow the network namespace in which the tests run act
+      - name: Allow the namespaces in which the tests run act and bubblewrap
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Install bubblewrap, beside the runner's own Rust and Node
+        run: sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
       - run: scripts/check

@@ -33,13 +33,18 @@ class BaseCheck(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
         return False
 
     @property
+    def reads_reply(self) -> bool:
+        """False if it looks only at the workspace, so that it is applied whatever the model said at the end."""
+        return True
+
+    @property
     def allows_silence(self) -> bool:
         """Whether tool calls with no text can satisfy it."""
         return self.forbids
 
     def lacks_text(self, answer: Answer) -> bool:
         """Whether it fails because the answer is empty."""
-        return not answer.text.strip() and not (answer.tool_calls and self.allows_silence)
+        return self.reads_reply and not answer.text.strip() and not (answer.tool_calls and self.allows_silence)
 
     def named(self, pattern: str) -> str:
         """A pattern as a reason gives it. A description says more than the pattern would."""

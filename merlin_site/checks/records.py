@@ -3,6 +3,7 @@
 # ruff: noqa: F401 (programs import the checks' base classes from here too)
 from merlin_site.checks.base import BaseCheck, Text, Texts
 from merlin_site.checks.calls import NoOtherCalls, ToolCalled, ToolCheck, ToolNotCalled
+from merlin_site.checks.commands import Command, FileSource
 from merlin_site.checks.counts import BulletCount, Count, CountCheck, LineCount, SentenceCount, WordCount
 from merlin_site.checks.documents import Csv, DataCheck, DocumentCheck, Json, Toml, Yaml
 from merlin_site.checks.figures import NumbersOnly
@@ -48,6 +49,7 @@ Check = (
     | BulletCount
     | Python
     | Executes
+    | Command
     | ToolCalled
     | ToolNotCalled
     | NoOtherCalls

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from merlin_site.checks.running import Sandbox
 from merlin_site.messages import Message, ToolCall
+from merlin_site.trees import Tree
 
 
 class Case(Struct, frozen=True):
@@ -61,6 +62,10 @@ class Answer(Struct, frozen=True, kw_only=True):
     """The test's own system prompt, without the provider's."""
     ask_judge: "Callable[[Case], Finding] | None" = None
     """None where no judge may be called."""
+    fixture: Tree = {}
+    """The files of the test's workspace, as the model found them."""
+    workspace: Tree = {}
+    """The same, as the model left them."""
 
 
 class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -99,6 +104,12 @@ class Finding(Struct, frozen=True):
 
 def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def without_middle(text: str, limit: int) -> str:
+    """Both ends, since a compiler's first error and a test run's last lines say most."""
+    cut, half = len(text) - limit, limit // 2
+    return text if cut <= 0 else f"{text[:half]}\n[{cut:,} characters left out]\n{text[half + cut :]}"
 
 
 def quoted(value: object) -> str:

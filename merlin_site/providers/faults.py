@@ -40,6 +40,10 @@ class GarbledCallError(RequestError):
     status: Status = "fail"
 
 
+class ContextFullError(RequestError):
+    """The conversation does not fit the model's context."""
+
+
 class RepetitionError(RequestError):
     """The server stopped a model that kept repeating one token. What came until then is its reply."""
 
@@ -121,7 +125,7 @@ def classify(code: int, complaint: str, *, key_env: str | None = None, retry_aft
     if code in (408, 504, 524):
         return TimedOutError(said)
     if re.search(r"context (length|size|window)|prompt is too long", complaint):
-        return RequestError(f"{said}; raise max_context_tokens, or the server's own context size")
+        return ContextFullError(f"{said}; raise max_context_tokens, or the server's own context size")
     if code in (200, 429, _GROQ_IS_FULL) or code >= 500:
         return TransientError(said, _seconds(retry_after))
     if _REFUSAL.search(complaint) and (parameter := _OPTIONAL.search(complaint)):

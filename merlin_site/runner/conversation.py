@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from merlin_site.checks.running import Sandbox
 from merlin_site.messages import Message
-from merlin_site.providers.faults import RequestError, TransientError, UnavailableError
+from merlin_site.providers.faults import ContextFullError, RequestError, TransientError, UnavailableError
 from merlin_site.providers.kind import Connection, Reply
 from merlin_site.providers.prompt_cache import is_mostly_cached
 from merlin_site.providers.protocol import Request
@@ -17,6 +18,7 @@ from merlin_site.runner.pacing import Pacer
 from merlin_site.suites.dialogue import converse
 from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Test
+from merlin_site.suites.workspace import CannotRunError, Workspace
 from merlin_site.units import total
 
 # A server may leave a few markup tokens out of its count of a reply that reached its limit.
@@ -28,7 +30,9 @@ NOT_GRADED_YET = 'the run stopped before this reply was graded; run "merlin regr
 class Conversation:
     """`meter` is given only where the GPUs' energy can be put down to this request."""
 
-    def __init__(self, test: Test, client: Connection, pacer: Pacer, meter: Gpus | None) -> None:
+    def __init__(
+        self, test: Test, client: Connection, pacer: Pacer, meter: Gpus | None, sandbox: Sandbox | None = None
+    ) -> None:
         if ours := client.settings.system:
             test = replace(test, system=f"{ours}\n\n{test.system}" if test.system else ours)
         self._test, self._client, self._pacer, self._meter = test, client, pacer, meter
@@ -38,6 +42,7 @@ class Conversation:
         self._replies: list[Reply] = []
         self._joules: list[float | None] = []
         self._retries = 0
+        self._workspace = Workspace.of(test, sandbox or Sandbox())
         self._sent_before = False
         """The server has seen most of the first request."""
 
@@ -45,10 +50,14 @@ class Conversation:
         """The row, `ungraded` if the replies were complete. Raises UnavailableError and StoppedError."""
         transcript: list[Message] = []
         try:
-            converse(self._test, functools.partial(self._ask, repeat), transcript)
+            converse(self._test, functools.partial(self._ask, repeat), transcript, workspace=self._workspace)
         except UnavailableError:
             raise
+        except CannotRunError as fault:
+            return self._row(repeat, transcript, RequestError(f"the model's command was not run: {fault}"))
         except RequestError as fault:
+            if isinstance(fault, ContextFullError) and self._workspace and self._replies:
+                fault.status = "fail"  # As an error it would be left out, and a model that flails would gain by it.
             return self._row(repeat, transcript, fault)
         return self._row(repeat, transcript, None)
 

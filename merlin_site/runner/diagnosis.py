@@ -1,10 +1,12 @@
 """Looks at everything that a run needs, without running one."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
 from merlin_site import sandbox, units
+from merlin_site.checks.commands import Command
 from merlin_site.config import FILE, Config, Provider
 from merlin_site.errors import UserError
 from merlin_site.providers.client import connect
@@ -13,7 +15,9 @@ from merlin_site.providers.kind import kind_of
 from merlin_site.providers.ollama_models import installed_chat_models
 from merlin_site.runner.gpu import find_gpus
 from merlin_site.runner.selection import configured
+from merlin_site.sandbox import commands
 from merlin_site.suites.catalog import load_suites
+from merlin_site.suites.records import Suite
 
 
 class Finding(Struct, frozen=True):
@@ -26,14 +30,38 @@ class Finding(Struct, frozen=True):
 def diagnose(config: Config, names: tuple[str, ...]) -> list[Finding]:
     providers = configured(config, names or config.providers)
     found = [_provider(config, name, p, needed=p.default or bool(names)) for name, p in providers.items()]
-    return [_suites(config), _sandbox(), _gpu(), *(found or [_unconfigured()])]
+    loaded, suites = _suites(config)
+    named = {name for provider in providers.values() if provider.default or names for name in provider.suites or ()}
+    usual = [suite for suite in suites if suite.default or suite.name in named]
+    return [loaded, _sandbox(), *_commands(suites, usual), _gpu(), *(found or [_unconfigured()])]
 
 
-def _suites(config: Config) -> Finding:
+def _suites(config: Config) -> tuple[Finding, list[Suite]]:
     try:
-        return Finding("suites", "ready", units.plural(len(load_suites(config)), "suite"))
+        suites = list(load_suites(config).values())
     except UserError as error:
-        return Finding("suites", "not ready", str(error))
+        return Finding("suites", "not ready", str(error)), []
+    return Finding("suites", "ready", units.plural(len(suites), "suite")), suites
+
+
+def _commands(suites: list[Suite], usual: list[Suite]) -> Iterator[Finding]:
+    """Bubblewrap, and each toolchain that a suite needs. A plain run asks only the `usual` suites."""
+    wanted, needed = _programs(suites), _programs(usual)
+    if reason := commands.unavailable_reason():
+        detail = f"{reason}; until then, command checks stay ungraded and workspaces run no command"
+        yield Finding("commands", "not ready" if needed else "optional", detail)
+    else:
+        yield Finding("commands", "ready", "compilers and shells run confined, by bubblewrap")
+    for name in sorted(wanted - {"sh"}):
+        if fault := commands.toolchain_fault(name):
+            yield Finding(name, "not ready" if name in needed else "optional", fault)
+        else:
+            yield Finding(name, "ready", "it is installed" if reason else "it works in the sandbox")
+
+
+def _programs(suites: list[Suite]) -> set[str]:
+    checks = (check for suite in suites for test in suite.tests for check in test.all_checks)
+    return {name for check in checks if isinstance(check, Command) for name in ("sh", *check.programs)}
 
 
 def _sandbox() -> Finding:

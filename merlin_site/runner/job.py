@@ -226,7 +226,9 @@ class Job:
         client, shared = self._client, self._shared
         test, started_at = shared.tests[suite, name], now()
         alone_on_gpu = client.provider.concurrency == 1 and client.model.vram_bytes != 0
-        conversation = Conversation(test, client, self._pacer, self._gpus if alone_on_gpu else None)
+        conversation = Conversation(
+            test, client, self._pacer, self._gpus if alone_on_gpu else None, shared.grader.sandbox
+        )
         row = conversation.hold(repeat)
         if conversation.context_full_at and not self._said_context_is_full:
             self._said_context_is_full = True

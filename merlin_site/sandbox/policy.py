@@ -5,10 +5,12 @@ import errno
 import functools
 import mmap
 import os
+import platform
 import socket
 import sys
 import tempfile
 from collections.abc import Iterator
+from typing import Any
 
 _SYSTEM_FILES = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/nix/store", "/usr/share/zoneinfo"),
@@ -31,6 +33,8 @@ _CALLS = """
     getpid getppid gettid getuid geteuid getgid getegid getuid32 geteuid32 getgid32 getegid32
     getrandom uname sysinfo exit exit_group
 """
+CLONE_FLAGS = 1 if platform.machine().startswith("s390") else 0
+"""Which of clone's arguments holds its flags."""
 _CLONE_THREAD = 0x10000
 _SOCKET_TYPE_MASK = 0xF
 
@@ -73,14 +77,18 @@ def _python_folders() -> set[str]:
     return {os.path.join(prefix, sys.platlibdir) for prefix in (sys.base_prefix, sys.base_exec_prefix)}
 
 
+def libseccomp() -> Any:
+    try:
+        import pyseccomp
+    except (ImportError, OSError, RuntimeError, AttributeError) as error:
+        raise UnavailableError("libseccomp is missing; install it (the package libseccomp2 or libseccomp)") from error
+    return pyseccomp
+
+
 @functools.cache
 def call_filter() -> bytes:
     """A seccomp program that fails every call outside the allow-list with EPERM."""
-    try:
-        import pyseccomp as seccomp
-    except (ImportError, OSError, RuntimeError, AttributeError) as error:
-        raise UnavailableError("libseccomp is missing; install it (the package libseccomp2 or libseccomp)") from error
-
+    seccomp = libseccomp()
     rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
     for name, conditions in _allowed_calls():
         if seccomp.resolve_syscall(seccomp.system_arch(), name) >= 0:
@@ -88,6 +96,10 @@ def call_filter() -> bytes:
             rules.add_rule(seccomp.ALLOW, name, *arguments)
     # A filter cannot read clone3's flags. Told that it does not exist, libc falls back to clone.
     rules.add_rule(seccomp.ERRNO(errno.ENOSYS), "clone3")
+    return compiled(rules)
+
+
+def compiled(rules: Any) -> bytes:
     with tempfile.TemporaryFile() as file:
         rules.export_bpf(file)
         file.seek(0)
@@ -100,7 +112,7 @@ def _allowed_calls() -> Iterator[tuple[str, list[_Condition]]]:
     import termios
 
     yield from ((name, []) for name in _CALLS.split())
-    yield "clone", [(1 if os.uname().machine.startswith("s390") else 0, _CLONE_THREAD, _CLONE_THREAD)]
+    yield "clone", [(CLONE_FLAGS, _CLONE_THREAD, _CLONE_THREAD)]
     # asyncio needs a pair. A datagram pair could send to any socket on the machine.
     yield "socketpair", [(0, _INT_BITS, socket.AF_UNIX), (1, _SOCKET_TYPE_MASK, socket.SOCK_STREAM)]
     # A shared mapping can hold memory and disk that no limit counts.

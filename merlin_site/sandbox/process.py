@@ -19,10 +19,9 @@ from merlin_site.sandbox import limits, policy
 
 Ending = Literal["finished", "raised", "exited", "crashed", "limit", "unavailable", "interrupted"]
 
-_WATCH_INTERVAL_S = 0.02
+WATCH_INTERVAL_S = 0.02
 _REPORT_BYTES = 2**16
 _TIMED_OUT = "timed out after {:g} s of CPU time"
-_MEMORY = f"used more than {limits.MEMORY_BYTES // limits.MIB:,} MiB of memory"
 
 
 class Outcome(NamedTuple):
@@ -31,6 +30,29 @@ class Outcome(NamedTuple):
     detail: str = ""
     """The exception, exit status, signal, limit or cause."""
     output: str = ""
+
+
+class Stopwatch:
+    """Holds running code to its time. Waiting for a core is not sleeping, so a busy machine fails nobody."""
+
+    def __init__(self, cpu_s: float) -> None:
+        self._cpu_s, self._asleep_s = cpu_s, 0.0
+        self._started = self._checked = time.monotonic()
+
+    def is_due(self) -> bool:
+        return time.monotonic() - self._checked >= WATCH_INTERVAL_S
+
+    def overtime(self, used_cpu_s: float, *, asleep: bool) -> Outcome | None:
+        elapsed = time.monotonic() - self._checked
+        self._checked += elapsed
+        self._asleep_s += min(elapsed, 0.25) if asleep else 0.0
+        if used_cpu_s > self._cpu_s:
+            return Outcome("limit", _TIMED_OUT.format(self._cpu_s))
+        if self._asleep_s > (allowed_s := 2 * self._cpu_s + 1):
+            return Outcome("limit", f"timed out after sleeping or waiting for {allowed_s:g} s")
+        if self._checked - self._started > 60 * self._cpu_s + 60:
+            return Outcome("interrupted", "the machine was too busy to run it")
+        return None
 
 
 class _Job(NamedTuple):
@@ -75,16 +97,16 @@ def _attempt(job: _Job, *, confined: bool) -> Outcome:
 
 def _run(job: _Job, confined: bool, stack: ExitStack) -> Outcome:
     folder = tempfile.mkdtemp(prefix="merlin-sandbox-")
-    stack.callback(_remove, folder)
+    stack.callback(remove_folder, folder)
     ruleset = policy.file_rules(folder) if confined else None
     inherited = [] if ruleset is None else [_closing(stack, ruleset)]
     reader, writer = os.pipe()
     _closing(stack, reader)
     token = os.urandom(16).hex().encode()
-    output, errors = _scratch(stack, b""), _scratch(stack, b"")
+    output, errors = scratch_file(stack, b""), scratch_file(stack, b"")
     with ExitStack() as handed_over:
         inherited.append(_closing(handed_over, writer))
-        orders = _scratch(handed_over, _orders(job, ruleset, writer, token))
+        orders = scratch_file(handed_over, _orders(job, ruleset, writer, token))
         process = subprocess.Popen(
             # As -I, except that our own PYTHONHASHSEED is read.
             [
@@ -93,7 +115,7 @@ def _run(job: _Job, confined: bool, stack: ExitStack) -> Outcome:
                 Path(__file__).with_name("child.py"),
                 str(orders.fileno()),
             ],
-            stdin=_scratch(handed_over, job.stdin.encode(errors="replace")),
+            stdin=scratch_file(handed_over, job.stdin.encode(errors="replace")),
             stdout=output,
             stderr=errors,
             cwd=folder,
@@ -140,23 +162,16 @@ def _watch(
     process: subprocess.Popen[bytes], reader: int, report: bytearray, cpu_s: float, excess: Callable[[], str | None]
 ) -> Outcome | None:
     """Collects the report until the process ends, or returns why it must be stopped."""
-    started = checked = time.monotonic()
-    asleep_s = 0.0
+    stopwatch = Stopwatch(cpu_s)
     while _is_running(process, reader, report):
-        if (elapsed := time.monotonic() - checked) < _WATCH_INTERVAL_S:
+        if not stopwatch.is_due():
             continue
-        checked += elapsed
         states = limits.thread_states(process.pid)
-        # Waiting for a core is not sleeping, so a busy machine fails nobody.
-        asleep_s += min(elapsed, 0.25) if set(states) <= {"S"} else 0.0
         if len(states) > limits.THREADS:
             return Outcome("limit", f"started more than {limits.THREADS} threads")
-        if limits.cpu_seconds(process.pid) > cpu_s + 1:  # The program has stopped the child's own timer.
-            return Outcome("limit", _TIMED_OUT.format(cpu_s))
-        if asleep_s > (allowed_s := 2 * cpu_s + 1):
-            return Outcome("limit", f"timed out after sleeping or waiting for {allowed_s:g} s")
-        if checked - started > 60 * cpu_s + 60:
-            return Outcome("interrupted", "the machine was too busy to run it")
+        # The child's own timer comes a second sooner, unless the program has stopped it.
+        if late := stopwatch.overtime(limits.cpu_seconds(process.pid) - 1, asleep=set(states) <= {"S"}):
+            return late
         if limit := excess():
             return Outcome("limit", limit)
     return Outcome("limit", limit) if (limit := excess()) else None
@@ -167,17 +182,17 @@ def _is_running(process: subprocess.Popen[bytes], reader: int, report: bytearray
     with selectors.PollSelector() as selector:
         selector.register(reader, selectors.EVENT_READ)
         ended = process.poll() is not None
-        chunk = os.read(reader, _REPORT_BYTES) if selector.select(0 if ended else _WATCH_INTERVAL_S) else None
+        chunk = os.read(reader, _REPORT_BYTES) if selector.select(0 if ended else WATCH_INTERVAL_S) else None
     report += (chunk or b"")[: _REPORT_BYTES - len(report)]
     if chunk == b"":
         with suppress(subprocess.TimeoutExpired):
-            process.wait(_WATCH_INTERVAL_S)
+            process.wait(WATCH_INTERVAL_S)
     return not ended
 
 
 def _excess(pid: int, folder: str, output: IO[bytes]) -> str | None:
     if os.fstat(output.fileno()).st_size > limits.OUTPUT_BYTES:
-        return f"printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB of output"
+        return limits.TOO_MUCH_OUTPUT
     if limits.exceeds_disk(pid, folder):
         return f"wrote more than {limits.DISK_BYTES // limits.MIB} MiB or {limits.FILES:,} files to disk"
     return None
@@ -194,7 +209,7 @@ def _conclude(reports: list[bytes], status: int, cpu_s: float, errors: IO[bytes]
     if word == "raised":
         return Outcome("raised", detail)
     if word == "memory":
-        return Outcome("limit", _MEMORY)
+        return Outcome("limit", limits.TOO_MUCH_MEMORY)
     if status in (-signal.SIGPROF, -signal.SIGXCPU):
         return Outcome("limit", _TIMED_OUT.format(cpu_s))
     if status in (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP):
@@ -202,7 +217,7 @@ def _conclude(reports: list[bytes], status: int, cpu_s: float, errors: IO[bytes]
     return Outcome("exited", str(status)) if status >= 0 else Outcome("crashed", signal.strsignal(-status) or "")
 
 
-def _scratch(stack: ExitStack, data: bytes) -> IO[bytes]:
+def scratch_file(stack: ExitStack, data: bytes) -> IO[bytes]:
     file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     file.write(data)
     file.seek(0)
@@ -226,7 +241,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         process.wait()
 
 
-def _remove(folder: str) -> None:
+def remove_folder(folder: str) -> None:
     try:
         os.rmdir(folder)
     except OSError:  # shutil.rmtree recurses, so deep nesting would defeat it.

@@ -120,6 +120,7 @@ class DrillDown:
     def _answer(self, score: TestScore, row: Row, command: str) -> Answer:
         messages = row.transcript or ((Message(role="assistant", content=row.reply),) if row.reply else ())
         texts = [text for m in messages for text in (m.content, m.thinking, *map(_arguments, m.tool_calls))]
+        texts += [message.change.diff for message in messages if message.change]
         texts += [row.error or "", *(text for check in row.checks for text in (check.summary, check.extracted or ""))]
         return Answer(
             seen=_newest(score),

@@ -4,10 +4,13 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from merlin_site.checks import arguments_match, schemas
 from merlin_site.checks.patterns import PatternTimeoutError
 from merlin_site.messages import Message, ToolCall
 from merlin_site.suites.records import TestTable, Tool
+from merlin_site.suites.workspace import Workspace
 
 Ask = Callable[[Sequence[Message]], Message]
 RunTool = Callable[[Tool, dict[str, Any]], str]
@@ -22,15 +25,30 @@ def canned_result(tool: Tool, arguments: dict[str, Any]) -> str:
     return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
 
 
-def converse(test: TestTable, ask: Ask, transcript: list[Message], run_tool: RunTool = canned_result) -> None:
-    """Appends every message to `transcript`, which therefore survives an exception from `ask`."""
+def converse(
+    test: TestTable,
+    ask: Ask,
+    transcript: list[Message],
+    run_tool: RunTool = canned_result,
+    workspace: Workspace | None = None,
+) -> None:
+    """Appends every message to `transcript`, which therefore survives an exception from `ask` or a tool."""
+
+    def use(tool: Tool, arguments: dict[str, Any]) -> str:
+        result = workspace.use(tool.name, arguments) if workspace else None
+        return run_tool(tool, arguments) if result is None else result
+
     if test.system:
         transcript.append(Message(role="system", content=test.system))
     for turn in test.conversation:
         transcript.append(Message(role="user", content=turn.prompt))
         if turn.reply is not None:
             transcript.append(Message(role="assistant", content=turn.reply, written=True))
-        elif not _answer_turn(test, ask, transcript, run_tool):
+            continue
+        answered = _answer_turn(test, ask, transcript, use)
+        if workspace:
+            transcript[-1] = replace(transcript[-1], change=workspace.change())
+        if not answered:
             return
 
 

@@ -8,12 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.checks import Check, wording
+from merlin_site.checks.running import Sandbox
 from merlin_site.checks.verdict import Finding
 from merlin_site.messages import Message, ToolCall
 from merlin_site.replies import read_reply
 from merlin_site.suites.dialogue import converse
 from merlin_site.suites.grading import Grade, Grader
 from merlin_site.suites.records import Example, ScriptedCall, Test, TestTable
+from merlin_site.suites.workspace import CannotRunError, Workspace
 from merlin_site.units import points
 
 Level = Literal["error", "fault", "warning"]
@@ -41,7 +43,10 @@ def prove(test: TestTable, *, unsafe_exec: bool = False, grader: Grader | None =
     lenient, left_to_judge = replace(grader, judge=lambda _: Finding(True, "")), set()
     for kind, number, example in labelled_examples(test):
         try:
-            transcript = play(test, example)
+            transcript = play(test, example, grader.sandbox)
+        except CannotRunError as error:
+            yield Problem("warning", f'test "{test.name}": not checked: {error}')
+            return
         except ScriptError as error:
             yield Problem("fault", f'test "{test.name}", {kind} example {number}: {error}')
             continue
@@ -69,7 +74,7 @@ def prove(test: TestTable, *, unsafe_exec: bool = False, grader: Grader | None =
             break
 
 
-def play(test: TestTable, example: Example) -> list[Message]:
+def play(test: TestTable, example: Example, sandbox: Sandbox | None = None) -> list[Message]:
     """The conversation in which the model says what the example scripts."""
     steps = iter([example] if isinstance(example, str) else example)
 
@@ -83,7 +88,7 @@ def play(test: TestTable, example: Example) -> list[Message]:
         return read_reply(Message(role="assistant", content=step))
 
     transcript: list[Message] = []
-    converse(test, ask, transcript)
+    converse(test, ask, transcript, workspace=Workspace.of(test, sandbox or Sandbox()))
     if not transcript[-1].tool_calls and next(steps, None) is not None:
         raise ScriptError("it goes on after the last turn's reply; remove the rest")
     return transcript
@@ -108,6 +113,8 @@ def disagreement(kind: str, test: TestTable, result: Grade) -> str | None:
 
 def lazy_answers(test: TestTable) -> dict[str, tuple[str, ...]]:
     turns = len(test.asked_turns)
+    if not any(check.reads_reply for check in test.all_checks):
+        return {"the untouched workspace": ("Done.",) * turns}
     heap = " ".join(word for check in test.all_checks for word in _keywords(check))
     return {
         "an empty answer": ("",) * turns,

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from merlin_site.changes import TOO_LARGE
 from merlin_site.checks import Check, run_check
 from merlin_site.checks.running import Sandbox
 from merlin_site.checks.verdict import Answer, Case, Finding, Verdict
@@ -55,7 +56,7 @@ class Grader(Struct, frozen=True):
 
     def _answers(self, test: TestTable, transcript: Sequence[Message]) -> Iterator[Answer]:
         """One for each turn that was answered: the reply that ended it, and the calls made on the way."""
-        prompt, start = "", 0
+        prompt, start, fixture = "", 0, test.fixture if isinstance(test, Test) else {}
         for end, message in enumerate(transcript, 1):
             if message.role == "user":
                 prompt = message.content
@@ -71,6 +72,8 @@ class Grader(Struct, frozen=True):
                     partial=test.partial,
                     system=test.system,
                     ask_judge=self.judge,
+                    fixture=fixture,
+                    workspace=message.change.applied_to(fixture) if message.change else fixture,
                 )
                 start = end
 
@@ -111,8 +114,12 @@ def _checked(test: TestTable, checks: Sequence[Check], answer: Answer) -> Iterat
     """Where there is no answer to check, one verdict says why, in place of all the checks that it fails."""
     reply = answer.transcript[-1]
     quirks = _quirks(test, reply)
+    if checks and reply.change and reply.change.too_large:
+        yield Verdict(type="workspace", passed=False, reason=TOO_LARGE)
+        return
     if reply.filtered or CALL_AS_TEXT in quirks or SWALLOWED in quirks:
-        failed = list(checks)
+        # Work that was done stands, whatever the model went on to say.
+        failed = [check for check in checks if check.reads_reply or not (reply.change and reply.change.files)]
     else:
         failed = [check for check in checks if check.lacks_text(answer)]
     if failed:

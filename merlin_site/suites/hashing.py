@@ -11,7 +11,7 @@ from msgspec.structs import fields
 
 from merlin_site.suites.records import TestTable
 
-ASKED = ("system", "prompt", "tools", "max_steps", "max_tokens", "temperature", "format", "context_tokens")
+ASKED = ("system", "prompt", "tools", "max_steps", "max_tokens", "temperature", "format", "context_tokens", "workspace")
 GRADED = ("checks", "points", "expected_tool_calls", "partial")
 LAYOUT = ("columns", "records", "sheet")
 """The keys that decide which rows a dataset's file gives."""

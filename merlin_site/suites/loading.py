@@ -18,9 +18,10 @@ from merlin_site.files import shown
 from merlin_site.suites.datasets import Source, dataset_rows
 from merlin_site.suites.defaults import ROW_SOURCES, place_in_defaults, validate_defaults, with_defaults
 from merlin_site.suites.expansion import empty_rows, filled_tables, only_these, reads_column, with_quoted_files
+from merlin_site.suites.fixtures import refuse_unusable_commands
 from merlin_site.suites.generation import generated_rows, row_name
 from merlin_site.suites.hashing import hashes, template_hashes
-from merlin_site.suites.named_files import FILE_KEYS, PROMPT_KEYS, NamedFiles, is_template
+from merlin_site.suites.named_files import FILE_KEYS, PROMPT_KEYS, NamedFiles, awaits_a_row, is_template
 from merlin_site.suites.records import (
     MAX_SUITE_BYTES,
     MAX_TESTS,
@@ -152,6 +153,7 @@ def _runnable(table: dict[str, Any]) -> TestTable:
         raise RecordError((), '"prompt" is missing or blank; add it')
     if not test.all_checks:
         raise RecordError((), 'no checks; add a [[test.checks]] table, such as one with type = "contains" and a value')
+    refuse_unusable_commands(test)
     offered = [tool.name for tool in test.tools]
     for check in (check for check in test.all_checks if isinstance(check, ToolCheck | NoOtherCalls)):
         if not offered:
@@ -182,8 +184,9 @@ def _refuse_unmatchable(arguments: dict[str, Any], tool: Tool) -> None:
             raise RecordError((), f'the argument "{key}" of the tool "{tool.name}": {problem}; write it as one')
 
 
-def _loaded(test: TestTable, both_hashes: tuple[str, str], row: dict[str, Any], family: str = "") -> Test:
-    return Test(**asdict(test), ask_hash=both_hashes[0], hash=both_hashes[1], row=row, family=family)
+def _loaded(test: TestTable, both: tuple[str, str], files: NamedFiles, row: dict[str, Any], family: str = "") -> Test:
+    fixture = files.workspaces.get(test.workspace, {})
+    return Test(**asdict(test), ask_hash=both[0], hash=both[1], row=row, family=family, fixture=fixture)
 
 
 def _tests(
@@ -195,8 +198,8 @@ def _tests(
     if "generator" in table:
         return _pinned_tests(table, generated_rows(table, files.folder, run=generate, further=further), files), []
     if "dataset" not in table:
-        test = _runnable(files.inlined(with_quoted_files(table, files)))
-        return [_loaded(test, hashes(test), {})], []
+        test = _runnable(files.complete(with_quoted_files(table, files)))
+        return [_loaded(test, hashes(test), files, {})], []
     remarks = Source.of(table).remarks_on_place(files.folder, files.root)
     rows = dataset_rows(table, files.folder, fetch, reads_column(table))
     items = list(rows.items)
@@ -206,7 +209,8 @@ def _tests(
         return _pinned_tests(table, replace(rows, items=items), files), remarks
     remarks += [f"{remark}, so no test is made there"] if empty else []
     filled = _filled(table, [row for row in items if row.number not in empty], files, files.text)
-    return (_loaded(test, hashes(test, row.values), row.values or {}, table["name"]) for row, test in filled), remarks
+    tests = (_loaded(test, hashes(test, row.values), files, row.values or {}, table["name"]) for row, test in filled)
+    return tests, remarks
 
 
 def _refuse_keys_of_other_sources(table: dict[str, Any]) -> None:
@@ -222,7 +226,7 @@ def _refuse_keys_of_other_sources(table: dict[str, Any]) -> None:
 def _pinned_tests(table: dict[str, Any], rows: Rows, files: NamedFiles) -> Iterator[Test]:
     """The tests of a generator or of a dataset at a URL, whose hashes are known without the rows."""
     listing, items, named = _listing(table), list(rows.items), set[str]()
-    hashed = files.pinned(files.inlined(table), named)
+    hashed = files.pinned(files.complete(table), named)
     made: Iterable[tuple[TestRow, TestTable]]
     if all(row.values is None for row in items):
         made = ((row, replace(listing, name=row_name(listing.name, row.number))) for row in items)
@@ -230,7 +234,7 @@ def _pinned_tests(table: dict[str, Any], rows: Rows, files: NamedFiles) -> Itera
         made = _filled(table, items, files, only_these(named, files))
     for row, test in made:
         both = template_hashes(hashed, rows.source_hash or "", row.number)
-        yield _loaded(replace(test, level=row.level), both, row.values or {}, table["name"])
+        yield _loaded(replace(test, level=row.level), both, files, row.values or {}, table["name"])
 
 
 def _filled(
@@ -239,7 +243,7 @@ def _filled(
     with closing(filled_tables(table, rows, read_file)) as tables:
         for row in rows:
             try:
-                yield row, _runnable(files.inlined(next(tables)))
+                yield row, _runnable(files.complete(next(tables)))
             except RecordError as error:
                 raise RecordError(error.place, f"{row.place}: {error.problem}") from error
 
@@ -251,9 +255,11 @@ def _listing(table: dict[str, Any]) -> TestTable:
         raise RecordError((), "begin each turn with [[test.turns]], in double brackets")
     checks = [check for part in (table, *turns) if isinstance(part.get("checks"), list) for check in part["checks"]]
     for part in (table, *turns, *(check for check in checks if isinstance(check, dict))):
-        for key in ("name", "description", "points", *FILE_KEYS) if part is table else FILE_KEYS:
+        for key in ("name", "description", "points", "workspace", *FILE_KEYS) if part is table else FILE_KEYS:
             if is_template(part.get(key)):
                 raise RecordError((), f'"{key}" must be known before the rows are; write it without a template')
+        if isinstance(part.get("files"), dict) and any(map(awaits_a_row, part["files"].values())):
+            raise RecordError((), 'a path in "files" must be known before the rows are; write it without a template')
     from_rows = ("system", "prompt", "turns", "checks", "tools", "examples", "format")
     known = {key: value for key, value in table.items() if key not in from_rows and not is_template(value)}
     return convert(known, TestTable)

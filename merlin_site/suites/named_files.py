@@ -11,6 +11,8 @@ from merlin_site.decoding import Place, RecordError
 from merlin_site.errors import UserError
 from merlin_site.files import bundled
 from merlin_site.project_files import project_text
+from merlin_site.suites import fixtures, workspace
+from merlin_site.trees import Tree
 
 PROMPT_KEYS = {"prompt_file": "prompt", "system_file": "system"}
 FILE_KEYS = PROMPT_KEYS | {"tests_file": "tests"}
@@ -23,6 +25,11 @@ _FILE_CALL = re.compile(r"""\bfile\(\s*(["'])([^"'\\]+)\1\s*\)""")
 
 def is_template(value: object) -> bool:
     return isinstance(value, str) and _TEMPLATE.search(value) is not None
+
+
+def awaits_a_row(source: object) -> bool:
+    """Whether an entry of a check's `files` has a template for a path."""
+    return isinstance(source, dict) and any(map(is_template, source.values()))
 
 
 def quotes_a_file(value: object) -> bool:
@@ -41,6 +48,9 @@ class NamedFiles:
         self.root = folder if root is None or is_shipped else root
         """The folder that a file must lie inside."""
         self._texts: dict[str, str] = {}
+        self._trees: dict[str, Tree] = {}
+        self.workspaces: dict[str | None, Tree] = {}
+        """Those that `complete` has read, by their hash."""
 
     def text(self, name: object) -> str:
         if not isinstance(name, str) or not name:
@@ -49,10 +59,30 @@ class NamedFiles:
             self._texts[name] = project_text(self.folder / name, self.root)
         return self._texts[name]
 
+    def tree(self, name: object) -> Tree:
+        if not isinstance(name, str) or not name:
+            raise UserError("a folder's path must be text in \"quotes\", from the suite's folder")
+        if name not in self._trees:
+            self._trees[name] = fixtures.read_fixture(self.folder / name, self.root, self.folder)
+        return self._trees[name]
+
+    def complete(self, table: dict[str, Any]) -> dict[str, Any]:
+        """The test with all that it names: each file's text, and its workspace's hash and tools."""
+        done = self.inlined(table, (*FILE_KEYS, "files"))
+        if "workspace" not in table:
+            return done
+        tree = self.tree(table["workspace"])
+        self.workspaces[digest := fixtures.digest(tree)] = tree
+        own = table.get("tools", [])
+        tools = [*own, *workspace.TOOLS] if isinstance(own, list) else own
+        return {"max_steps": workspace.MAX_STEPS} | done | {"workspace": digest, "tools": tools}
+
     def inlined(self, table: dict[str, Any], keys: Collection[str] = FILE_KEYS, place: Place = ()) -> dict[str, Any]:
         """The test with each file's text in place of its path. A path that a row has yet to fill in is left."""
         done = dict(table)
-        for key in keys:
+        if "files" in keys and table.get("type") == "command" and isinstance(table.get("files"), dict):
+            done["files"] = self._hidden(table["files"], (*place, "files"))
+        for key in filter(FILE_KEYS.__contains__, keys):
             if key in table and self._may_name(key, table, place) and not is_template(table[key]):
                 done[FILE_KEYS[key]] = self._text_for(key, done.pop(key), table, place)
         for key in ("turns", "checks"):
@@ -75,6 +105,19 @@ class NamedFiles:
         if isinstance(value, list):
             return [self.pinned(item, named) for item in value]
         return _BRACES.sub(lambda braces: _FILE_CALL.sub(pin, braces[0]), value) if isinstance(value, str) else value
+
+    def _hidden(self, sources: dict[str, Any], place: Place) -> dict[str, Any]:
+        texts: dict[str, Any] = {}
+        try:
+            for path, source in sources.items():
+                texts |= (
+                    {path: source}
+                    if awaits_a_row(source)
+                    else fixtures.hidden_texts(path, source, self.text, self.tree)
+                )
+        except UserError as error:
+            raise RecordError(place, str(error)) from error
+        return texts
 
     @staticmethod
     def _may_name(key: str, table: dict[str, Any], place: Place) -> bool:

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, field
 
 from merlin_site.checks import Check, schemas
 from merlin_site.checks.rubric import Judge
+from merlin_site.trees import Tree
 
 MAX_SUITE_BYTES = 16 * 2**20
 MAX_DATASET_BYTES = 128 * 2**20
@@ -76,7 +77,7 @@ class ToolResult(Table, frozen=True, kw_only=True):
 
 
 class Tool(Table, frozen=True, kw_only=True):
-    """A tool that the model may call. Nothing real is executed."""
+    """A tool that the model may call. Its results are canned."""
 
     name: Text
     description: str = ""
@@ -182,6 +183,8 @@ class TestTable(Table, frozen=True, kw_only=True):
     """How hard the generator makes its rows, from 1. With a list, the rows take its levels in turn."""
     count: TestCount | None = None
     """How many of the generator's rows `bench` asks. A trial draws as many more as it needs."""
+    workspace: Text | None = None
+    """A folder, as a path from the suite's folder. Each answer gets a copy, and real tools to work on it."""
 
     def __post_init__(self) -> None:
         if fault := name_fault(self.name):
@@ -236,6 +239,8 @@ class Test(TestTable, frozen=True, kw_only=True):
     """What filled its templates."""
     family: str = ""
     """For a row of a dataset or a generator, the name in the suite file that its rows share."""
+    fixture: Tree = {}
+    """The files of its workspace. Once they are read, `workspace` holds their hash in place of their path."""
 
 
 class TestRow(Struct, frozen=True):

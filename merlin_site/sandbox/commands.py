@@ -1,0 +1,216 @@
+"""Runs a shell command on a tree of files under bubblewrap, watches it, and reads back what it left."""
+
+import functools
+import json
+import os
+import selectors
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from merlin_site.sandbox import bubblewrap, limits, policy, toolchains
+from merlin_site.sandbox.process import WATCH_INTERVAL_S, Outcome, Stopwatch, remove_folder, scratch_file
+from merlin_site.trees import Reading, TooLargeError, Tree, read_tree, write_tree
+
+SHELL_NAME = "shell"
+"""What the command's own shell calls itself in an error, as no script that it starts does."""
+
+_READY = b"ready\n"
+# It waits while merlin fills the folder. If the machine runs out of memory, the kernel is to end this first.
+_WAIT_THEN_RUN = f'echo 1000 >/proc/self/oom_score_adj; echo ready; read _ && exec sh -c "$1" {SHELL_NAME} </dev/null'
+_HOW_TO_ALLOW = (
+    "it needs version 0.8 or later, and user namespaces, "
+    'which Ubuntu allows after "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"'
+)
+
+
+class Ran(NamedTuple):
+    outcome: Outcome
+    """A command that ends with status 0 has `finished`. Its output holds both streams."""
+    left: Reading | None = None
+    """The folder afterwards, if that was asked for and the command kept within its limits."""
+
+
+class _Started(NamedTuple):
+    output: IO[bytes]
+    process: subprocess.Popen[bytes]
+    folder: Path
+    usage: Callable[[], limits.Usage]
+    stop: Callable[[], None]
+
+
+@functools.cache
+def unavailable_reason() -> str | None:
+    """Why commands cannot be confined here, found by trying."""
+    outcome = run_command("true", {}).outcome
+    return None if outcome.ending == "finished" else outcome.detail
+
+
+@functools.cache
+def toolchain_fault(name: str, *, unsafe_exec: bool = False) -> str | None:
+    """Why a program cannot be used, with the fix. Where commands cannot run at all, only its absence shows."""
+    fix = toolchains.FIXES.get(name, "install it, in a folder that is on PATH")
+    if not toolchains.find(name):
+        return f"{name} is missing; {fix}"
+    trial = toolchains.TRIALS.get(name, f"test -x \"$(command -v '{name}')\"")
+    outcome = run_command(trial, {}, programs=[name], unsafe_exec=unsafe_exec).outcome
+    if outcome.ending in ("exited", "limit"):
+        cause = outcome.output.strip().partition("\n")[0][:100] or outcome.detail
+        return f"{name} does not work in the sandbox ({cause}); {fix}"
+    return None
+
+
+def run_command(
+    command: str,
+    files: Tree,
+    *,
+    cpu_s: float = 30.0,
+    programs: Collection[str] = (),
+    read_back: bool = False,
+    unsafe_exec: bool = False,
+) -> Ran:
+    """`programs` names further toolchains. `unsafe_exec` matters only where the command cannot be confined."""
+    if os.name != "posix":
+        return Ran(Outcome("unavailable", "running code needs Linux or macOS; on Windows, use WSL2"))
+    start = _start_unconfined if unsafe_exec and unavailable_reason() else _start_confined
+    try:
+        with ExitStack() as stack:
+            started = start(command, files, programs, stack)
+            outcome = _watch(started, cpu_s)
+            started.stop()
+            return _with_files(outcome, started.folder) if read_back else Ran(outcome)
+    except policy.UnavailableError as error:
+        return Ran(Outcome("unavailable", str(error)))
+    except OSError as error:
+        return Ran(Outcome("interrupted", f"the command could not be run: {error.strerror}"))
+
+
+def _start_confined(command: str, files: Tree, programs: Collection[str], stack: ExitStack) -> _Started:
+    call_filter, info = scratch_file(stack, bubblewrap.call_filter()), scratch_file(stack, b"")
+    user = bubblewrap.stand_in_user()
+    line = bubblewrap.arguments(programs, user, info=info.fileno(), call_filter=call_filter.fileno())
+    process = subprocess.Popen(
+        [*line, "sh", "-c", _WAIT_THEN_RUN, "sh", command],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd="/",
+        env=bubblewrap.environment(),
+        pass_fds=[info.fileno(), call_filter.fileno()],
+        process_group=0,
+    )
+    stack.enter_context(process)
+    stack.callback(process.kill)
+    assert process.stdin
+    assert process.stdout
+    if (greeting := process.stdout.readline()) != _READY:
+        cause = greeting.decode(errors="replace").strip().removeprefix("bwrap: ")[:80]
+        raise policy.UnavailableError(f"bubblewrap did not start ({cause}); {_HOW_TO_ALLOW}")
+    first = json.loads(os.pread(info.fileno(), 4096, 0))["child-pid"]
+    # A descriptor keeps a folder readable when the command has ended, and the folder is mounted nowhere.
+    proc, *disks = (_held(f"/proc/{first}/root{path}", stack) for path in ("/proc", *bubblewrap.WRITABLE))
+    write_tree(files, disks[0], user)
+    if user is not None:  # Or it could not open /dev/stdout.
+        os.fchown(process.stdout.fileno(), user, user)
+
+    def stop() -> None:
+        """bubblewrap ends after its first process, and the kernel lets that end only after all the others."""
+        if process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(first, signal.SIGKILL)
+            process.wait()
+
+    process.stdin.write(b"\n")
+    return _Started(process.stdout, process, disks[0], functools.partial(limits.usage, proc, disks), stop)
+
+
+def _start_unconfined(command: str, files: Tree, programs: Collection[str], stack: ExitStack) -> _Started:
+    """Only time and output are limited, and all the time counts as waiting."""
+    folder = tempfile.mkdtemp(prefix="merlin-sandbox-")
+    stack.callback(remove_folder, folder)
+    write_tree(files, Path(folder))
+    found = filter(None, map(toolchains.find, toolchains.TRIALS))
+    path = os.pathsep.join([*(str(chain.program.parent) for chain in found), *os.get_exec_path()])
+    process = subprocess.Popen(
+        ["sh", "-c", command, SHELL_NAME],
+        bufsize=0,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=folder,
+        env=bubblewrap.ENVIRONMENT | {"PATH": path, "HOME": str(Path.home())},
+        start_new_session=True,
+    )
+
+    def stop() -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+    stack.enter_context(process)
+    stack.callback(stop)
+    assert process.stdout
+    return _Started(process.stdout, process, Path(folder), limits.Usage, stop)
+
+
+def _held(folder: str, stack: ExitStack) -> Path:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    stack.callback(os.close, descriptor)
+    return Path(f"/proc/self/fd/{descriptor}")
+
+
+def _watch(started: _Started, cpu_s: float) -> Outcome:
+    output, stopwatch, stopped = bytearray(), Stopwatch(cpu_s), None
+    while not stopped and _collect(started, output):
+        if len(output) > limits.OUTPUT_BYTES:
+            stopped = Outcome("limit", limits.TOO_MUCH_OUTPUT)
+        elif stopwatch.is_due():
+            usage = started.usage()
+            stopped = _excess(usage) or stopwatch.overtime(usage.cpu_s, asleep=usage.asleep)
+    outcome = stopped or _excess(started.usage()) or _conclude(started.process.returncode)
+    return outcome._replace(output=output[: limits.OUTPUT_BYTES].decode(errors="replace"))
+
+
+def _collect(started: _Started, output: bytearray) -> bool:
+    """Waits a moment for more output, and says whether any may follow."""
+    with selectors.PollSelector() as selector:
+        selector.register(started.output, selectors.EVENT_READ)
+        ended = started.process.poll() is not None
+        chunk = started.output.read(2**16) if selector.select(0 if ended else WATCH_INTERVAL_S) else None
+    output += chunk or b""
+    if chunk == b"":
+        with suppress(subprocess.TimeoutExpired):
+            started.process.wait(WATCH_INTERVAL_S)
+    return bool(chunk) or not ended
+
+
+def _excess(usage: limits.Usage) -> Outcome | None:
+    if usage.memory_bytes > limits.MEMORY_BYTES:
+        return Outcome("limit", limits.TOO_MUCH_MEMORY)
+    if usage.threads > limits.PROCESSES:
+        return Outcome("limit", f"started more than {limits.PROCESSES} processes and threads")
+    if usage.disk_bytes > limits.COMMAND_DISK_BYTES or usage.files > limits.COMMAND_FILES:
+        most = f"{limits.COMMAND_DISK_BYTES // limits.MIB} MiB or {limits.COMMAND_FILES:,} files"
+        return Outcome("limit", f"wrote more than {most} to disk")
+    return None
+
+
+def _conclude(status: int) -> Outcome:
+    if status < 0:
+        return Outcome("interrupted", "something outside the sandbox ended the process")
+    return Outcome("exited", str(status)) if status else Outcome("finished")
+
+
+def _with_files(outcome: Outcome, folder: Path) -> Ran:
+    if outcome.ending not in ("finished", "exited"):
+        return Ran(outcome)
+    try:
+        return Ran(outcome, read_tree(folder, max_bytes=limits.COMMAND_DISK_BYTES, max_files=limits.COMMAND_FILES))
+    except TooLargeError as error:
+        return Ran(Outcome("limit", f"left {error}", outcome.output))
+    except PermissionError:
+        return Ran(Outcome("limit", "left files that cannot be read", outcome.output))

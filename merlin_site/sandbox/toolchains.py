@@ -1,0 +1,70 @@
+"""Finds compilers and interpreters on this machine, and the least that must be visible for each to work."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+TRIALS = {
+    "rustc": "echo 'fn main() {}' | rustc -o trial - && ./trial",
+    "cargo": "cargo init -q --vcs none --name trial && cargo run -q",
+    "node": "node -e 0",
+    "python": "python -c 'import unittest'",
+    "python3": "python3 -c 'import unittest'",
+}
+"""The programs that need no configuration, each with a command that shows whether it works."""
+FIXES = dict.fromkeys(("rustc", "cargo"), "install Rust with cargo, and a C compiler for its linker") | {
+    "node": "install Node.js"
+}
+_SIGNS_OF_A_PROJECT = (".git", ".env", "fledge.toml")
+
+
+class Toolchain(NamedTuple):
+    program: Path
+    needs: tuple[Path, ...]
+    """What is made visible for it, read-only."""
+
+
+@functools.cache
+def find(name: str) -> Toolchain | None:
+    if name in ("python", "python3"):
+        return _python()
+    if name in ("rustc", "cargo", "rustdoc") and (root := _ask("rustc", "--print", "sysroot")):
+        program = Path(root, "bin", name)  # The one on PATH may be rustup's, which lies beside Cargo's credentials.
+        if program.exists():
+            return Toolchain(program, (program, *(Path(root, part) for part in ("lib", "lib64", "libexec"))))
+    if not (found := shutil.which(name)):
+        return None
+    program = Path(found).resolve()
+    if name == "node" and not program.is_relative_to("/usr"):  # A version manager's stand-in, perhaps.
+        program = Path(_ask("node", "-p", "process.execPath") or program)
+    return Toolchain(program, (_installation(program),))
+
+
+def _python() -> Toolchain:
+    """The one that runs merlin, outside any virtual environment."""
+    program = Path(os.path.realpath(getattr(sys, "_base_executable", sys.executable)))
+    prefixes = {os.path.realpath(prefix) for prefix in (sys.base_prefix, sys.base_exec_prefix)}
+    return Toolchain(program, (program, *(Path(prefix, sys.platlibdir) for prefix in sorted(prefixes))))
+
+
+def _installation(program: Path) -> Path:
+    """The folder above the program's `bin`. Where that may hold the user's own files, it is only the program."""
+    folder, home = program.parent.parent, Path.home().resolve()
+    is_shared = home.is_relative_to(folder) or folder in map(Path, ("/usr", "/usr/local", "/opt", "/tmp"))
+    is_settings = folder.name.startswith(".")  # Such as ~/.local and ~/.cargo.
+    is_project = any(os.path.lexists(folder / sign) for sign in _SIGNS_OF_A_PROJECT)
+    return program if program.parent.name != "bin" or is_shared or is_settings or is_project else folder
+
+
+@functools.cache
+def _ask(*command: str) -> str | None:
+    """From the root folder, where no project's file can make rustup download a toolchain."""
+    try:
+        done = subprocess.run(command, cwd="/", stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return os.fsdecode(done.stdout).strip()

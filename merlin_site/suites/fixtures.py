@@ -1,0 +1,77 @@
+"""Reads the folders that a test names: its workspace, and the hidden files of its `command` checks."""
+
+import codecs
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from merlin_site.checks.commands import Command, FileSource
+from merlin_site.decoding import RecordError
+from merlin_site.errors import UserError
+from merlin_site.files import shown
+from merlin_site.project_files import MAX_FILE_BYTES, inside_project
+from merlin_site.suites.records import TestTable
+from merlin_site.trees import File, TooLargeError, Tree, read_tree
+
+MAX_FILES = 2000
+
+
+def read_fixture(path: Path, root: Path, suite_folder: Path) -> Tree:
+    """The same in every checkout: text has LF line ends, and a file is executable if it begins with #!."""
+    real = inside_project(path, root)
+    if not real.is_dir():
+        raise UserError(f"there is no folder {shown(path)}; give its path from the suite's folder")
+    if suite_folder.resolve().is_relative_to(real):
+        raise UserError(f"{shown(path)} holds the suite itself, with its checks; name a folder beside or below it")
+    try:
+        files, passed_over = read_tree(real, max_bytes=MAX_FILE_BYTES, max_files=MAX_FILES, only_sources=True)
+    except TooLargeError as error:
+        raise UserError(f"{shown(path)} holds {error}; make it smaller") from error
+    except OSError as error:
+        raise UserError(f"{error.filename}: {error.strerror}; check its permissions") from error
+    if passed_over:
+        fix = "put a plain file with a short name in its place"
+        raise UserError(f"{shown(path / passed_over[0])} is a link or a special file, or has an unusable name; {fix}")
+    for name in filter(lambda name: ".env" in name.lower(), files):
+        inside_project(path / name, root)
+    return {name: _as_in_git(file) for name, file in files.items() if not name.endswith("/")}
+
+
+def _as_in_git(file: File) -> File:
+    if file.text is None:
+        return File(file.data, file.executable)
+    data = file.data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    return File(data, executable=data.startswith(b"#!"))
+
+
+def digest(tree: Tree) -> str:
+    contents = {path: hashlib.sha256(file.data).hexdigest() for path, file in tree.items()}
+    return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()
+
+
+def hidden_texts(path: str, source: Any, text: Callable[[Any], str], tree: Callable[[Any], Tree]) -> dict[str, Any]:
+    """One entry of a check's `files`, with the text of what it names."""
+    if not isinstance(source, dict):
+        return {path: source}
+    if list(source) == ["file"]:
+        return {path: text(source["file"])}
+    if list(source) != ["folder"]:
+        fix = 'put a path that holds a dot in "quotes", and give its text, { file = "..." } or { folder = "..." }'
+        raise UserError(f'"files" has a table for "{path}" that names no one file or folder; {fix}')
+    texts = {name: file.text for name, file in tree(source["folder"]).items()}
+    if binary := next((name for name in texts if texts[name] is None), None):
+        raise UserError(f"{source['folder']}/{binary}: not UTF-8 text, as a hidden file must be; remove it")
+    if not texts:
+        raise UserError(f"the folder {source['folder']} holds no files; add them")
+    return {f"{path or '.'}/{name}": content for name, content in texts.items()}
+
+
+def refuse_unusable_commands(test: TestTable) -> None:
+    for check in (check for check in test.all_checks if isinstance(check, Command)):
+        if any(isinstance(source, FileSource) for source in check.files.values()):
+            raise RecordError((), 'a path in "files" holds braces that no row fills in; write it out')
+        if not check.answer_file and not test.workspace:
+            fix = 'add "answer_file" to the check, or "workspace" to the test'
+            raise RecordError((), f"a command check has nothing of the model's to run; {fix}")

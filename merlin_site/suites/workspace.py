@@ -1,0 +1,155 @@
+"""One answer's copy of a test's folder, and the tools with which a model works on it."""
+
+import difflib
+import time
+from collections.abc import Callable
+from typing import Any
+
+from merlin_site.changes import WorkspaceChange
+from merlin_site.checks.commands import Command
+from merlin_site.checks.running import MAX_COMMAND_CHARS, Sandbox
+from merlin_site.checks.verdict import without_middle
+from merlin_site.suites.records import Test, TestTable
+from merlin_site.trees import File, Tree, folders_above, inner_path, laid_over, sources
+from merlin_site.units import listed
+
+MAX_RESULT_CHARS = 3000
+MAX_STEPS = 20
+_RUN_CPU_S = 30.0
+
+
+def _tool(name: str, description: str, *texts: str, **optional: str) -> dict[str, Any]:
+    types = dict.fromkeys(texts, "string") | optional
+    properties = {key: {"type": kind} for key, kind in types.items()}
+    parameters = {"type": "object", "properties": properties, "required": list(texts)}
+    return {"name": name, "description": description, "parameters": parameters, "result": ""}
+
+
+TOOLS = (
+    _tool("list_files", "List the project's files."),
+    _tool("read_file", "Read a file.", "path", start_line="integer"),
+    _tool("write_file", "Create or replace a whole file.", "path", "content"),
+    _tool("edit_file", "Replace the exact text old with new, once, in a file.", "path", "old", "new"),
+    _tool("run", "Run a shell command in the project's folder.", "command"),
+)
+"""As a suite would write them. They are part of the question, so a change here changes every such test's hashes."""
+
+
+class CannotRunError(Exception):
+    """This machine cannot run the model's command, so the answer would say nothing of the model."""
+
+
+class _MistakeError(Exception):
+    """The model is told this, and may try again."""
+
+
+class Workspace:
+    """The files are held in memory. Each command gets a confined copy, and what it leaves there is read back."""
+
+    def __init__(self, test: Test, sandbox: Sandbox) -> None:
+        self.files: Tree = test.fixture
+        self._fixture, self._sandbox = test.fixture, sandbox
+        checks = [check for check in test.all_checks if isinstance(check, Command)]
+        self._programs = [program for check in checks for program in check.programs]
+        self._cpu_s = max([_RUN_CPU_S, *(check.timeout_s for check in checks)])
+        self._tools: dict[str, Callable[..., str]] = {
+            "list_files": self._list,
+            "read_file": self._read,
+            "write_file": self._write,
+            "edit_file": self._edit,
+            "run": self._run,
+        }
+
+    @classmethod
+    def of(cls, test: TestTable, sandbox: Sandbox) -> "Workspace | None":
+        return cls(test, sandbox) if test.workspace and isinstance(test, Test) else None
+
+    def change(self) -> WorkspaceChange:
+        return WorkspaceChange.between(self._fixture, self.files)
+
+    def use(self, name: str, arguments: dict[str, Any]) -> str | None:
+        """None for a tool that is not the workspace's. Raises CannotRunError."""
+        if name not in self._tools:
+            return None
+        known = next(tool for tool in TOOLS if tool["name"] == name)["parameters"]["properties"]
+        try:
+            return self._tools[name](**{key: value for key, value in arguments.items() if key in known})
+        except _MistakeError as error:
+            return without_middle(f"Error: {error}", MAX_RESULT_CHARS)
+
+    def _list(self) -> str:
+        return without_middle("\n".join(sorted(sources(self.files))), MAX_RESULT_CHARS) or "There are no files."
+
+    def _read(self, path: str, start_line: float = 1) -> str:
+        lines, first = self._text_file(path).lines, max(1, int(start_line))
+        if first > len(lines):
+            return f"The file has only {len(lines)} lines." if lines else "The file is empty."
+        rest = "".join(lines[first - 1 :])
+        if len(rest) <= MAX_RESULT_CHARS:
+            return rest
+        shown = rest[: rest.rfind("\n", 0, MAX_RESULT_CHARS) + 1] or f"{rest[:MAX_RESULT_CHARS]}[line cut]\n"
+        following = first + shown.count("\n")
+        return f"{shown}[The file has {len(lines)} lines. Read on with start_line={following}.]"
+
+    def _write(self, path: str, content: str) -> str:
+        path = _inside(path)
+        if any(other.startswith(f"{path}/") for other in self.files):
+            raise _MistakeError(f"{path} is a folder. Give the path of a file.")
+        if blocker := next((folder for folder in folders_above(path) if folder in self.files), None):
+            raise _MistakeError(f"{blocker} is a file, so it cannot hold {path}.")
+        new, old = File.of(content), self.files.get(path)
+        executable = old.executable if old else new.executable
+        self.files = laid_over(self.files, {path: File(new.data, executable, time.time_ns())})
+        return f"Saved {path}."
+
+    def _edit(self, path: str, old: str, new: str) -> str:
+        text = self._text_file(path).text or ""
+        if not old:
+            raise _MistakeError("old is empty. Give the text to replace, or use write_file.")
+        if old not in text:
+            first = old.strip().partition("\n")[0][:200]
+            nearest = difflib.get_close_matches(first, [line[:200] for line in text.split("\n")[:5000]], n=1)
+            hint = f" The nearest line is:\n{nearest[0]}" if nearest else ""
+            raise _MistakeError(f"old is not in {path}. Read the file, and copy the text exactly.{hint}")
+        if (count := text.count(old)) > 1:
+            raise _MistakeError(f"old is in {path} {count} times. Include more of the text around it.")
+        if old == new:
+            raise _MistakeError("old and new are the same, so nothing changed.")
+        return self._write(path, text.replace(old, new))
+
+    def _run(self, command: str) -> str:
+        if len(command) > MAX_COMMAND_CHARS or "\0" in command:
+            raise _MistakeError(f"a command is limited to {MAX_COMMAND_CHARS:,} characters, none of them NUL.")
+        sandbox, command = self._sandbox, command.encode(errors="replace").decode()
+        if fault := sandbox.toolchain_fault(self._programs):
+            raise CannotRunError(fault)
+        outcome, left = sandbox.run_command(
+            command, self.files, cpu_s=self._cpu_s, programs=self._programs, read_back=True
+        )
+        if outcome.ending in ("unavailable", "interrupted"):
+            raise CannotRunError(outcome.detail)
+        parts = [without_middle(outcome.output.rstrip("\n"), MAX_RESULT_CHARS)]
+        if left is None:
+            parts.append(f"Error: the command {outcome.detail}. It was stopped, and no file was changed.")
+        else:
+            self.files = left.files
+            parts.append(f"Exit status {outcome.detail or 0}.")
+            if left.passed_over:
+                names = listed((ascii(path[:100]) for path in left.passed_over), 3)
+                parts.append(f"Only plain files and folders are kept, so these are gone: {names}.")
+        return "\n".join(filter(None, parts))
+
+    def _text_file(self, path: str) -> File:
+        if (file := self.files.get(_inside(path))) is None:
+            raise _MistakeError(f"there is no file {path}. The files are: {listed(sorted(sources(self.files)), 30)}.")
+        if file.text is None:
+            raise _MistakeError(f"{path} is not a text file.")
+        return file
+
+
+def _inside(path: str) -> str:
+    """A model that has run pwd may write the whole path."""
+    try:
+        return inner_path(path.removeprefix("/workspace/"))
+    except ValueError as error:
+        raise _MistakeError(f"{error}.") from error
