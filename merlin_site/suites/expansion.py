@@ -1,5 +1,6 @@
 """Makes a test's table for each row of its dataset or generator."""
 
+import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -10,6 +11,8 @@ from merlin_site.suites.generation import row_name
 from merlin_site.suites.named_files import NamedFiles, is_template, quotes_a_file
 from merlin_site.suites.records import TestRow
 from merlin_site.units import listed
+
+_TOTAL = re.compile(r"(?i)\s*(?:sub-?|grand )?(?:totals?|sum|average)\s*:?\s*")
 
 # Templates are imported where they are used, since Jinja is slow to import and most suites have none.
 
@@ -67,23 +70,29 @@ def _values(value: Any) -> Iterator[Any]:
         yield value
 
 
-def empty_rows(table: dict[str, Any], rows: Sequence[TestRow]) -> tuple[set[int], str]:
-    """The numbers of the rows that give the prompt nothing, and the start of a remark that names them."""
+def usable_rows(table: dict[str, Any], rows: Sequence[TestRow], *, keep_all: bool) -> tuple[list[TestRow], list[str]]:
+    """The rows that give the prompt something, and remarks that name the others and any that look like totals."""
 
     turns = table["turns"] if isinstance(table.get("turns"), list) else []
     asking = [table, *(turn for turn in turns if isinstance(turn, dict))]
     texts = [part.get(key) for part in asking for key in ("prompt", "prompt_file", "system", "system_file", "reply")]
     columns = dict.fromkeys(column for row in rows for column in row.values or ())
     used = list(filter(reads_column({"asked": texts}), columns))
-    empty = {row.number: row for row in rows if used and all(_is_empty((row.values or {}).get(c)) for c in used)}
-    if not empty:
-        return set(), ""
+    said = {row.number: [cell for c in used if not _is_empty(cell := (row.values or {}).get(c))] for row in rows}
+    empty = [row for row in rows if used and not said[row.number]]
+    totals = [row for row in rows if len(cells := said[row.number]) == 1 and _TOTAL.fullmatch(str(cells[0]))]
     cause = f"every column that the prompt uses ({listed(used, 5)}) is empty"
-    if len(empty) == len(rows):
+    if empty and len(empty) == len(rows):
         raise RecordError((), f"{cause} in every row; check the names of the columns")
-    file = next(iter(empty.values())).place.rpartition(", ")[0]
-    places = listed((row.place.rpartition(", ")[2] for row in empty.values()), 10)
-    return set(empty), f"{file}, {places}: {cause}"
+    effect = "; to leave it out, save the file in the project" if keep_all else ", so no test is made there"
+    remarks = {cause + effect: empty, "this looks like a row of totals; remove it unless it is a test": totals}
+    kept = [row for row in rows if keep_all or not used or said[row.number]]
+    return kept, [f"{_places(named)}: {remark}" for remark, named in remarks.items() if named]
+
+
+def _places(rows: Sequence[TestRow]) -> str:
+    """Such as: orders.csv, line 3, line 9."""
+    return f"{rows[0].place.rpartition(', ')[0]}, {listed((row.place.rpartition(', ')[2] for row in rows), 10)}"
 
 
 def _is_empty(value: object) -> bool:

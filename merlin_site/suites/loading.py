@@ -17,7 +17,7 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
 from merlin_site.suites.datasets import Source, dataset_rows
 from merlin_site.suites.defaults import ROW_SOURCES, place_in_defaults, validate_defaults, with_defaults
-from merlin_site.suites.expansion import empty_rows, filled_tables, only_these, reads_column, with_quoted_files
+from merlin_site.suites.expansion import filled_tables, only_these, reads_column, usable_rows, with_quoted_files
 from merlin_site.suites.fixtures import refuse_unusable_commands
 from merlin_site.suites.generation import generated_rows, row_name
 from merlin_site.suites.hashing import hashes, template_hashes
@@ -202,13 +202,12 @@ def _tests(
         return [_loaded(test, hashes(test), files, {})], []
     remarks = Source.of(table).remarks_on_place(files.folder, files.root)
     rows = dataset_rows(table, files.folder, fetch, reads_column(table))
-    items = list(rows.items)
-    empty, remark = empty_rows(table, items)
-    if rows.source_hash:  # Its tests are listed before the download, so none can be left out after it.
-        remarks += [f"{remark}; to leave such rows out, save the file in the project"] if empty else []
-        return _pinned_tests(table, replace(rows, items=items), files), remarks
-    remarks += [f"{remark}, so no test is made there"] if empty else []
-    filled = _filled(table, [row for row in items if row.number not in empty], files, files.text)
+    # The tests of a URL are listed before its download, so none can be left out after it.
+    kept, on_rows = usable_rows(table, list(rows.items), keep_all=bool(rows.source_hash))
+    remarks += on_rows
+    if rows.source_hash:
+        return _pinned_tests(table, replace(rows, items=kept), files), remarks
+    filled = _filled(table, kept, files, files.text)
     tests = (_loaded(test, hashes(test, row.values), files, row.values or {}, table["name"]) for row, test in filled)
     return tests, remarks
 

@@ -184,6 +184,6 @@ def _undefined(message: str, row: dict[str, Any]) -> str:
     if missing := re.fullmatch(r"'(.*)' is undefined", message):
         columns = [name for name in row if name.isidentifier() and name != "row" and not callable(row[name])]
         fix = suggest(missing[1], columns)
-        headerless = "" if fix.endswith("?") else ' (for a file with no header, set "columns")'
+        headerless = "" if fix.endswith("?") else ' (a table with no header needs "columns")'
         return f'no column "{missing[1]}"; {fix}{headerless}'
     return f"{message}; mend the template or the row"

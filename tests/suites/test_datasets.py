@@ -70,7 +70,7 @@ def test_rows_as_people_save_them_give_the_same_tests(tmp_path, name, data):
         ("r.csv", CSV.encode("cp1252"), "r.csv, line 2: not UTF-8 text"),
         ("r.csv", CSV.encode("utf-16"), "not UTF-8 text"),
         ("r.csv", "question,answer\na,1\n".encode("utf-16-le"), "not UTF-8 text"),
-        ("r.csv", "What is 2 + 2?,4\nAnd 3 + 3?,6\n", 'with no header, set "columns"'),
+        ("r.csv", "What is 2 + 2?,4\nAnd 3 + 3?,6\n", 'with no header needs "columns"'),
         ("r.csv", CSV + "Add 1, then 2,3\n", "line 5: 3 cells"),
         ("r.csv", CSV + "Total\n", "line 5: 1 cell,"),
         ("r.csv", CSV + CSV, "line 5: the names of the columns are repeated"),
@@ -232,6 +232,16 @@ def test_a_totals_row_is_left_out_and_named_and_the_others_keep_their_names(proj
     assert "r.csv, line 3, line 5" in project.run("check", "--suite", "quiz").stderr
     assert "r.csv, line 3, line 5" in project.run("bench").stderr
     assert [row["name"] for row in project.rows()] == ["q_1", "q_3"]
+
+
+def test_a_row_that_only_says_total_or_an_empty_one_at_a_url_is_named_and_kept(tmp_path):
+    data = b"question,answer\nTotal of 1 and 2?,3\nTotal,3\n,4\n"
+    remote = SUITE.replace("FILE", "http://127.0.0.1:9/r.csv").replace("{{ question }}", "Q: {{ question }}")
+    suite = load(tmp_path, f'{remote}sha256 = "{hashlib.sha256(data).hexdigest()}"', lambda url, digest: data)
+    assert (len(suite.tests), [remark.split(": ")[2] for remark in suite.remarks]) == (
+        3,
+        ["r.csv, line 4", "r.csv, line 3"],
+    )
 
 
 def test_a_dataset_outside_the_project_needs_its_hash(project):

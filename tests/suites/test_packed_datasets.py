@@ -101,6 +101,7 @@ def test_a_workbooks_cells_become_the_text_that_a_person_would_type(tmp_path):
 WRONG = {
     "a formula that was never calculated": (FORMULA, "", 'row 2: the column "answer" holds a formula with no stored'),
     "an error": (workbook(Data=[HEADER, ["#N/A", 1]]), "", 'row 2: the column "question" holds the error #N/A'),
+    "a number as text": (workbook(Data=[HEADER, ["Far?", "12.000"]]), "", "could hold decimals or thousands"),
     "two sheets": (workbook(A=[HEADER, *ROWS], B=[HEADER, *ROWS]), "", 'set "sheet" in the test, and choose from A, B'),
     "a misspelt sheet": (PLAIN, 'sheet = "Date"', 'did you mean "Data"'),
     "nothing": (workbook(Data=[]), "", "no rows"),

@@ -17,22 +17,21 @@ class BrokenCell(str):
     """A workbook's cell that has no value, such as #DIV/0!. Its text says why, and a template may not use it."""
 
 
-def trimmed(text: str) -> str:
-    """A cell of several lines is left as it is, since the indentation of code matters."""
-    return text if "\n" in text else text.strip()
+def text_cell(text: str, delimiter: str | None = None) -> str:
+    """Trimmed, unless it has several lines: the indentation of code matters.
 
-
-def csv_cell(text: str, delimiter: str) -> str:
-    text = trimmed(text)
+    A CSV file's `delimiter` hints at its locale, and a workbook gives no such hint.
+    """
+    text = text if "\n" in text else text.strip()
     comma = delimiter != "," and _COMMA_EITHER_WAY.fullmatch(text)
-    point = delimiter == ";" and _POINT_EITHER_WAY.fullmatch(text)
+    point = delimiter in (";", None) and _POINT_EITHER_WAY.fullmatch(text)
     return AmbiguousNumber(text) if comma or point else text
 
 
 def with_decimal_point(cell: str) -> str:
     """13,5 becomes 13.5, and 1.250,75 becomes 1250.75. Any other text is only trimmed."""
     if isinstance(cell, AmbiguousNumber):
-        fix = "write the number like 1234, 1.5 or 1.2340, or save the file as .xlsx"
+        fix = "write the number like 1234, 1.5 or 1.2340, or store it as a number in an .xlsx file"
         raise ValueError(f'"{cell}" could hold decimals or thousands; {fix}')
     text = cell.strip().replace("\N{MINUS SIGN}", "-")
     has_decimal_comma = _DECIMAL_COMMA.fullmatch(text) and not _COMMA_EITHER_WAY.fullmatch(text)

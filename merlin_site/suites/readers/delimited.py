@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from merlin_site.errors import UserError
-from merlin_site.suites.readers.cells import csv_cell
+from merlin_site.suites.readers.cells import text_cell
 from merlin_site.suites.readers.grids import HEADER_WITHIN, IsRead, Line, Row, named_rows, names_read
 from merlin_site.suites.records import MAX_DATASET_BYTES
 from merlin_site.units import plural
@@ -74,7 +74,7 @@ def _lines(text: str, name: str, delimiter: str, skipped: int = 0) -> Iterator[L
     line = skipped + 1
     try:
         for record in reader:
-            if any(cells := [csv_cell(cell, delimiter) for cell in record]):
+            if any(cells := [text_cell(cell, delimiter) for cell in record]):
                 yield line, cells
             line = skipped + reader.line_num + 1
     except csv.Error as error:

@@ -9,6 +9,8 @@ import msgspec
 from merlin_site.errors import UserError, suggest
 from merlin_site.suites.readers.grids import Row
 
+_STRICT = 'strict JSON, with straight "quotes" and no comment, NaN or trailing comma'
+
 
 def json_lines(text: str, name: str) -> Iterator[Row]:
     decoder = msgspec.json.Decoder(dict[str, Any])
@@ -18,7 +20,9 @@ def json_lines(text: str, name: str) -> Iterator[Row]:
                 yield number, decoder.decode(line)
         except (msgspec.DecodeError, RecursionError) as error:
             fix = (
-                "end its name in .json" if text.lstrip().startswith("[") else "write one whole JSON object on each line"
+                "end its name in .json"
+                if text.lstrip().startswith("[")
+                else f"write one object on each line, in {_STRICT}"
             )
             raise UserError(f"{name}, line {number}: {error}; {fix}") from error
 
@@ -41,8 +45,7 @@ def _decoded(text: str, name: str) -> object:
     except msgspec.DecodeError as error:
         problem, _, byte = str(error).removesuffix(")").partition(" (byte ")
         line = data.count(b"\n", 0, int(byte) if byte else len(data.rstrip())) + 1
-        fix = 'write strict JSON, with straight "quotes" and no comment, NaN or trailing comma'
-        raise UserError(f"{name}, line {line}: {problem}; {fix}") from error
+        raise UserError(f"{name}, line {line}: {problem}; write {_STRICT}") from error
     except RecursionError as error:
         raise UserError(f"{name}: nested too deeply; simplify it") from error
 

@@ -14,7 +14,7 @@ import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
 from merlin_site.errors import UserError, suggest
-from merlin_site.suites.readers.cells import BrokenCell, trimmed
+from merlin_site.suites.readers.cells import BrokenCell, text_cell
 from merlin_site.suites.readers.grids import HEADER_WITHIN, IsRead, Line, Row, named_rows, names_read
 
 MAX_UNPACKED_BYTES = 32 * 2**20
@@ -95,7 +95,7 @@ def _text(cell: Any) -> str | None:
         case str(error) if cell.data_type == "e":
             return BrokenCell(f"the error {error}")
         case str(text):
-            return trimmed(re.sub(r"(?:_x000D_|\r)\n?", "\n", text))
+            return text_cell(re.sub(r"(?:_x000D_|\r)\n?", "\n", text))
         case bool(truth):
             return str(truth).upper()
         case int(number) | float(number):
