@@ -46,6 +46,8 @@ def command(
     """
     history = History(with_scratch_archive(config) if scratch else config).with_trials()
     providers = split_names([provider]) or (provider,)
+    if suite in history.providers and not any(suite in history.suites_of(name) for name in providers):
+        raise UserError(f'"{suite}" is a provider; to see both, join them with a comma: {provider},{suite}')
     try:
         groups = by_question(_chosen(history, providers, suite, test, run))
     finally:

@@ -185,6 +185,8 @@ def _refuse_unmatchable(arguments: dict[str, Any], tool: Tool) -> None:
 
 
 def _loaded(test: TestTable, both: tuple[str, str], files: NamedFiles, row: dict[str, Any], family: str = "") -> Test:
+    # The readers mark some cells with a subclass of str, which could not be sent to a grader in the sandbox.
+    row = {column: str(cell) if isinstance(cell, str) else cell for column, cell in row.items()}
     fixture = files.workspaces.get(test.workspace, {})
     return Test(**asdict(test), ask_hash=both[0], hash=both[1], row=row, family=family, fixture=fixture)
 

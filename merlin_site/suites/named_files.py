@@ -18,7 +18,7 @@ PROMPT_KEYS = {"prompt_file": "prompt", "system_file": "system"}
 FILE_KEYS = PROMPT_KEYS | {"tests_file": "tests"}
 """Each key that names a file, and the key whose text that file holds."""
 _TEMPLATE = re.compile(r"\{[{%#]")
-_BEGINS_WITH_FILE = re.compile(r"""\{\{-?\s*file\(\s*["']""")
+_BEGINS_WITH_FILE = re.compile(r"""\{\{-?[\s(]*file\(\s*["']""")
 _BRACES = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
 _FILE_CALL = re.compile(r"""\bfile\(\s*(["'])([^"'\\]+)\1\s*\)""")
 

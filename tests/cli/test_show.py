@@ -63,6 +63,7 @@ def test_show_chooses_failures_and_runs(pair, server):
         ("a:1b", "t3", "fail"),
         ("b:1b", "t3", "pass"),
     ]
+    assert "a:1b,b:1b" in pair.run("show", "a:1b", "b:1b", "quiz", status=2).stderr
     server.answer = lambda asked: "ok"
     second = pair.json("bench", "-p", "a:1b")["run"]
     assert pair.run("show", "a:1b", "quiz", "--failed").stdout == ""

@@ -18,7 +18,7 @@ ASKING = [
 ]
 
 
-@pytest.mark.parametrize("keys", [ASKING[0], ASKING[2]])
+@pytest.mark.parametrize("keys", [ASKING[0], ASKING[2], 'prompt = \'{{ (file("PATH") ~ " ") | trim }}\''])
 def test_a_prompt_in_a_file_is_the_same_test_and_its_braces_are_text(tmp_path, keys):
     (tmp_path / "p.txt").write_text("What is {{ 2 + 2 }}?", encoding="utf-8-sig")
     assert one(tmp_path, SUM.replace(PROMPT, keys.replace("PATH", "p.txt"))) == one(
@@ -81,7 +81,7 @@ def test_a_wrong_file_is_refused(tmp_path, keys, message):
 def test_editing_a_grader_or_a_column_that_only_it_reads_is_mended_by_regrade(project, server):
     suite = '[[test]]\nname = "t"\ndataset = "r.csv"\nprompt = "{{ q }}"\n' + GRADER
     lay_out(project, server.provider(), suite=suite)
-    project.write("suites/r.csv", "q,Key\nOne?,ok\nTwo?,OK\n")
+    project.write("suites/r.csv", "q;Key;Note\nOne?;ok;\nTwo?;OK;3,142\n")
     project.write("suites/grade.py", "assert PROMPT == ROW['q']\nassert ANSWER == ROW['Key'], f'{{{ANSWER}}}'\n")
     project.run("bench")
     assert statuses(project) == [("t_1", "pass"), ("t_2", "fail")]
@@ -93,7 +93,7 @@ def test_editing_a_grader_or_a_column_that_only_it_reads_is_mended_by_regrade(pr
 
     project.write("suites/grade.py", "assert ANSWER == ROW['Key'].lower()\n")
     assert regraded() == [("t_1", "pass"), ("t_2", "pass")]
-    project.write("suites/r.csv", "q,Key\nOne?,no\nTwo?,OK\n")
+    project.write("suites/r.csv", "q;Key;Note\nOne?;no;\nTwo?;OK;3,142\n")
     assert regraded() == [("t_1", "fail")]
     assert len(server.chats) == 2
 

@@ -36,7 +36,7 @@ def _find_header(text: str, is_read: IsRead) -> tuple[int, str]:
     """How many lines stand above the header, and the separator that it uses most."""
     rest = text.lstrip("\n ")
     blank = text.count("\n", 0, len(text) - len(rest))
-    head, start, found = list(islice(io.StringIO(rest), HEADER_WITHIN)), 0, []
+    head, start, found = [f"{line}\n" for line in rest.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]], 0, []
     while start < len(head):
         delimiter = max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", head[start]).count)
         reader = csv.reader(head[start:], delimiter=delimiter, skipinitialspace=True)
