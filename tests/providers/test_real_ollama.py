@@ -164,3 +164,13 @@ def test_the_embedded_server_never_outlives_merlin(project, need, number):
     while processes_marked(mark) and time.monotonic() < deadline:
         time.sleep(0.1)
     assert processes_marked(mark) == []
+
+
+def test_every_protocol_answers_whole_with_the_providers_own_prompt(project, ollama):
+    table = '[merlin.providers.{0}]\ntype = "{0}"\nmodel = "smollm2:360m"\nbase_url = "{1}"\n'
+    table += 'stream = false\nsystem = "You know geography."\n'
+    lay_out(project, *(table.format(type, ollama + "/v1" * (type == "openai")) for type in PROTOCOLS), suite=CAPITAL)
+    project.run("bench")
+    rows = project.rows()
+    assert [(row["status"], row["ttft_ms"]) for row in rows] == [("pass", None)] * 3
+    assert all(row["input_tokens"] and row["output_tokens"] for row in rows)

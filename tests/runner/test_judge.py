@@ -286,3 +286,30 @@ def test_a_judged_verdict_is_marked_wherever_it_is_shown(project, server, court)
     for name in ("scorecard", "suites", "tests"):
         with (site / f"data/{name}.csv").open(encoding="utf-8-sig") as file:
             assert {line["judges"] for line in csv.DictReader(file)} == {"judged by j"}
+
+
+def test_two_judges_share_a_datasets_turns_and_their_weights(project, server, court):
+    project.write("suites/rows.csv", "q,want\none,kind\ntwo,short\n")
+    text = """
+        [[test]]
+        name = "t"
+        dataset = "rows.csv"
+        partial = true
+        turns = [{prompt = "{{ q }}", checks = [{type = "judge", provider = "j2", rubric = "Rude."}]}, {prompt = "So?"}]
+        checks = [{type = "judge", provider = "j", rubric = "It is {{ want }}.", weight = 3}]
+    """
+    court(text, more=server.provider("j2", default=False, concurrency=2))
+    answer = server.answer
+    server.answer = lambda asked: ruling("fail") if asked.model == "j2" else answer(asked)
+    project.run("bench", "-p", "a")
+    assert [(row["status"], row["score"]) for row in project.json("show", "a")] == [("fail", 0.75)] * 2
+    assert [model for what, model in server.events if what != "chat"] == ["a", "a", "j2", "j2", "j", "j"]
+    assert case_of(server.chats[-1])["conversation"] == [{"user": "two"}, {"assistant": "Sorry."}, {"user": "So?"}]
+    assert server.chats[-1].prompt.endswith("It is short.")
+
+
+def test_the_time_limit_covers_the_judge(project, server, court):
+    server.judge = lambda answer: (server.closing.wait(60), fair(answer))[1]
+    project.run("bench", "-p", "a", "--max-minutes", "0.05", status=1)
+    assert not project.stored("regrade")
+    assert not server.resident
