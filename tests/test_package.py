@@ -30,10 +30,9 @@ def library_names(requirements):
     return {re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-") for requirement in requirements}
 
 
-@pytest.mark.parametrize(
-    ("folder", "more"), [("merlin_site", []), ("tests", PROJECT["optional-dependencies"]["dev"])], ids=["code", "tests"]
-)
-def test_every_imported_library_is_declared(folder, more):
+@pytest.mark.parametrize(("folder", "extra"), [("merlin_site", "parquet"), ("tests", "dev")], ids=["code", "tests"])
+def test_every_imported_library_is_declared(folder, extra):
+    more = PROJECT["optional-dependencies"][extra]
     ours = {"merlin_site", "tests", "scripts", *(path.stem for path in ROOT.glob("scripts/*.py"))}
     declared, installed = library_names(PROJECT["dependencies"] + more), packages_distributions()
     modules = set(imported_in(folder)) - ours - sys.stdlib_module_names
