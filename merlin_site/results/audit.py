@@ -60,7 +60,8 @@ def audit(
 
 def _audit_suite(suite: Suite, found: Audit, grader: Grader, judges: Judges | None) -> None:
     def problems(test: Test) -> list[Problem]:
-        return [Problem(p.level, f"{shown(suite.path)}: {p.message}") for p in prove(test, grader=grader)]
+        proof = prove(test, grader=grader, played=judges.play if judges and test.judges else None)
+        return [Problem(p.level, f"{shown(suite.path)}: {p.message}") for p in proof]
 
     found.problems += [Problem("warning", remark) for remark in suite.remarks]
     tests = _sample(suite)

@@ -14,6 +14,7 @@ from merlin_site import units
 from merlin_site.checks.rubric import NOT_ASKED, RULING_SCHEMA, read_ruling
 from merlin_site.checks.verdict import Case, Finding, Judgement
 from merlin_site.config import Config
+from merlin_site.messages import Message
 from merlin_site.progress import progress_bar
 from merlin_site.providers.faults import RequestError, UnavailableError
 from merlin_site.providers.kind import Connection
@@ -27,9 +28,11 @@ from merlin_site.runner.execution import stoppable
 from merlin_site.runner.job import load_model
 from merlin_site.runner.pacing import Pacer, StoppedError, turn_on
 from merlin_site.runner.run import Options
+from merlin_site.suites.examples import play
 from merlin_site.suites.grading import Grader
 from merlin_site.suites.hearing import Docket, example_cases, misjudged_example
-from merlin_site.suites.records import Suite, Test
+from merlin_site.suites.records import Example, Suite, Test, TestTable
+from merlin_site.suites.workspace import CannotRunError
 from merlin_site.terminal import note
 
 _REPLY_TOKENS = 512
@@ -48,6 +51,8 @@ class Panel:
         self._config, self._connections, self._deadline = config, connections, options.deadline
         self._grader = replace(Grader.of(unsafe_exec=options.unsafe_exec), judge=self.ruling)
         self._rulings: dict[Case, Finding] = {}
+        self._played: dict[tuple[int, int], tuple[TestTable, list[Message]]] = {}
+        """It keeps each test, so that no other can take its identity."""
         self._unproven: dict[int, str | None] = {}
         """By the test's identity: the example that was misjudged, if any. Absent until its examples are heard."""
         self._asked: dict[str, list[Row]] = defaultdict(list)
@@ -58,6 +63,12 @@ class Panel:
 
     def setup_of(self, provider: str) -> str | None:
         return _setup_id(client) if (client := self._client(provider)) else None
+
+    def play(self, test: TestTable, example: Example) -> list[Message]:
+        key = (id(test), id(example))
+        if key not in self._played:
+            self._played[key] = (test, play(test, example, self._grader.sandbox))
+        return self._played[key][1]
 
     def ruling(self, case: Case) -> Finding:
         if case in self._rulings:
@@ -76,8 +87,11 @@ class Panel:
 
     def hear(self, docket: Docket) -> None:
         """Ctrl-C only ends the hearing, so that the verdicts which were paid for can be stored."""
-        docket = sorted(docket, key=lambda entry: (entry[0].judges, entry[0].context_tokens or 0))
-        if not (total := len({case for test, cases in docket for case in (*example_cases(test), *cases)})):
+        docket = sorted(
+            filter(lambda entry: self._can_play(entry[0]), docket),
+            key=lambda entry: (entry[0].judges, entry[0].context_tokens or 0),
+        )
+        if not (total := len({case for test, cases in docket for case in (*example_cases(test, self.play), *cases)})):
             return
         try:
             with progress_bar("Judging") as bar:
@@ -101,13 +115,22 @@ class Panel:
                 spent.append(units.dollars(cost))
             note(f"The judge {name} took {', '.join(spent)}, with the examples. No provider's figures hold that.")
 
+    def _can_play(self, test: Test) -> bool:
+        """Examples that work in a workspace need a sandbox. Without them, the judge would be trusted unproven."""
+        try:
+            example_cases(test, self.play)
+        except CannotRunError as error:
+            note(f"{test.name} is not judged, since its examples cannot be run: {error}")
+            return False
+        return True
+
     def _hear_some(self, docket: Docket) -> None:
-        examples = [(test, example_cases(test)) for test, _ in docket]
+        examples = [(test, example_cases(test, self.play)) for test, _ in docket]
         self._ask_all(examples)
         proven = []
         for (test, cases), (_, trying) in zip(docket, examples, strict=True):
             if all(case in self._rulings for case in trying) and all(map(self._client, test.judges)):
-                self._unproven[id(test)] = misjudged_example(test, self._grader)
+                self._unproven[id(test)] = misjudged_example(test, self._grader, self.play)
                 if not self._unproven[id(test)]:
                     proven.append((test, cases))
         self._ask_all(proven)

@@ -1,7 +1,7 @@
 """Proves a test on replies with known verdicts: its own examples, and lazy answers that no test should pass."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -27,6 +27,9 @@ class Problem(Struct, frozen=True):
     message: str
 
 
+Play = Callable[[TestTable, Example], list[Message]]
+
+
 class ScriptError(Exception):
     """An example does not fit its test's conversation."""
 
@@ -37,13 +40,16 @@ def labelled_examples(test: TestTable) -> list[tuple[str, int, Example]]:
     return [(kind, number, example) for kind, group in groups.items() for number, example in enumerate(group, 1)]
 
 
-def prove(test: TestTable, *, unsafe_exec: bool = False, grader: Grader | None = None) -> Iterator[Problem]:
+def prove(
+    test: TestTable, *, unsafe_exec: bool = False, grader: Grader | None = None, played: Play | None = None
+) -> Iterator[Problem]:
+    """`played` gives the examples' conversations, where a judge has already been asked about them."""
     grader = grader or Grader.of(unsafe_exec=unsafe_exec)
     # A judge that passes everything shows what the other checks make of an example.
     lenient, left_to_judge = replace(grader, judge=lambda _: Finding(True, "")), set()
     for kind, number, example in labelled_examples(test):
         try:
-            transcript = play(test, example, grader.sandbox)
+            transcript = played(test, example) if played else play(test, example, grader.sandbox)
         except CannotRunError as error:
             yield Problem("warning", f'test "{test.name}": not checked: {error}')
             return

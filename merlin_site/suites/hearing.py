@@ -12,9 +12,9 @@ from merlin_site.config import FILE, Config
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
 from merlin_site.messages import Message
-from merlin_site.suites.examples import ScriptError, disagreement, labelled_examples, play
+from merlin_site.suites.examples import Play, ScriptError, disagreement, labelled_examples
 from merlin_site.suites.grading import Grader
-from merlin_site.suites.records import Suite, Test, TestTable
+from merlin_site.suites.records import Example, Suite, Test, TestTable
 
 Docket = Sequence[tuple[Test, Sequence[Case]]]
 """Tests, each with the cases that its judges are to decide."""
@@ -25,6 +25,9 @@ class Judges(Protocol):
 
     def setup_of(self, provider: str) -> str | None:
         """The id of the judge's set-up today, or None if it cannot be reached."""
+
+    def play(self, test: TestTable, example: Example) -> list[Message]:
+        """The same conversation each time, although a workspace's commands may print something new in each."""
 
     def hear(self, docket: Docket) -> None:
         """Asks about each test's examples and then, if they were graded rightly, about its cases."""
@@ -61,16 +64,16 @@ def cases_in(test: TestTable, transcripts: Iterable[Sequence[Message]]) -> list[
     return cases
 
 
-def example_cases(test: TestTable) -> list[Case]:
-    return cases_in(test, (transcript for _, _, transcript in _played(test)))
+def example_cases(test: TestTable, play: Play) -> list[Case]:
+    return cases_in(test, (transcript for _, _, transcript in _played(test, play)))
 
 
-def misjudged_example(test: TestTable, grader: Grader) -> str | None:
+def misjudged_example(test: TestTable, grader: Grader, play: Play) -> str | None:
     """The first example that the judge gets wrong or cannot judge, with the judge's reason.
 
     A judge may rightly pass a failing example that another check fails, so there it is the whole grade that counts.
     """
-    for kind, number, transcript in _played(test):
+    for kind, number, transcript in _played(test, play):
         grade = grader.grade(test, transcript)
         judged = [verdict for verdict in grade.checks if verdict.judge]
         wrong = [v for v in judged if v.passed is None or (kind == "pass" and not v.passed)]
@@ -81,7 +84,7 @@ def misjudged_example(test: TestTable, grader: Grader) -> str | None:
     return None
 
 
-def _played(test: TestTable) -> Iterator[tuple[str, int, list[Message]]]:
+def _played(test: TestTable, play: Play) -> Iterator[tuple[str, int, list[Message]]]:
     for kind, number, example in labelled_examples(test):
         try:
             yield kind, number, play(test, example)

@@ -313,3 +313,16 @@ def test_the_time_limit_covers_the_judge(project, server, court):
     project.run("bench", "-p", "a", "--max-minutes", "0.05", status=1)
     assert not project.stored("regrade")
     assert not server.resident
+
+
+def test_an_example_whose_command_prints_something_new_each_time_still_proves_the_judge(
+    project, server, court, bubblewrap
+):
+    project.write("suites/work/notes.txt", "Hello.")
+    script = '[{tool = "run", arguments = {command = "date +%%N"}}, "%s"]'
+    court(
+        suite(examples=f'workspace = "work"\nexamples = {{pass = [{script % "Sorry."}], fail = [{script % "No."}]}}\n')
+    )
+    assert project.json("check", "--judge", "--suite", "quiz")["problems"] == []
+    server.judge = lambda answer: ruling("pass")
+    assert "fail example 1" in project.run("bench", "-p", "a", status=1).stderr
