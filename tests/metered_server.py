@@ -1,8 +1,12 @@
-"""A model with known rates, a prefix cache and a memory limit, behind `ModelServer`."""
+"""A model with known rates, a prefix cache and a memory limit, behind `ModelServer`.
+
+`python -m tests.metered_server READS WRITES` prints its address, and serves until it is killed.
+"""
 
 import json
 import os
 import re
+import sys
 import time
 
 from tests.servers import ModelServer, Raw, complaint
@@ -85,3 +89,9 @@ _PROTOCOLS = {
         "data: {}\n\n",
     ),
 }
+
+
+if __name__ == "__main__":
+    server = MeteredServer(*map(float, sys.argv[1:]))
+    print(server.url, flush=True)
+    server.serve_forever()
