@@ -19,8 +19,10 @@ from typing import Any
 
 import httpx
 
+from merlin_site.providers.address import server_id
 from merlin_site.results.archive import Archive
 from merlin_site.results.records import SpeedSample
+from merlin_site.runner.pacing import turn_on
 
 ROOT = Path(__file__).parent.parent
 READS, WRITES = 1000, 25
@@ -139,7 +141,7 @@ def llama_benchy(program: str, tokenizer: str, url: str, model: str, tokens: int
 
 
 def real(ollama: str, model: str, benchy: str | None, tokenizer: str) -> None:
-    with Relay(ollama) as relay:
+    with turn_on(server_id(ollama), threading.Event()), Relay(ollama) as relay:
         threading.Thread(target=relay.serve_forever, daemon=True).start()
         for protocol in ("ollama", "openai"):
             samples = speed(protocol, relay.url, model, str(CONTEXT))

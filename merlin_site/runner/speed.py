@@ -145,7 +145,9 @@ def _fill(config: Config, plan: Plan, name: str, connections: Connections, deadl
     client = connections.clients[name]
     job = SpeedJob(name, client, plan.run, this_tool(config.root))
     with turn_on(f"{name} in {plan.run}" if client.facts.hosted else client.place, threading.Event()):
-        left = _left(config, plan, name)  # Another merlin may have worked on it while this one waited.
+        # Another merlin may have worked on it while this one waited.
+        if not is_in_time() or not (left := _left(config, plan, name)):
+            return
         if client.facts.warning:
             note(f"{name}: {client.facts.warning}")
         finished = False
