@@ -165,6 +165,7 @@ class Role(Table, frozen=True, kw_only=True):
     needs: tuple[Literal["tools"], ...] = ()
     margin_points: Annotated[float, Meta(gt=0, le=100)] = MARGIN_POINTS
     tolerate_points: Annotated[float, Meta(ge=0, le=100)] | None = None
+    context_tokens: Annotated[int, Meta(ge=1, le=100_000_000)] | None = None
 
 
 class Gate(Table, frozen=True, kw_only=True):

@@ -55,6 +55,8 @@ class Model(Struct, frozen=True, kw_only=True):
     """Whether it can call tools, if its server says."""
     longest_context: Count | None = None
     """The most tokens that it can hold, if its server says."""
+    bytes_at: tuple[tuple[Count, Count | None], ...] = ()
+    """Each context that a role needs, with all the memory that the model then takes, or null if it cannot hold it."""
 
     def is_like(self, other: "Model") -> bool:
         same_name = self.name == other.name or not (self.confirmed and other.confirmed)
@@ -392,6 +394,7 @@ class PlannedRole(Struct, frozen=True, kw_only=True):
     needs: tuple[str, ...] = ()
     margin_points: Annotated[float, Meta(gt=0, le=100)] = MARGIN_POINTS
     tolerate_points: Annotated[float, Meta(ge=0, le=100)] | None = None
+    context_tokens: Count | None = None
 
     @classmethod
     def of(cls, role: Role) -> "PlannedRole":

@@ -38,6 +38,7 @@ from merlin_site.runner.trial_planning import (
     tests_by_key,
     trial_plan,
 )
+from merlin_site.runner.weighing import weigh_at
 from merlin_site.scores.history import History
 from merlin_site.scores.limits import broken_by_model
 from merlin_site.scores.trials import Scorer, Trial, answer_key, trial_answers, trials_of
@@ -83,8 +84,8 @@ def _start(config: Config, challenger: str, seats: Seats, request: TrialRequest,
     client = _reached(connections, challenger, providers[challenger])
     card = _Card(connections)
     try:
-        if any(c.terms.max_vram_gb and _may_fit(c, client) for c in contests):
-            card.weigh(challenger)
+        if limited := [c.terms for c in contests if c.terms.max_vram_gb and _may_fit(c, client)]:
+            card.weigh(challenger, sorted({terms.context_tokens for terms in limited if terms.context_tokens}))
         fitting = [contest.terms.provider for contest in contests if _may_fit(contest, client, weighed=True)]
         connections.open({name: providers[name] for name in fitting})
         if len(fitting) == len(contests) and connections.unavailable.keys() >= set(fitting):
@@ -204,14 +205,17 @@ class _Card:
                 self.clear(wait=True)
             self._holder = client
 
-    def weigh(self, name: str) -> None:
-        """Loads the model, so that its connection knows how much memory it takes."""
+    def weigh(self, name: str, contexts: list[int]) -> None:
+        """Loads the model, so that its connection knows how much memory it takes, as usual and with `contexts`."""
         client, stop = self._clients[name], threading.Event()
         if not client.facts.hosted:
             with turn_on(client.place, stop):
                 self.make_room(name)
                 try:
-                    load_model(client, Pacer(client.provider, stop))
+                    pacer = Pacer(client.provider, stop)
+                    for context in contexts:
+                        weigh_at(name, client, pacer, context)
+                    load_model(client, pacer)
                 except RequestError as error:
                     raise RunError(f"{name} cannot be tried: the model did not load: {error}") from error
 

@@ -26,7 +26,7 @@ from merlin_site.scores.regression import Regression, find_regression
 from merlin_site.scores.role_trials import role_trials
 from merlin_site.scores.roster import Advice, advise
 from merlin_site.scores.setups import by_file, distinct_setups
-from merlin_site.scores.speed import Curve, curves
+from merlin_site.scores.speed import Curve, curves, weighed
 from merlin_site.scores.trials import Trial, stored_trials
 from merlin_site.suites.catalog import load_suites, suite_paths, unknown_suite
 from merlin_site.suites.records import Suite
@@ -125,7 +125,11 @@ class History(AnswerLog):
                     raise UserError(f"{FILE}: [merlin.roster.{name}]: {unknown_suite(self.config, suite)}")
         roles = {name: role for name, role in self.config.roster.items() if role.provider not in self.hidden}
         trials = role_trials(self, self.config, self.outlines)
-        return advise(roles, self.pools(), self.outlines, self.config.providers, trials)
+        pools = self.pools()
+        if any(role.context_tokens for role in roles.values()):
+            samples = self.archive.speed_samples(self.entries)
+            pools = {name: weighed(pool, samples) for name, pool in pools.items()}
+        return advise(roles, pools, self.outlines, self.config.providers, trials)
 
     def trials(self) -> list[Trial]:
         """Oldest first, with one for each role of a `merlin trial`."""

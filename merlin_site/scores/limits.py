@@ -25,15 +25,25 @@ def broken_by_model(terms: Terms, model: Model, *, hosted: bool = False) -> str 
     if "tools" in terms.needs and model.tools is False:
         return _NO_TOOLS
     # Where a server does not say what it has loaded, the model's file is the least that it can take.
-    size = None if hosted else loaded_bytes(model) or model.size_bytes
+    size, at = None if hosted else loaded_bytes(model) or model.size_bytes, ""
+    if context := terms.context_tokens:
+        needed = units.context(context)
+        if model.longest_context and model.longest_context < context:
+            return f"holds at most {units.context(model.longest_context)} of context, and the role needs {needed}"
+        if context in (weights := dict(model.bytes_at)):
+            size, at = weights[context], f" at {needed} of context"
+            if size is None:
+                return f"cannot be held in memory at {needed} of context, which the role needs"
     if terms.max_vram_gb and size and size > terms.max_vram_gb * 1e9:
-        return f"takes {units.size(size)} of VRAM, and max_vram_gb is {terms.max_vram_gb:g}"
+        return f"takes {units.size(size)} of VRAM{at}, and max_vram_gb is {terms.max_vram_gb:g}"
     return None
 
 
 def broken_by_answer(terms: Terms, seen: Observation) -> str | None:
     if "tools" in terms.needs and seen.row.status == "unsupported":
         return _NO_TOOLS
+    if terms.context_tokens:  # The answer came with the usual context, and the plan has the memory at the role's.
+        return None
     return broken_by_model(terms, seen.result.model, hosted=is_hosted(seen))
 
 

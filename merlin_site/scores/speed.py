@@ -6,10 +6,12 @@ from datetime import datetime
 from statistics import median
 
 from msgspec import Struct
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict, astuple, replace
 
 from merlin_site import units
 from merlin_site.results.records import Machine, Model, SpeedSample, SpeedStatus
+from merlin_site.scores.limits import loaded_bytes
+from merlin_site.scores.pooling import Pool
 from merlin_site.scores.setups import Change, SetUp, changes_text
 
 FALL = 0.1
@@ -61,6 +63,10 @@ class SizeFigure(Struct, frozen=True, kw_only=True):
     @property
     def recall_text(self) -> str:
         return f"{self.recalled}/{self.codes}" if self.codes else units.UNKNOWN
+
+    @property
+    def spills(self) -> bool:
+        return bool(self.vram_bytes and self.spill_bytes)
 
     @property
     def fits(self) -> bool:
@@ -153,6 +159,18 @@ def curves(samples: Sequence[SpeedSample], run: str | None = None) -> list[Curve
         if own := evidence if run is None else [sample for sample in every if sample.run == run]:
             found.append(_curve(own, evidence))
     return found
+
+
+def weighed(pool: Pool, samples: Iterable[SpeedSample]) -> Pool:
+    """The pool, with its model's memory at each size that `merlin speed` has measured on the same set-up."""
+    newest = pool.newest
+    weights = {
+        sample.context_tokens: size
+        for sample in samples
+        if sample.provider == pool.provider and sample.status == "measured" and (size := loaded_bytes(sample.model))
+        if SetUp.of(sample).is_like(SetUp.of(newest))
+    }
+    return replace(pool, newest=replace(newest, model=replace(newest.model, bytes_at=tuple(weights.items()))))
 
 
 def _curve(own: list[SpeedSample], evidence: list[SpeedSample]) -> Curve:

@@ -9,6 +9,7 @@ import pytest
 from tests.metered_server import GB, MeteredServer
 from tests.quizzes import PROTOCOLS, lay_out
 from tests.servers import Raw, Say, complaint
+from tests.sums import adder, lay_out_trial
 
 
 @pytest.fixture
@@ -19,6 +20,10 @@ def server():
 
 def speed(project, sizes, *flags, repeat=1, **options):
     return project.json("speed", "--context", sizes, "--repeat", repeat, *flags, **options)
+
+
+def trained_for(tokens):
+    return Raw(json.dumps({"model_info": {"general.architecture": "llama", "llama.context_length": tokens}}).encode())
 
 
 def column(lines, key):
@@ -61,8 +66,7 @@ def test_the_model_is_loaded_with_each_size_and_the_largest_in_vram_is_named(pro
 @pytest.mark.parametrize("limit", ["memory", "longest", "cuts", "stated"])
 def test_a_size_that_cannot_be_held_is_reported_and_the_others_run(project, server, limit):
     if limit == "stated":
-        shown = {"model_info": {"general.architecture": "llama", "llama.context_length": 4096}}
-        server.pages["/api/show"] = Raw(json.dumps(shown).encode())
+        server.pages["/api/show"] = trained_for(4096)
     elif limit == "memory":
         server.memory = 5 * GB
     else:
@@ -164,3 +168,32 @@ def test_a_size_that_makes_no_sense_is_refused(project, server, size):
     lay_out(project, server.provider())
     assert f'--context: "{size}"' in project.run("speed", f"--context=2k,{size}", status=2).stderr
     assert not server.events
+
+
+@pytest.mark.parametrize(
+    ("role", "reason"),
+    [
+        ("max_vram_gb = 7\ncontext_tokens = 32768", "12.0 GB of VRAM at 32k"),
+        ("max_vram_gb = 7\ncontext_tokens = 65536", "cannot be held in memory at 64k"),
+        ("context_tokens = 262144", "at most 128k"),
+        ("max_vram_gb = 5\ncontext_tokens = 2048", None),
+    ],
+)
+def test_a_trial_checks_a_roles_limit_at_its_context(project, server, role, reason):
+    """With its usual 8k the model takes 6 GB."""
+    lay_out_trial(project, server, adder(old=0, new=1), role=role)
+    server.memory, server.pages["/api/show"] = 16 * GB, trained_for(131_072)
+    (trial,) = project.json("trial", "new")
+    assert trial["verdict"] == ("unfit" if reason else "swap")
+    assert reason in trial["reason"] if reason else {chat.body["options"]["num_ctx"] for chat in server.chats} == {8192}
+    assert not server.resident
+
+
+def test_the_roster_goes_by_the_memory_that_speed_measured(project, server):
+    metered = server.answer
+    lay_out_trial(project, server, adder(old=0, new=1), role="max_vram_gb = 7\ncontext_tokens = 16384")
+    project.run("bench", "-p", "old,new")
+    assert "8.0 GB" not in project.run("roster").stdout
+    server.answer = metered
+    speed(project, "16k", "-p", "new")
+    assert "8.0 GB of VRAM at 16k" in project.run("roster").stdout
