@@ -28,7 +28,7 @@ Positive = Annotated[float, Meta(gt=0, le=1e12)]
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
-ProviderType = Literal["ollama", "openai", "anthropic", "embedded"]
+ProviderType = Literal["ollama", "openai", "anthropic", "embedded", "command"]
 """Each is the name of a module in `merlin_site.providers`."""
 OLLAMA_TYPES: tuple[ProviderType, ...] = ("ollama", "embedded")
 """Those that Ollama serves. It is told a context size, and says where a model sits in memory."""
@@ -121,9 +121,12 @@ class Provider(Table, frozen=True, kw_only=True):
     suites: tuple[str, ...] | None = None
     size_gb: Positive | None = None
     baseline: Text | None = None
+    command: tuple[str, ...] = ()
+    """For the type "command": the program and its arguments."""
     tier: Any = None  # Another tool's key.
 
     def __post_init__(self) -> None:
+        self._check_command()
         # Neither value is quoted back: either may hold a key.
         if self.base_url is not None and not _is_address(self.base_url):
             raise ValueError('"base_url" must look like "http://host:port/path", with no password or query in it')
@@ -138,6 +141,17 @@ class Provider(Table, frozen=True, kw_only=True):
             json.dumps(self.options, allow_nan=False)
         except (TypeError, ValueError):
             raise ValueError('"options" holds a date, inf or nan, which JSON cannot carry; put it in quotes') from None
+
+    def _check_command(self) -> None:
+        if self.type != "command":
+            if self.command:
+                raise ValueError('"command" is only for a provider with type = "command"; remove it')
+            return
+        if not self.command or any("\0" in word for word in self.command):
+            raise ValueError('"command" is missing or holds a NUL; write it like ["my-agent", "--yes"]')
+        for key in ("base_url", "chat_path", "options", "thinking_tokens", "input_cost_per_mtok"):
+            if getattr(self, key):
+                raise ValueError(f'"{key}" has no effect on a command; remove it, and configure the agent itself')
 
     @property
     def prices(self) -> Prices:

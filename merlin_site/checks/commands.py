@@ -130,9 +130,10 @@ class Command(BaseCheck, frozen=True, kw_only=True, tag="command"):
             return outcome.detail
         if fault := answer.sandbox.toolchain_fault(self.programs):
             return fault
-        for name in re.findall(
-            rf"(?m)^{SHELL_NAME}: (?:line )?\d+: (\w[\w.+-]*): (?:command )?not found$", outcome.output
-        ):
+        if "pytest" in self._words and ": No module named pytest\n" in outcome.output:
+            return 'its Python has no pytest; run pytest itself, and name it in the check\'s "toolchains"'
+        not_found = rf"(?m)^{SHELL_NAME}: (?:line )?\d+: (\w[\w.+-]*): (?:command )?not found$"
+        for name in re.findall(not_found, outcome.output):
             if name in self._words:
                 return f'the sandbox has no {name}; install it, and name it in the check\'s "toolchains"'
         return None

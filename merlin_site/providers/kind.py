@@ -64,6 +64,9 @@ class Reply(Struct, frozen=True, kw_only=True):
 class Connection(ABC):
     """A provider, ready to be asked. `model` and `settings` are kept up to date with what its replies reveal."""
 
+    has_own_tools = False
+    """It is a whole agent: it works on a request's `workspace` itself, takes no tools and shows no calls."""
+
     def __init__(self, provider: Provider, facts: Facts, *, place: str, is_here: bool) -> None:
         self.provider, self.facts, self.model = provider, facts, replace(facts.model, tools=facts.tools)
         self.settings = kind_of(provider).settings(provider, facts)

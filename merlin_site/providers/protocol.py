@@ -14,6 +14,7 @@ from merlin_site.messages import Message, ToolCall
 from merlin_site.providers.faults import RequestError, complaint_in
 from merlin_site.results.records import Settings
 from merlin_site.suites.records import Format, Tool
+from merlin_site.suites.workspace import Workspace
 
 MAX_REPLY_CHARS = 1_000_000
 _MAX_NESTING = 100
@@ -43,6 +44,8 @@ class Request(Struct, frozen=True, kw_only=True):
     """Asks for structured output: "json", or a JSON Schema."""
     context_tokens: int | None = None
     """The context that the test needs, without the model's thinking."""
+    workspace: Workspace | None = None
+    """For a provider that has its own tools to work on."""
 
     def seed(self, settings: Settings) -> int | None:
         """Each repeat has its own, or a server that honours seeds would give the same sample every time."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from merlin_site.checks.running import Sandbox
 from merlin_site.messages import Message
-from merlin_site.providers.faults import ContextFullError, RequestError, TransientError, UnavailableError
+from merlin_site.providers.faults import ContextFullError, NoToolsError, RequestError, TransientError, UnavailableError
 from merlin_site.providers.kind import Connection, Reply
 from merlin_site.providers.prompt_cache import is_mostly_cached
 from merlin_site.providers.protocol import Request
@@ -18,7 +18,7 @@ from merlin_site.runner.pacing import Pacer
 from merlin_site.suites.dialogue import converse
 from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Test
-from merlin_site.suites.workspace import CannotRunError, Workspace
+from merlin_site.suites.workspace import CannotRunError, Workspace, needs_visible_calls
 from merlin_site.units import total
 
 # A server may leave a few markup tokens out of its count of a reply that reached its limit.
@@ -50,6 +50,8 @@ class Conversation:
         """The row, `ungraded` if the replies were complete. Raises UnavailableError and StoppedError."""
         transcript: list[Message] = []
         try:
+            if self._client.has_own_tools and needs_visible_calls(self._test):
+                raise NoToolsError("the test offers tools or checks their calls, and an agent uses only its own")
             converse(self._test, functools.partial(self._ask, repeat), transcript, workspace=self._workspace)
         except UnavailableError:
             raise
@@ -94,6 +96,7 @@ class Conversation:
             repeat=repeat,
             format=self._test.format,
             context_tokens=self._test.context_tokens,
+            workspace=self._workspace,
         )
 
     def _retried(self, request: Request) -> tuple[Reply, float | None]:

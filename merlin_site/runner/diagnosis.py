@@ -84,6 +84,8 @@ def _provider(config: Config, name: str, provider: Provider, *, needed: bool) ->
             facts, model = client.facts, client.model
     except UnavailableError as error:
         return Finding(name, "not ready" if needed else "optional", str(error))
+    if client.has_own_tools:
+        return Finding(name, "ready", f"{model.name}: {client.place} is installed, and was not started")
     if not facts.server:
         return Finding(name, "ready", f"{model.name} at {client.place}; the first request will try its name and key")
     traits = [model.name, model.quantisation, units.size(model.size_bytes) if model.size_bytes else None]

@@ -26,6 +26,7 @@ ENVIRONMENT = {
 }
 
 _PROGRAMS = "/toolchains"
+_USUAL = (*toolchains.TRIALS, "rustdoc")
 # Not all of /usr, since /usr/src and /usr/local/etc hold people's projects and settings.
 _SYSTEM = (
     *(f"{top}/{part}" for top in ("", "/usr", "/usr/local") for part in ("bin", "sbin", "lib", "lib32", "lib64")),
@@ -77,7 +78,7 @@ def environment() -> dict[str, str]:
 
 
 def _read_only(programs: Iterable[str]) -> Iterator[str]:
-    found = {name: chain for name in (*toolchains.TRIALS, "rustdoc", *programs) if (chain := toolchains.find(name))}
+    found = {name: chain for name in (*_USUAL, *programs) if (chain := toolchains.find(name))}
     visible: list[Path] = []
     for path in (*map(Path, _SYSTEM), *sorted({path for chain in found.values() for path in chain.needs})):
         if path.exists() and not any(map(path.is_relative_to, visible)):
@@ -86,8 +87,13 @@ def _read_only(programs: Iterable[str]) -> Iterator[str]:
     for name, chain in found.items():
         yield from ("--dir", _PROGRAMS, "--symlink", str(chain.program), f"{_PROGRAMS}/{name}")
     # An installed merlin holds the built-in suites, with their hidden files.
-    if any(map((package := Path(__file__).resolve().parents[1]).is_relative_to, visible)):
-        yield from ("--tmpfs", str(package), "--remount-ro", str(package))
+    merlin = Path(__file__).resolve().parents[1]
+    # Python's packages differ from one machine to the next, so they show only as part of a toolchain that was named.
+    packages = toolchains.python_packages()
+    is_named = any(packages.is_relative_to(path) for name in found.keys() - _USUAL for path in found[name].needs)
+    for path in (merlin,) if is_named else (merlin, packages):
+        if path.exists() and any(map(path.is_relative_to, visible)):
+            yield from ("--tmpfs", str(path), "--remount-ro", str(path))
 
 
 @functools.cache

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +42,10 @@ def find(name: str) -> Toolchain | None:
     program = Path(found).resolve()
     if name == "node" and not program.is_relative_to("/usr"):  # A version manager's stand-in, perhaps.
         program = Path(_ask("node", "-p", "process.execPath") or program)
-    return Toolchain(program, (_installation(program),))
+    folder = _installation(program)
+    if (folder / "pyvenv.cfg").exists():  # A virtual environment links to a Python that lies elsewhere.
+        return Toolchain(program, (folder, _installation((folder / "bin/python").resolve())))
+    return Toolchain(program, (folder,))
 
 
 def _python() -> Toolchain:
@@ -51,11 +55,15 @@ def _python() -> Toolchain:
     return Toolchain(program, (program, *(Path(prefix, sys.platlibdir) for prefix in sorted(prefixes))))
 
 
+def python_packages() -> Path:
+    return Path(sysconfig.get_path("purelib", "posix_prefix", {"base": os.path.realpath(sys.base_prefix)}))
+
+
 def _installation(program: Path) -> Path:
     """The folder above the program's `bin`. Where that may hold the user's own files, it is only the program."""
     folder, home = program.parent.parent, Path.home().resolve()
     is_shared = home.is_relative_to(folder) or folder in map(Path, ("/usr", "/usr/local", "/opt", "/tmp"))
-    is_settings = folder.name.startswith(".")  # Such as ~/.local and ~/.cargo.
+    is_settings = folder.name.startswith(".") and not (folder / "pyvenv.cfg").exists()  # Such as ~/.local.
     is_project = any(os.path.lexists(folder / sign) for sign in _SIGNS_OF_A_PROJECT)
     return program if program.parent.name != "bin" or is_shared or is_settings or is_project else folder
 

@@ -15,6 +15,7 @@ from merlin_site.messages import Message
 from merlin_site.suites.examples import Play, ScriptError, disagreement, labelled_examples
 from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import Example, Suite, Test, TestTable
+from merlin_site.suites.workspace import CannotRunError
 
 Docket = Sequence[tuple[Test, Sequence[Case]]]
 """Tests, each with the cases that its judges are to decide."""
@@ -88,7 +89,7 @@ def _played(test: TestTable, play: Play) -> Iterator[tuple[str, int, list[Messag
     for kind, number, example in labelled_examples(test):
         try:
             yield kind, number, play(test, example)
-        except ScriptError:
+        except (ScriptError, CannotRunError):
             continue  # It is no reply to judge, and `merlin check` names it.
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from merlin_site.changes import WorkspaceChange
+from merlin_site.checks.calls import NoOtherCalls, ToolCheck
 from merlin_site.checks.commands import Command
 from merlin_site.checks.running import MAX_COMMAND_CHARS, Sandbox
 from merlin_site.checks.verdict import without_middle
@@ -33,6 +34,12 @@ TOOLS = (
     _tool("run", "Run a shell command in the project's folder.", "command"),
 )
 """As a suite would write them. They are part of the question, so a change here changes every such test's hashes."""
+
+
+def needs_visible_calls(test: TestTable) -> bool:
+    """Whether it has tools besides a workspace's, or checks the calls. An agent with its own tools cannot take it."""
+    has_others = len(test.tools) > (len(TOOLS) if test.workspace else 0)
+    return has_others or any(isinstance(check, ToolCheck | NoOtherCalls) for check in test.all_checks)
 
 
 class CannotRunError(Exception):

@@ -2,10 +2,10 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 
-from merlin_site.sandbox import commands
 from tests.checks.judged import fenced, verdict
 from tests.quizzes import lay_out
 
@@ -97,7 +97,6 @@ def path_without(tmp_path):
                 os.symlink(found, tmp_path / "bin" / name)
         return {"PATH": str(tmp_path / "bin")}
 
-    assert commands.unavailable_reason() is None
     return path
 
 
@@ -134,3 +133,13 @@ def test_unsafe_exec_runs_a_command_unconfined_only_where_it_must(project, serve
     assert "unconfined" in project.run("bench", "--unsafe-exec", env=path_without("bwrap")).stderr
     assert marker.exists()
     assert [row["status"] for row in project.rows()] == ["pass", "pass"]
+
+
+@pytest.mark.slow
+def test_pythons_packages_come_only_with_a_toolchain_that_is_named(monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
+    keys = {"answer_file": "test_a.py", "pattern": "1 passed"}
+    assert verdict("def test_a(): pass", "command", run="pytest", toolchains=["pytest"], **keys).passed
+    assert verdict("def test_a(): pass", "command", run="python -Sm pytest", **keys).passed is None
+    packages = "import glob, sysconfig; print(glob.glob(sysconfig.get_path('purelib', 'posix_prefix') + '/*'))"
+    assert verdict(packages, "command", answer_file="a.py", run="python a.py").extracted == "[]\n"
