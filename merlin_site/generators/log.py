@@ -16,29 +16,41 @@ class _Request(NamedTuple):
     version: str
 
 
+class _Log(NamedTuple):
+    lines: list[str]
+    requests: list[_Request]
+    deployed: dict[str, list[str]]
+    """Each service's versions that were not rolled back, oldest first."""
+
+
 def make(rng: Random, level: int) -> Row:
     while True:
-        lines, requests = _log(rng, level)
-        question, candidates = _question(rng, level, requests)
+        log = _log(rng, level)
+        question, candidates = _question(rng, level, log)
         if len(candidates) < 2:
             continue
-        orders = {
-            "first": candidates,
-            "last": candidates[::-1],
-            "slowest": sorted(candidates, key=lambda request: -request.ms),
-            "quickest": sorted(candidates, key=lambda request: request.ms),
-        }
+        orders = _orders(candidates)
         which = rng.choice(list(orders))
-        return {
-            "log": "\n".join(lines),
-            "question": f"What is the id of the {which} {question}?",
-            "answer": orders[which][0].id,
-            "wrong": orders[which][1].id,
-        }
+        if orders[which][0] != _orders(log.requests)[which][0]:  # Otherwise the question's condition would not matter.
+            return {
+                "log": "\n".join(log.lines),
+                "question": f"What is the id of the {which} {question}?",
+                "answer": orders[which][0].id,
+                "wrong": orders[which][1].id,
+            }
 
 
-def _log(rng: Random, level: int) -> tuple[list[str], list[_Request]]:
-    count = by_level(level, 12, 24, 45, 80)
+def _orders(requests: list[_Request]) -> dict[str, list[_Request]]:
+    return {
+        "first": requests,
+        "last": requests[::-1],
+        "slowest": sorted(requests, key=lambda request: -request.ms),
+        "quickest": sorted(requests, key=lambda request: request.ms),
+    }
+
+
+def _log(rng: Random, level: int) -> _Log:
+    count = by_level(level, 14, 24, 45, 80)
     services = rng.sample(SERVICES, by_level(level, 4, 4, 3, 3))
     users = [name.lower() for name in rng.sample(PEOPLE, 4)]
     deployed = {service: ["v1"] for service in services}
@@ -60,11 +72,12 @@ def _log(rng: Random, level: int) -> tuple[list[str], list[_Request]]:
             user, status = rng.choice(users), rng.choice([200, 200, 200, 404, 500, 503])
             requests.append(_Request(len(lines), service, f"r{number}", user, status, ms, deployed[service][-1]))
             lines.append(f"{start} id=r{number} user={user} status={status} {ms}ms")
-    return lines, requests
+    return _Log(lines, requests, deployed)
 
 
-def _question(rng: Random, level: int, requests: list[_Request]) -> tuple[str, list[_Request]]:
+def _question(rng: Random, level: int, log: _Log) -> tuple[str, list[_Request]]:
     """Words for some of the requests, and those requests."""
+    requests = log.requests
     one = rng.choice(requests)
     of_service = [request for request in requests if request.service == one.service]
     of_user = [request for request in requests if request.user == one.user]
@@ -85,4 +98,13 @@ def _question(rng: Random, level: int, requests: list[_Request]) -> tuple[str, l
         failed = f"request with a status other than 200 that the user of {one.id} made after {one.id}"
         return rng.choice([(served, same_version), (failed, later)])
     rule = "given that a rollback brings back the version that the service had before the one named"
-    return f"{served}, {rule}", same_version
+    live = [request for request in of_service if request.version == log.deployed[one.service][-1]]
+    undone = [request for request in of_user if request.version not in log.deployed[request.service]]
+    question, candidates = rng.choice(
+        [
+            (served, same_version),
+            (f"request to {one.service} that was served by the version that it runs at the end of the log", live),
+            (f"request by {one.user} that was served by a version that was later rolled back", undone),
+        ]
+    )
+    return f"{question}, {rule}", candidates

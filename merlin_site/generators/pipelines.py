@@ -18,7 +18,7 @@ class Pipeline(NamedTuple):
     takes: str
     steps: list[Step]
     inputs: list[list[Any]]
-    """Between them, these show every step's slip."""
+    """Between them, these show every step's slip, and any step that is left out."""
 
     @property
     def specification(self) -> str:
@@ -52,7 +52,9 @@ def compose(rng: Random, length: int) -> Pipeline:
         pipeline = Pipeline(name, takes, steps, inputs)
         outputs = pipeline.outputs()
         if len({repr(output) for output in outputs}) > 4 and all(pipeline.outputs([s]) != outputs for s in steps):
-            return pipeline
+            shorter = (pipeline._replace(steps=[s for s in steps if s != step]) for step in steps[:-1])
+            if all(other.outputs() != outputs for other in shorter):
+                return pipeline
 
 
 _Domain = tuple[str, str, list[Step], list[Step], Callable[[], Any]]

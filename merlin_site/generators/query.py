@@ -33,16 +33,34 @@ def make(rng: Random, level: int) -> Row:
             f"{d.owner}s(id INTEGER, name TEXT, {d.trait} TEXT)",
         ]
         question, query, careless = rng.choice(_questions(rng, d)[by_level(level, 0, 1, 2, 3)])
+        sloppy = [careless]
+        if level > 1 and rng.random() < 0.75:
+            words, kept = _scope(rng, d)
+            question = f"Treat {words} as if they did not exist. {question}"
+            within = f"WITH {d.event}s AS (SELECT * FROM main.{d.event}s WHERE {kept}) "
+            query, sloppy = within + query, [within + careless, query]
         scripts = [_script(rng, d, tables) for _ in range(3)]
         wanted = [_rows(script, query) for script in scripts]
-        if all(wanted) and wanted != [_rows(script, careless) for script in scripts]:
+        if all(wanted) and all(wanted != [_rows(script, wrong) for script in scripts] for wrong in sloppy):
             return {
                 "schema": "\n".join(tables[:level]),
                 "question": question,
                 "databases": repr(list(zip(scripts, wanted, strict=True))),
                 "answer": query,
-                "wrong": careless,
+                "wrong": sloppy[0],
             }
+
+
+def _scope(rng: Random, d: _Domain) -> tuple[str, str]:
+    """Words for some rows that a question leaves out, and the condition that keeps the others."""
+    least, month, first = 10 * rng.randint(2, 4), rng.randint(2, 3), rng.randint(5, 12)
+    return rng.choice(
+        [
+            (f"{d.event}s with {d.amount} under {least}", f"{d.amount} >= {least}"),
+            (f"{d.event}s dated before 2026-0{month}-01", f"day >= '2026-0{month}-01'"),
+            (f"the test {d.event}s, whose ids are 1 to {first},", f"id > {first}"),
+        ]
+    )
 
 
 def _script(rng: Random, d: _Domain, tables: list[str]) -> str:

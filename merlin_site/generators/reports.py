@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from merlin_site.generators.material import PRODUCTS, Row, by_level
 
-_SOURCES = ("auditor", "scanner app", "night shift", "supplier")
+_SOURCES = ("auditor", "stock app", "night shift", "supplier")
 _PHRASES = ("counted {count} {product}s", "reports {count} {product}s in stock", "puts the {product}s at {count}")
 
 
@@ -55,7 +55,8 @@ def make(rng: Random, level: int) -> Row:
             if day > believed[product].day:
                 stock[product] += change
     asked = products[: rng.randint(1, 2)] if level == 1 else products
-    question = (
-        f"How many {' and '.join(f'{product}s' for product in asked)} are in stock{' in all' if asked[1:] else ''}?"
-    )
+    *others, last = (f"{product}s" for product in asked)
+    question = f"How many {last} are in stock?"
+    if others:
+        question = f"How many {', '.join(others)} and {last} are in stock, added together?"
     return {"reports": "\n".join(lines), "question": f"{rule} {question}", "answer": sum(stock[p] for p in asked)}

@@ -15,7 +15,8 @@ def make(rng: Random, level: int) -> Row:
         closes, length = opens + 60 * by_level(level, 5, 6, 8, 9), rng.choice([30, 45, 60])
         people = rng.sample(PEOPLE, by_level(level, 2, 3, 4, 5))
         busy = {name: _calendar(rng, opens, closes, by_level(level, 1, 2, 2, 3)) for name in people}
-        rules, lines = [], {name: f"{name} is busy {_written(spans)}." for name, spans in busy.items()}
+        rules = ["It may touch a booking but not overlap one."]
+        lines = {name: f"{name} is busy {_written(spans)}." for name, spans in busy.items()}
         if level > 2:
             name = people[0]
             busy[name] = [(start, end + _STEP) for start, end in busy[name]]
@@ -28,20 +29,19 @@ def make(rng: Random, level: int) -> Row:
             teams = [people[:-1], [*people[:-2], people[-1]]]
             rules.append(f"One of {people[-2]} and {people[-1]} is enough, if they stay for the whole meeting.")
         starts = list(range(opens, closes - length + 1, _STEP))
-        which = rng.choice(["earliest", "latest"]) if level > 1 else "earliest"
+        which, edge = rng.choice([("earliest", "start"), ("earliest", "end"), ("latest", "start")])
         if which == "latest":
             starts.reverse()
         free = [s for s in starts if any(all(_is_free(busy[name], s, s + length) for name in team) for team in teams)]
         if free and free[0] not in starts[:3]:
+            answer = free[0] + (length if edge == "end" else 0)
             hours_open = f"{_clock(opens)}-{_clock(closes)}"
             ask = f"Everyone must attend a {length}-minute meeting, held within {hours_open} office time."
             return {
                 "calendars": bulleted(lines.values()),
-                "question": " ".join(
-                    [ask, "It may touch a booking but not overlap one.", *rules, f"What is its {which} start?"]
-                ),
-                "answer": _spellings(free[0]),
-                "wrong": _clock(free[0] + _STEP),
+                "question": " ".join([ask, *rules, f"What is the {which} time at which it can {edge}?"]),
+                "answer": _spellings(answer),
+                "wrong": _clock(answer + _STEP),
             }
 
 

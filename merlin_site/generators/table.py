@@ -16,7 +16,7 @@ class _Sale(NamedTuple):
 
 def make(rng: Random, level: int) -> Row:
     sellers, products = rng.sample(PEOPLE, 3), rng.sample(PRODUCTS, 3)
-    months = rng.choice([["Jan", "Feb"], ["May", "Jun"], ["Sep", "Oct"]])
+    months = rng.choice([["Jan", "Feb"], ["Mar", "Apr"], ["Sep", "Oct"]])
     while True:
         sales = [
             _Sale(rng.choice(sellers), rng.choice(products), rng.choice(months), rng.randint(2, 40), rng.randint(3, 20))
@@ -57,15 +57,27 @@ def _questions(rng: Random, level: int, sales: list[_Sale], months: list[str]) -
     if level == 3:
         volume = {name: sum(sale.units for sale in group) for name, group in groups.items()}
         totals = sorted(volume.values(), reverse=True)
+        above = _revenue([s for s in sales if s.units * len(of_seller) > sum(sale.units for sale in of_seller)])
         return [
             (f"What was the revenue of the {column} with the most units sold?", _revenue(groups.get(_top(volume), []))),
             (f"By total units, how far is the top {column} ahead of the last?", totals[0] - totals[-1]),
+            (
+                f"Take the mean units of {one.seller}'s sales. What was the revenue from all sales with more units?",
+                above,
+            ),
         ]
     sign = {months[0]: -1, months[1]: 1}
     growth = {name: sum(sign[sale.month] * sale.units for sale in group) for name, group in groups.items()}
     grown = [sale for sale in groups.get(_top(growth), []) if sale.price >= least]
     rest = [sale for group in groups.values() for sale in sorted(group, key=lambda s: s.units * s.price)[:-2]]
+    lowest = {name: min(sale.price for sale in group) for name, group in groups.items()}
+    lost = sum(s.units * (s.price - lowest[getattr(s, column)]) for s in sales if s.month == one.month)
     return [
+        (
+            f"Suppose that every sale in {one.month} had been made at the lowest price that its {column} has anywhere "
+            "in the table. How much revenue would have been lost?",
+            lost,
+        ),
         (
             f"Take the {column} for which units in {months[1]} minus units in {months[0]} is highest. "
             f"What was its revenue from sales at a price of at least {least}?",
