@@ -22,6 +22,10 @@ _DOMAINS = (
     _Domain("agent", "team", ("red", "blue", "gold"), "call", "minutes", ("solved", "dropped", "passed")),
     _Domain("driver", "depot", ("north", "east", "south"), "trip", "km", ("done", "late", "cancelled")),
     _Domain("author", "desk", ("news", "sport", "arts"), "article", "views", ("live", "draft", "pulled")),
+    _Domain("tenant", "plan", ("free", "team", "pro"), "backup", "megabytes", ("stored", "failed", "expired")),
+    _Domain("supplier", "country", ("Chile", "Kenya", "Nepal"), "shipment", "kg", ("arrived", "lost", "held")),
+    _Domain("project", "language", ("go", "rust", "java"), "build", "seconds", ("green", "broken", "skipped")),
+    _Domain("employee", "office", ("Accra", "Perth", "Turin"), "expense", "dollars", ("approved", "denied", "new")),
 )
 
 
@@ -87,6 +91,7 @@ def _questions(rng: Random, d: _Domain) -> list[list[tuple[str, str, str]]]:
     """For each level, some questions, each with its query and the query of someone who missed one point."""
     status, other = rng.sample(d.statuses, 2)
     trait, limit, month, few = rng.choice(d.traits), 10 * rng.randint(4, 8), rng.randint(2, 5), rng.randint(2, 4)
+    measure, aggregate = rng.choice([("total", "SUM"), ("highest", "MAX"), ("lowest", "MIN")])
     events, amount, owner, key = f"{d.event}s", d.amount, d.owner, f"{d.owner}_id"
     joined = f"FROM {owner}s o JOIN {events} e ON e.{key} = o.id"
     left = f"FROM {owner}s o LEFT JOIN {events} e ON e.{key} = o.id"
@@ -116,10 +121,11 @@ def _questions(rng: Random, d: _Domain) -> list[list[tuple[str, str, str]]]:
                 "> ", ">= ",
             ),
             asked(
-                f"Give each status and its total {amount}, over the {events} before month {month} of 2026, "
+                f"Give each status and its {measure} {amount}, over the {events} before month {month} of 2026, "
                 "ordered by status.",
-                f"SELECT status, SUM({amount}) FROM {events} WHERE day < '2026-0{month}-01' GROUP BY 1 ORDER BY 1",
-                "SUM", "MAX",
+                f"SELECT status, {aggregate}({amount}) FROM {events} WHERE day < '2026-0{month}-01' "
+                "GROUP BY 1 ORDER BY 1",
+                f"0{month}-01", f"0{month + 1}-01",
             ),
         ],
         [

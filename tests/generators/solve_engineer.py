@@ -136,8 +136,9 @@ def _questions(events, names, traits):
     def total(some):
         return sum(event["amount"] for event in some)
 
-    def totals(some, key):
-        return [(name, total(group)) for name, group in groupby(sorted(some, key=key), key)]
+    def grouped(some, key, measure="total"):
+        fold = {"total": sum, "highest": max, "lowest": min}[measure]
+        return [(name, fold(e["amount"] for e in group)) for name, group in groupby(sorted(some, key=key), key)]
 
     def month(event):
         return int(event["day"].split("-")[1])
@@ -167,10 +168,10 @@ def _questions(events, names, traits):
         r".* more than (\d) \w+ whose status is not '(\w+)', lowest .*": lambda few, status: [
             o for o in names if sum(e["status"] != status for e in where(owner=o)) > few
         ],
-        r"Give each status and its total .* before month (\d) .*": lambda n: totals(
-            [e for e in events if month(e) < n], lambda e: e["status"]
+        r"Give each status and its (\w+) .* before month (\d) .*": lambda measure, n: grouped(
+            [e for e in events if month(e) < n], lambda e: e["status"], measure
         ),
-        r".* status '(\w+)', and their total .*": lambda status: totals(
+        r".* status '(\w+)', and their total .*": lambda status: grouped(
             where(status=status), lambda e: traits[e["owner"]]
         ),
         r"Give the name of each .* over (\d+), lowest .*": lambda n: [
