@@ -19,6 +19,7 @@ from merlin_site.files import shown
 from merlin_site.suites.records import MAX_SUITE_BYTES, MAX_TESTS, Levels, Rows, Table, TestCount, TestRow, Text
 
 DEFAULT_COUNT = 20
+LOAD_LIMIT_S = 60  # Importing a large library can be slow.
 ROW_LIMIT_S = 10
 _REPEATED_ROWS = 20
 _BUILT_IN = Path(__file__).parent.parent / "generators"
@@ -136,18 +137,22 @@ def _run(source: Generator, path: Path, numbers: list[int], hash_seed: str) -> l
     seeds = [(f"{source.seed}/{source.level_of(number)}/{number}", source.level_of(number)) for number in numbers]
     done = subprocess.run(
         [sys.executable, "-B", "-P", _HOST],
-        input=json.dumps([str(path), ROW_LIMIT_S, seeds]).encode(),
+        input=json.dumps([str(path), LOAD_LIMIT_S, ROW_LIMIT_S, seeds]).encode(),
         capture_output=True,
         cwd=path.parent,
         env=os.environ | {"PYTHONHASHSEED": hash_seed},
     )
-    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    loaded = done.stdout.startswith(b"\n")
+    lines = [json.loads(line) for line in done.stdout.splitlines() if line]
     rows = [line for line in lines if isinstance(line, dict)]
     if len(rows) == len(numbers):
         return rows
+    timed_out = b"Timeout (" in done.stderr  # These are the words of Python's faulthandler.
     if len(lines) > len(rows):
         problem = lines[-1]
-    elif b"Timeout (" in done.stderr:  # These are the words of Python's faulthandler.
+    elif timed_out and not loaded:
+        problem = f"took longer than the limit of {LOAD_LIMIT_S} s to load; look at the lines outside make"
+    elif timed_out:
         problem = f"took longer than the limit of {ROW_LIMIT_S} s for a row; look for a loop that never ends"
     else:
         problem = f"ended its process with status {done.returncode}; make it return a dict"

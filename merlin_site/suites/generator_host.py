@@ -1,7 +1,8 @@
 """Runs a generator, as a program of its own, so that one that hangs or crashes cannot take merlin with it.
 
-Standard input is a JSON list of the generator's path, the seconds allowed for a row, and each row's seed and level.
-Standard output gets one line of JSON for each row: the row itself, or a text that says what went wrong.
+Standard input is a JSON list of the generator's path, the seconds allowed for loading it and for a row, and each row's
+seed and level. Standard output gets an empty line once the generator is loaded, and then one line of JSON for each row:
+the row itself, or a text that says what went wrong.
 """
 
 import faulthandler
@@ -47,12 +48,13 @@ def _encoded(row: object) -> str:
     return line
 
 
-def _lines(path: str, limit_s: float, rows: list[tuple[str, int]]) -> Iterator[str]:
+def _lines(errors: int, path: str, load_limit_s: float, limit_s: float, rows: list[tuple[str, int]]) -> Iterator[str]:
     try:
-        faulthandler.dump_traceback_later(3 * limit_s, exit=True)  # Importing a large library can be slow.
+        faulthandler.dump_traceback_later(load_limit_s, file=errors, exit=True)
         make = _load(path)
+        yield ""
         for seed, level in rows:
-            faulthandler.dump_traceback_later(limit_s, exit=True)
+            faulthandler.dump_traceback_later(limit_s, file=errors, exit=True)
             yield _encoded(make(random.Random(seed), level))
     except _UnfitError as error:
         yield json.dumps(str(error))
@@ -63,10 +65,12 @@ def _lines(path: str, limit_s: float, rows: list[tuple[str, int]]) -> Iterator[s
 
 
 def main() -> None:
-    # What the generator prints must not pass for a row.
+    # What the generator prints must not pass for a row, and a program that it starts must not hold our pipes open.
+    errors = os.dup(2)
     with os.fdopen(os.dup(1), "w") as output, open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), 1)
-        for line in _lines(*json.load(sys.stdin)):
+        os.dup2(nowhere.fileno(), 2)
+        for line in _lines(errors, *json.load(sys.stdin)):
             print(line, file=output, flush=True)
 
 

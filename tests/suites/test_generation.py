@@ -143,11 +143,28 @@ def test_a_faulty_generator_is_named_before_any_model_is_called(project, server,
     assert server.events == []
 
 
-def test_a_generator_that_hangs_is_stopped(project, books, monkeypatch):
-    monkeypatch.setattr(generation, "ROW_LIMIT_S", 0.5)
-    project.write(GENERATOR, "def make(rng, level):\n    while True: pass")
-    with pytest.raises(UserError, match=r"row 1 .* limit of 0\.5 s"):
+@pytest.mark.parametrize(
+    ("limit", "source", "stage"),
+    [
+        ("ROW_LIMIT_S", "def make(rng, level):\n    while True: pass", "a row"),
+        ("LOAD_LIMIT_S", "while True: pass", "load"),
+    ],
+)
+def test_a_generator_that_hangs_is_stopped(project, books, monkeypatch, limit, source, stage):
+    monkeypatch.setattr(generation, limit, 0.5)
+    project.write(GENERATOR, source)
+    with pytest.raises(UserError, match=rf"row 1 .* limit of 0\.5 s \w+ {stage}"):
         load_suite(books, generate=True)
+
+
+def test_a_program_that_a_generator_leaves_running_is_not_waited_for(project, books):
+    """The program ends only once the file is gone, or after a minute."""
+    waiter = "for n in $(seq 600); do [ -e held ] || exit; sleep 0.1; done; rm held"
+    held = project.write("suites/generators/held", "")
+    project.write(GENERATOR, f"import os\nos.system('({waiter}) &')\n{LEDGER}")
+    load_suite(books, generate=True)
+    assert held.exists()
+    held.unlink()
 
 
 def test_what_a_generator_prints_is_no_row(project, books):
