@@ -1,4 +1,5 @@
 # Plans a run, publishes its kickoff, runs a job for each provider, regrades, and times the verify command.
+# Given a model, it holds a trial instead, and publishes that.
 name: Benchmark
 
 on:
@@ -9,6 +10,10 @@ on:
     paths: [fledge.toml, scripts/merlin, "**/suites/**", "!merlin_site/**", "!tests/**"]
   workflow_dispatch:
     inputs:
+      model:
+        description: A model to try against the roles' holders, such as qwen3:4b
+      roles:
+        description: The roles to try it for, comma-separated. Leave it empty for all.
       campaign:
         description: A campaign from fledge.toml. With every field empty, the run is the weekly one.
       gate:
@@ -29,9 +34,54 @@ on:
 permissions: {}
 
 jobs:
+  trial:
+    name: Trial
+    if: github.ref == 'refs/heads/main' && inputs.model # Only merged code reaches the GPU machine.
+    runs-on: ${{ vars.MERLIN_RUNNER || 'self-hosted' }}
+    timeout-minutes: 360
+    permissions:
+      contents: read
+    outputs:
+      run: ${{ steps.pack.outputs.run }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: main
+          persist-credentials: false
+      - name: Run
+        timeout-minutes: 345
+        run: exec scripts/merlin actions trial
+        env:
+          INPUTS: ${{ toJSON(inputs) }}
+      - id: pack
+        if: always()
+        run: scripts/merlin actions pack --trial "$RUNNER_TEMP/upload" >>"$GITHUB_OUTPUT"
+      - if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: trial
+          path: ${{ runner.temp }}/upload
+          if-no-files-found: ignore
+          overwrite: true
+
+  verdict:
+    name: Verdict
+    needs: trial
+    if: always() && needs.trial.outputs.run != '' # However the trial ends, its answers serve the next.
+    permissions:
+      contents: write # Pushes the trial.
+      pages: write # Deploys the site.
+      id-token: write # Proves to Pages where the deployment comes from.
+    uses: ./.github/workflows/record.yml
+    with:
+      artifact: trial
+      run: ${{ needs.trial.outputs.run }}
+    secrets:
+      RESULTS_DEPLOY_KEY: ${{ secrets.RESULTS_DEPLOY_KEY }}
+
   plan:
     name: Plan
-    if: github.ref == 'refs/heads/main' # Only merged code reaches the GPU machine.
+    if: github.ref == 'refs/heads/main' && !inputs.model
     runs-on: ${{ vars.MERLIN_RUNNER || 'self-hosted' }}
     permissions:
       contents: read

@@ -24,6 +24,8 @@ _OWN_SECRETS = ("RESULTS_DEPLOY_KEY", "GITHUB_TOKEN")
 class Form(Struct, frozen=True, kw_only=True):
     """The inputs of bench.yml."""
 
+    model: str = ""
+    roles: str = ""
     campaign: str = ""
     gate: bool = False
     providers: str = ""
@@ -42,7 +44,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
 def plan_run(config: Config, inputs: str) -> str | None:
     """The run that has work left, if any."""
-    if (form := _form(inputs)).speed.strip():
+    if (form := read_form(inputs)).speed.strip():
         return write_speed_plan(config, _speed_request(form)).run
     return write_plan(config, _request(inputs)).run
 
@@ -61,7 +63,7 @@ def plan_arguments(inputs: str) -> list[str]:
     return [f"{flag}={value}" for flag, value in values.items() if value] + [flag for flag in flags if flags[flag]]
 
 
-def _form(inputs: str) -> Form:
+def read_form(inputs: str) -> Form:
     """`inputs` are the workflow's, as JSON."""
     try:
         form = msgspec.json.decode(inputs or "null", type=Form | None, strict=False) or Form()
@@ -70,6 +72,8 @@ def _form(inputs: str) -> Form:
     minutes = form.max_minutes.strip()
     if minutes and not (re.fullmatch(r"[0-9]*\.?[0-9]+", minutes) and 0 < float(minutes) <= MAX_MINUTES):
         raise UserError(f'max_minutes: "{minutes}" does not fit in a job; give a number from 1 to {MAX_MINUTES}')
+    if form.roles.strip() and not form.model:
+        raise UserError("roles: they are for a trial; name the model to try as well")
     return form
 
 
@@ -81,7 +85,7 @@ def _speed_request(form: Form) -> SpeedRequest:
 
 
 def _request(inputs: str) -> Request:
-    form = _form(inputs)
+    form = read_form(inputs)
     providers, suites = split_names([form.providers]), split_names([form.suites])
     selectors = Selectors(campaign=form.campaign.strip() or None, providers=providers, suites=suites, gate=form.gate)
     is_blank = selectors == Selectors()

@@ -26,8 +26,7 @@ def pack(root: Path, run: str, upload: Path) -> int:
     if run:
         seal_abandoned(root, run)  # The benchmark may have been killed.
     archive = Archive(root)
-    committed = set(Git(root).run("ls-files", "-z").split("\0")) if archive.paths else set()
-    new = [path for path in archive.paths if path not in committed]
+    new = _uncommitted(archive)
     if run:
         paths = [path for path in new if path.startswith(f"{run}/")]
     else:
@@ -35,6 +34,17 @@ def pack(root: Path, run: str, upload: Path) -> int:
     for path in paths:
         write_atomically(upload / path, (root / path).read_bytes())
     return len(paths)
+
+
+def uncommitted_trial(root: Path) -> str | None:
+    """The newest such run in the archive in `root`."""
+    archive = Archive(root)
+    return max((entry.run for entry in archive.index(_uncommitted(archive)) if entry.challenger), default=None)
+
+
+def _uncommitted(archive: Archive) -> list[str]:
+    committed = set(Git(archive.root).run("ls-files", "-z").split("\0")) if archive.paths else set()
+    return [path for path in archive.paths if path not in committed]
 
 
 def accept(root: Path, run: str, upload: Path) -> tuple[int, list[UserError]]:
@@ -86,7 +96,8 @@ def _is_planned(record: Result | Regrade | Skip | SpeedSample, plan: Plan) -> bo
         return False
     if isinstance(record, SpeedSample):
         return record.context_tokens in plan.contexts
-    return isinstance(record, Skip) or record.suite in provider.work
+    tried = {group.suite for contest in plan.contests for group in contest.groups}
+    return isinstance(record, Skip) or record.suite in provider.work or record.suite in tried
 
 
 def _files(upload: Path, prefix: str) -> Iterator[str]:

@@ -13,6 +13,9 @@ from merlin_site.terminal import note, say
 
 _folder = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 _run = click.option("--run", default="", metavar="RUN", help="The run's folder name. Without it: timings and regrades.")
+_inputs = click.option(
+    "--inputs", envvar="INPUTS", show_envvar=True, default="", help="The workflow's inputs, as JSON."
+)
 
 
 @click.group()
@@ -25,7 +28,7 @@ def command() -> None:
 
 @command.command()
 @_folder
-@click.option("--inputs", envvar="INPUTS", show_envvar=True, default="", help="The workflow's inputs, as JSON.")
+@_inputs
 @pass_config
 def plan(config: Config, folder: Path, inputs: str) -> None:
     """Plan a run, pack it into FOLDER, and print run=RUN."""
@@ -34,6 +37,17 @@ def plan(config: Config, folder: Path, inputs: str) -> None:
     if run := plan_run(config, inputs):
         uploads.pack(config.results_dir, run, folder)
         say(f"run={run}")
+
+
+@command.command()
+@_inputs
+@pass_config
+def trial(config: Config, inputs: str) -> None:
+    """Hold the trial of the model that the inputs name."""
+    from merlin_site.actions.trials import trial_request
+    from merlin_site.cli.trial import try_model
+
+    raise SystemExit(0 if try_model(config, trial_request(config, inputs)) else 1)
 
 
 @command.command()
@@ -51,9 +65,15 @@ def matrix(config: Config, run: str, runner: str) -> None:
 @command.command()
 @_folder
 @_run
+@click.option("--trial", "of_trial", is_flag=True, help="Take the newest uncommitted trial, and print run=RUN.")
 @pass_config
-def pack(config: Config, folder: Path, run: str) -> None:
+def pack(config: Config, folder: Path, run: str, of_trial: bool = False) -> None:
     """Copy uncommitted records into FOLDER, for upload."""
+    if of_trial:
+        if not (run := uploads.uncommitted_trial(config.results_dir) or ""):
+            note("There is no new trial to pack.")
+            return
+        say(f"run={run}")
     note(f"Packed {units.plural(uploads.pack(config.results_dir, run, folder), 'file')}.")
 
 

@@ -13,9 +13,12 @@ from merlin_site.publishing.git import TRAILER
 from merlin_site.results.archive import Archive, Entry
 from merlin_site.results.records import Plan, Skip, Verification
 from merlin_site.results.status import left_in
+from merlin_site.scores import trial_wording
+from merlin_site.scores.answers import AnswerLog
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers
 from merlin_site.scores.speed import Curve, curves
+from merlin_site.scores.trials import Trial, trials_of
 from merlin_site.site import markup
 
 
@@ -39,11 +42,14 @@ class Summary(Struct, frozen=True, kw_only=True):
     verifications: list[Verification]
     curves: Sequence[Curve] = ()
     """Of a speed run."""
+    trials: Sequence[Trial] = ()
 
     @property
     def name(self) -> str:
         if self.plan and self.plan.campaign:
             return self.plan.campaign.name
+        if self.trials:
+            return "trial"
         if self.plan and self.plan.contexts:
             return "speed"
         return "verify" if self.verifications else "bench"
@@ -62,12 +68,23 @@ def summarise(archive: Archive, run: str) -> Summary:
     ]
     verifications = archive.verifications(entries)
     speed = curves(archive.speed_samples(entries), run)
+    trials = trials_of(AnswerLog(archive), plan) if plan and plan.challenger else []
     archive.report_faults()
-    return Summary(run=run, entries=entries, plan=plan, standings=standings, verifications=verifications, curves=speed)
+    return Summary(
+        run=run,
+        entries=entries,
+        plan=plan,
+        standings=standings,
+        verifications=verifications,
+        curves=speed,
+        trials=trials,
+    )
 
 
 def readme(summary: Summary) -> str:
     jinja = markup.environment().overlay(loader=PackageLoader(__package__), finalize=_escape)
+    if summary.trials:
+        return jinja.get_template("trial.md.j2").render(summary=summary, trial_wording=trial_wording)
     template = "speed.md.j2" if summary.plan and summary.plan.contexts else "README.md.j2"
     return jinja.get_template(template).render(summary=summary, caveats=_caveats)
 
@@ -77,6 +94,7 @@ def commit_message(summary: Summary, paths: Collection[str]) -> str:
     added = [entry for entry in summary.entries if entry.path in paths]
     providers = {entry.provider for entry in added}
     paragraphs = [_speeds(curve) for curve in summary.curves if curve.provider in providers]
+    paragraphs += [[trial_wording.sentence(trial)] for trial in summary.trials]
     paragraphs = paragraphs or [_scores(standing) for standing in summary.standings if standing.provider in providers]
     paragraphs += [
         [f"{timed.command} on {timed.machine.name}: {', '.join(map(units.duration, timed.samples_ms))}"]
@@ -95,6 +113,9 @@ def _standing(provider: str, pool: Pool | None, left: int, skip: Skip | None) ->
 
 
 def _subject(summary: Summary, added: list[Entry]) -> str:
+    if trials := summary.trials:
+        verdicts = ", ".join(f"{trial.verdict} as {trial.role}" for trial in trials)
+        return f"{trials[0].challenger}: {verdicts}" if trials[1:] else trial_wording.headline(trials[0])
     subjects = {"result": "results of {}", "speed": "results of {}", "regrade": "regrade of {}", "skip": "{} skipped"}
     for kind, words in subjects.items():
         if names := sorted({entry.provider for entry in added if entry.kind == kind}):

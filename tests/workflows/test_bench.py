@@ -23,6 +23,7 @@ type = "ollama"
 model = "first:1b"
 retries = 0
 """
+ROLE = '[merlin.roster.scout]\nprovider = "first"\nsuites = ["example"]\n'
 
 
 @pytest.fixture
@@ -104,6 +105,16 @@ def test_a_provider_that_dies_or_runs_out_of_time_costs_nothing_and_a_later_disp
     assert verdicts(hub.main()) == kept + Counter([("first", "ticket_fields", "fail")])
     assert hub.main().stored("plan") == [plan]
     assert "results" in posts(hub.deployments()[-1])
+
+
+def test_a_model_that_is_not_configured_is_pulled_tried_and_published(hub, owner):
+    owner.write("fledge.toml", SETTINGS.replace(', "second"', "") + ROLE)
+    owner.push()
+    hub.dispatch("bench.yml", model="org/new:2b").expect("success")
+    assert hub.subjects() == ["trial: Undecided between org/new:2b and first as scout"]
+    assert verdicts(hub.main()) == answers("first", "org/new:2b")
+    [site] = hub.deployments()
+    assert "Undecided between org/new:2b and first as scout" in (site / "blog/index.html").read_text()
 
 
 def test_a_provider_waits_for_a_runner_with_its_own_labels(hub, owner):

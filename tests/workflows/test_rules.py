@@ -33,7 +33,7 @@ def test_zizmor_passes():
 
 def test_a_gpu_machine_gets_merged_code_a_read_only_token_and_at_most_its_providers_key():
     own = {key: job for key, job in JOBS.items() if job.get("runs-on", "ubuntu-latest") != "ubuntu-latest"}
-    assert set(own) == {("bench.yml", "plan"), ("bench.yml", "verify"), ("provider.yml", "bench")}
+    assert set(own) == {*(("bench.yml", job) for job in ("trial", "plan", "verify")), ("provider.yml", "bench")}
     for (file, _), job in own.items():
         assert set(WORKFLOWS[file][ON]) <= {"schedule", "push", "workflow_dispatch", "workflow_call"}
         assert job["permissions"] == {"contents": "read"}
@@ -57,7 +57,7 @@ def test_every_action_is_pinned_to_one_commit():
 def test_a_failed_deployment_or_provider_stops_no_later_job():
     """GitHub skips a job after any earlier failure, however far back, unless its condition says otherwise."""
     for name, job in WORKFLOWS["bench.yml"]["jobs"].items():
-        assert name in ("plan", "kickoff") or "!cancelled()" in job["if"]
+        assert name in ("trial", "plan", "kickoff") or re.search(r"!cancelled\(\)|always\(\)", job["if"])
 
 
 def test_a_calling_job_grants_what_the_called_jobs_ask_for():
@@ -83,5 +83,5 @@ def test_no_input_is_pasted_into_a_script():
 def test_merlin_knows_the_form_and_stops_in_time_to_upload():
     assert tuple(WORKFLOWS["bench.yml"][ON]["workflow_dispatch"]["inputs"]) == Form.__struct_fields__
     assert f"'{MAX_MINUTES}'" in JOBS["bench.yml", "provider"]["with"]["max_minutes"]
-    job = JOBS["provider.yml", "bench"]
-    assert MAX_MINUTES < max(step.get("timeout-minutes", 0) for step in job["steps"]) < job["timeout-minutes"] <= 360
+    for job in (JOBS["provider.yml", "bench"], JOBS["bench.yml", "trial"]):
+        assert MAX_MINUTES < max(s.get("timeout-minutes", 0) for s in job["steps"]) < job["timeout-minutes"] <= 360
