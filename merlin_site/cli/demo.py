@@ -1,30 +1,37 @@
 """`merlin demo`."""
 
 import shlex
+import time
 from pathlib import Path
 
 import click
 
 from merlin_site.cli.benchmark import Request, benchmark
-from merlin_site.config import FILE, load_config
+from merlin_site.cli.trial import try_model
+from merlin_site.config import FILE, Config, load_config
 from merlin_site.errors import RunError, UserError
 from merlin_site.files import shown, write_atomically
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.run import REPORT_FILE, run_gate
 from merlin_site.results.archive import Archive
+from merlin_site.runner.run import Options
 from merlin_site.runner.selection import Selectors
+from merlin_site.runner.trial import TrialRequest
+from merlin_site.runner.trial_planning import Entrants
 from merlin_site.site.build import build_site
-from merlin_site.terminal import say
+from merlin_site.terminal import note, say
 
-_CONFIG = Path(__file__).parent / "templates" / "demo.toml"
+_TEMPLATES = {FILE: "demo.toml", "suites/sums.toml": "demo_sums.toml", "suites/sums.py": "demo_sums.py.txt"}
 _SIGNATURE = b'# Written by "merlin demo"'
+_HOLDER, _CHALLENGER = "smollm2-135m", "smollm2-360m"
+_TRIAL_SECONDS = 120
 
 
 @click.command("demo")
 @click.argument("folder", metavar="[DIR]", type=click.Path(file_okay=False, path_type=Path), default="merlin-demo")
-@click.option("--smallest", is_flag=True, help="Only the 135M model: a smaller download, and quicker.")
+@click.option("--smallest", is_flag=True, help="Only the 135M model: a smaller download, and quicker, but no trial.")
 def command(folder: Path, smallest: bool) -> None:
-    """Benchmark two small real models, then gate and build the site.
+    """Benchmark two small real models, gate them, hold a trial and build the site.
 
     Everything goes into DIR (default: merlin-demo). The first time, it downloads Ollama and about 1 GB of models
     into your cache folder. It exits 0 whatever the gate says of them.
@@ -32,23 +39,39 @@ def command(folder: Path, smallest: bool) -> None:
     _lay_out(folder)
     config = load_config(folder)
     say("1. Benchmark\n")
-    selectors = Selectors(campaign="demo", providers=("smollm2-135m",) if smallest else ())
+    selectors = Selectors(campaign="demo", providers=(_HOLDER,) if smallest else ())
     complete = benchmark(config, Request(selectors=selectors))
     if not complete and not Archive(config.results_dir).observations():
         raise RunError("no model could be run; mend what is named above, and run the demo again")
     say("\n2. Gate\n")
     if run_gate(config, Inputs(), config.root / REPORT_FILE).status != "PASS":
         say("\nThe limits are meant for real models on a GPU, so this verdict does not fail the demo.")
-    say("\n3. Site\n")
+    say("\n3. Trial\n")
+    if smallest:
+        say("A trial takes two models, so run the demo without --smallest to see one.")
+    else:
+        _hold_trial(config)
     page = build_site(config) / "index.html"
+    say("\nThe site has all of this, with every reply to the benchmark.")
     say(f"Open this in a browser: {page.as_uri()}")
     say(f"Or serve it: merlin site serve --project {shlex.quote(shown(config.root))}")
 
 
+def _hold_trial(config: Config) -> None:
+    options = Options(deadline=time.monotonic() + _TRIAL_SECONDS)
+    try:
+        try_model(config, TrialRequest(entrants=Entrants(model=_CHALLENGER), options=options))
+    except UserError as error:  # What the benchmark measured still deserves its site.
+        note(str(error))
+    else:
+        say(f"Run such commands in {shown(config.root)}.")
+
+
 def _lay_out(folder: Path) -> None:
     file = folder / FILE
-    if file.is_file() and _SIGNATURE in file.read_bytes():
-        return
-    if folder.exists() and any(folder.iterdir()):
+    is_ours = file.is_file() and _SIGNATURE in file.read_bytes()
+    if not is_ours and folder.exists() and any(folder.iterdir()):
         raise UserError(f"{shown(folder)}: holds other files; give the demo a new or empty folder")
-    write_atomically(file, _CONFIG.read_bytes())
+    for path, template in _TEMPLATES.items():
+        if not (folder / path).exists():
+            write_atomically(folder / path, (Path(__file__).parent / "templates" / template).read_bytes())

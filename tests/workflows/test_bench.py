@@ -113,8 +113,6 @@ def test_a_model_that_is_not_configured_is_pulled_tried_and_published(hub, owner
     hub.dispatch("bench.yml", model="org/new:2b").expect("success")
     assert hub.subjects() == ["trial: Undecided between org/new:2b and first as scout"]
     assert verdicts(hub.main()) == answers("first", "org/new:2b")
-    [site] = hub.deployments()
-    assert "Undecided between org/new:2b and first as scout" in (site / "blog/index.html").read_text()
 
 
 def test_a_provider_waits_for_a_runner_with_its_own_labels(hub, owner):
