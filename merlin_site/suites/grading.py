@@ -48,7 +48,7 @@ class Grader(Struct, frozen=True):
             status="ungraded" if ungraded else "fail" if failed else "pass",
             score=0.0 if ungraded else _score(test, verdicts),
             reply=replies[-1].content if replies else "",
-            checks=verdicts,
+            checks=tuple(_one_for_each_cause(verdicts, partial=test.partial)),
             tool_calls=sum(len(reply.tool_calls) for reply in replies),
             truncated=any(reply.truncated for reply in replies),
             quirks=tuple(sorted({quirk for reply in replies for quirk in _quirks(test, reply)})),
@@ -92,6 +92,22 @@ def _score(test: TestTable, verdicts: Sequence[Verdict]) -> float:
     share = earned / math.fsum(check.weight for check in test.all_checks)
     # Rounding must not give all the points to a reply that failed a check of tiny weight.
     return min(test.points * share, math.nextafter(test.points, 0))
+
+
+def _one_for_each_cause(verdicts: Sequence[Verdict], *, partial: bool) -> Iterator[Verdict]:
+    """Leaves out a failure that repeats another, and one of form where the answer is wrong.
+
+    A check of form often describes the right answer, so what it says of a wrong one misleads.
+    """
+    wrong = {verdict.turn for verdict in verdicts if verdict.passed is False and not verdict.minor}
+    said = set()
+    for verdict in verdicts:
+        # A judge's verdict is kept so that it is not paid for again, and a partial score is the sum of its verdicts.
+        if verdict.passed is False and not verdict.judge and not partial:
+            if (verdict.minor and verdict.turn in wrong) or (verdict.turn, verdict.summary) in said:
+                continue
+            said.add((verdict.turn, verdict.summary))
+        yield verdict
 
 
 def _verdicts(test: TestTable, answers: list[Answer]) -> Iterator[Verdict]:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 
 from merlin_site.checks.base import BaseCheck
@@ -63,3 +64,35 @@ def test_a_tool_can_keep_state_and_is_not_run_on_bad_arguments(tmp_path):
 def test_a_test_that_was_only_listed_passes_nothing(tmp_path):
     test = replace(one(tmp_path, SUM), checks=())
     assert Grader().grade(test, play(test, "4")).status == "ungraded"
+
+
+WRONG_AND_MISSHAPEN = """
+[[test]]
+name = "stock"
+prompt = "The stock as JSON"
+checks = [
+    { type = "json", schema.properties.lamps.const = 4, allow_prose = true },
+    { type = "json", schema.properties.desks.const = 5, allow_prose = true },
+    { type = "regex", pattern = '^\\{"lamps": 4', minor = true },
+]
+"""
+
+
+@pytest.mark.parametrize(
+    ("reply", "score", "failed"),
+    [
+        ("No idea.", 0, ["json"]),
+        ('{"lamps": 3, "desks": 5}', 0, ["json"]),
+        ('{"lamps": 3, "desks": 6}', 0, ["json", "json"]),
+        ('Here: {"lamps": 4, "desks": 5}', 0.5, ["regex"]),
+    ],
+)
+def test_one_cause_gives_one_reason(tmp_path, reply, score, failed):
+    test = one(tmp_path, WRONG_AND_MISSHAPEN)
+    grade = Grader().grade(test, play(test, reply))
+    assert (grade.score, [verdict.type for verdict in grade.checks if not verdict.passed]) == (score, failed)
+
+
+def test_a_partial_score_keeps_every_verdict_that_it_adds_up(tmp_path):
+    test = replace(one(tmp_path, WRONG_AND_MISSHAPEN), partial=True)
+    assert [verdict.passed for verdict in Grader().grade(test, play(test, "No idea.")).checks] == [False] * 3
