@@ -4,6 +4,7 @@ use_directory_urls: false # Links name their files, so the site works from a fol
 nav:
   - Scorecard: index.md
   - Suites: suites/index.md
+  - Compare: compare.md
   - Choosing a provider: choosing.md
   - Release gate: gate.md
   - Runs: runs.md
@@ -13,6 +14,7 @@ nav:
       - Methodology: methodology.md
       - Checks: checks.md
       - Interpreting results: interpreting.md
+      - Downloads: downloads.md
       - Writing suites: writing-suites.md
       - Datasets: datasets.md
       - Generated tests: generated-tests.md
@@ -52,7 +54,8 @@ extra:
   polyfills: [assets/iframe-worker.js] # With a script of this name, the offline plug-in fetches none.
 
 plugins:
-  - search
+  - search:
+      separator: '[\s\-:/,]+' # The search splits a query such as phi4:latest at its colon, so the index must too.
   - offline
   - blog:
       post_url_format: "{slug}"

@@ -262,7 +262,7 @@ def _skipped(case: Case, provider: str, items: list[Item]) -> list[Finding]:
         after = None if None in times else min(time for time in times if time)
         if skip := case.finder.newest_skip(provider, [suite], after):
             problem = f"{quoted(provider)} was skipped on {skip.started_at:%Y-%m-%d}, and not measured since"
-            return [Finding("WARN", "doubt", f"{problem}: {quoted(skip.reason)}", rerun(case, provider, items))]
+            return [Finding("WARN", "doubt", f"{problem}: {quoted(skip.public_reason)}", rerun(case, provider, items))]
         if after and (paths := case.finder.unreadable_skips(provider, after)):
             problem = f"A skip note newer than the evidence cannot be read: {listed(map(case.source, paths))}"
             return [Finding("WARN", "doubt", problem, "Restore it from git, or delete it")]

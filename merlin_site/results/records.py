@@ -1,5 +1,6 @@
 """The records that the archive stores. Fields may be added, with defaults; none may change its meaning."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
@@ -298,6 +299,11 @@ class Skip(Stored, frozen=True, kw_only=True, tag="skip"):
     reason: str
     suites: tuple[str, ...] = ()
     machine: Machine
+
+    @property
+    def public_reason(self) -> str:
+        """Without the list of the machine's other models, which is stored when the wanted one is not installed."""
+        return re.sub(r" \(installed: [^)]*\)", "", self.reason)
 
 
 class Verification(Stored, frozen=True, kw_only=True, tag="verify"):

@@ -1,10 +1,17 @@
 """How much of a plan is done."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct
 
 from merlin_site import units
 from merlin_site.results.archive import Archive, Observation
-from merlin_site.results.records import Plan, SpeedSample
+from merlin_site.results.records import Plan, Skip, SpeedSample
+
+ABANDONED_AFTER = timedelta(days=7)
+"""Longer than the five days that GitHub lets a job run on a self-hosted runner."""
 
 Item = tuple[str, str, int]
 """A suite, a test and a repeat."""
@@ -64,3 +71,72 @@ def samples_left(plan: Plan, samples: Iterable[SpeedSample]) -> dict[str, dict[i
         }
         for name in plan.providers
     }
+
+
+class Remainder(Struct, frozen=True):
+    """One provider's outstanding work, by why it is outstanding."""
+
+    waiting: list[Item]
+    """Neither asked nor skipped."""
+    skipped: dict[Item, str]
+    """With the reason for each."""
+    errors: list[Item]
+
+
+class RunStatus(Struct, frozen=True):
+    """What every page says of how far a run has come."""
+
+    state: Literal["planned", "under way", "abandoned", "ended"]
+    remainders: dict[str, Remainder]
+
+    @property
+    def outstanding(self) -> int:
+        """How many tests `bench --resume` would ask."""
+        return sum(self._counts().values())
+
+    @property
+    def text(self) -> str:
+        """As in "Ended, with 7 tests outstanding (6 skipped, 1 ended in an error)"."""
+        if not self.outstanding:
+            return "Complete"
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in self._counts().items() if count)
+        return f"{self.state.capitalize()}, with {units.plural(self.outstanding, 'test')} outstanding ({causes})"
+
+    def _counts(self) -> dict[str, int]:
+        remainders = self.remainders.values()
+        return {
+            "not asked": sum(len(left.waiting) for left in remainders),
+            "skipped": sum(len(left.skipped) for left in remainders),
+            "ended in an error": sum(len(left.errors) for left in remainders),
+        }
+
+
+def run_status(plan: Plan, rows: Sequence[Observation], skips: Sequence[Skip], now: datetime) -> RunStatus:
+    """From the run's own `rows` and `skips`."""
+    left = {name: _remainder(plan, name, items, rows, skips) for name, items in outstanding(plan, rows).items()}
+    if not any(remainder.waiting for remainder in left.values()):
+        return RunStatus("ended", left)
+    last = max([plan.started_at, *(seen.at for seen in rows), *(skip.started_at for skip in skips)])
+    if now - last > ABANDONED_AFTER:
+        return RunStatus("abandoned", left)
+    return RunStatus("under way" if rows or skips else "planned", left)
+
+
+def _remainder(
+    plan: Plan, name: str, items: list[Item], rows: Sequence[Observation], skips: Sequence[Skip]
+) -> Remainder:
+    own = [seen for seen in rows if seen.result.provider == name] if items else []
+    asked = {(seen.result.suite, seen.row.name, seen.row.repeat) for seen in own}
+    starts = {(seen.result.suite, seen.at) for seen in own}
+    excuses = {}
+    for skip in (skip for skip in skips if skip.provider == name):
+        suites = skip.suites or tuple(plan.providers[name].work)
+        # A note lapses once the work that it excused has been taken up again.
+        if not any(suite in suites and at > skip.started_at for suite, at in starts):
+            excuses.update(dict.fromkeys(suites, skip.reason))
+    unasked = [item for item in items if item not in asked]
+    return Remainder(
+        waiting=[item for item in unasked if item[0] not in excuses],
+        skipped={item: excuses[item[0]] for item in unasked if item[0] in excuses},
+        errors=[item for item in items if item in asked],
+    )

@@ -21,6 +21,8 @@ _TEMPLATES = {
     "README.md": "README.md.j2",
     ".gitignore": "gitignore",
 }
+_STYLES = "docs/assets/extra.css"
+"""The only file of the site that is copied, since a copy would keep every upgrade of that file out."""
 _ONLY_FOR_MERLIN = ".github/workflows/ci.yml"
 
 
@@ -37,9 +39,10 @@ def contents(models: Sequence[str], source: str) -> dict[str, bytes]:
         path: render(template, models=models or [FIRST_MODEL], source=source).encode()
         for path, template in _TEMPLATES.items()
     }
-    for folder in map(bundled, ("site_src", ".github")):
-        found = (file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith("."))
-        files |= {file.relative_to(folder.parent).as_posix(): file.read_bytes() for file in found}
+    files[f"site_src/{_STYLES}"] = (bundled("site_src") / _STYLES).read_bytes()
+    folder = bundled(".github")
+    found = (file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith("."))
+    files |= {file.relative_to(folder.parent).as_posix(): file.read_bytes() for file in found}
     del files[_ONLY_FOR_MERLIN]
     return files
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import copy
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -45,7 +45,8 @@ class AnswerLog:
     def __init__(self, archive: Archive, hidden: Iterable[str] = (), now: datetime | None = None) -> None:
         self.archive = archive
         self.hidden = frozenset(hidden)
-        self._horizon = horizon(now)
+        self.now = now or datetime.now(UTC)
+        self._horizon = horizon(self.now)
         self._rows: dict[tuple[str, str, str], list[Observation]] = {}
         self._until: datetime | None = None
         self._without = ""
@@ -55,8 +56,8 @@ class AnswerLog:
     def with_trials(self) -> "AnswerLog":
         """The same log with the rows of trials, for deciding a trial and for showing replies."""
         if self._with_trials is None:
-            self._with_trials = AnswerLog(self.archive, self.hidden)
-            self._with_trials._horizon, self._with_trials._takes_trials = self._horizon, True
+            self._with_trials = AnswerLog(self.archive, self.hidden, self.now)
+            self._with_trials._takes_trials = True
         return self._with_trials
 
     @cached_property
@@ -171,7 +172,9 @@ class AnswerLog:
         return [seen for seen in self.run(run) if seen.result.provider == provider]
 
     def skips(self, run: str | None = None) -> list[Skip]:
-        return self.archive.skips(self._of_run.get(run, []) if run else self.entries)
+        """With reasons that are fit to publish."""
+        skips = self.archive.skips(self._of_run.get(run, []) if run else self.entries)
+        return [replace(skip, reason=skip.public_reason) for skip in skips]
 
     def before(self, run: str, until: datetime) -> "AnswerLog":
         """For asking `answers`, `graded` and `timed` about the other runs, as they stood at `until`."""

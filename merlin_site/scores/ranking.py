@@ -31,10 +31,13 @@ class Standing(Struct, frozen=True, kw_only=True):
     """One more than the number of providers shown to be better. A partial figure has none."""
     shared: bool
     figure: Figure
+    place: int | None = None
+    """One more than the number of providers with a better rank, so the next after four in first place is fifth."""
 
     @property
     def rank_text(self) -> str:
-        return "—" if self.rank is None else f"{self.rank}{'=' if self.shared else ''}"
+        """The place, which is what pages and tables show."""
+        return "—" if self.rank is None else f"{self.place or self.rank}{'=' if self.shared else ''}"
 
 
 class Group(Struct, frozen=True, kw_only=True):
@@ -163,9 +166,15 @@ def _ranks(pools: list[Pool], suites: Sequence[str], figures: dict[str, Figure])
 def _group(suites: Sequence[str], ranked: list[Pool], partial: list[Pool]) -> Group:
     figures = {pool.provider: figure(pool, suites) for pool in (*ranked, *partial)}
     ranks = _ranks(ranked, suites, figures)
-    places = list(ranks.values())
+    ordered = sorted(ranks.values())
     standings = tuple(
-        Standing(provider=name, rank=ranks.get(name), shared=places.count(ranks.get(name, 0)) > 1, figure=figures[name])
+        Standing(
+            provider=name,
+            rank=ranks.get(name),
+            shared=ordered.count(ranks.get(name, 0)) > 1,
+            figure=figures[name],
+            place=ordered.index(ranks[name]) + 1 if name in ranks else None,
+        )
         for name in sorted(
             figures, key=lambda name: (name not in ranks, -_rate(figures[name]), -figures[name].score, name)
         )

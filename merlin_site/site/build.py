@@ -15,6 +15,7 @@ from merlin_site.site import (
     mkdocs,
     output,
     provider_pages,
+    run_pages,
     runs,
     scorecard,
     shell,
@@ -25,21 +26,22 @@ from merlin_site.site.bulk import Bulk
 from merlin_site.site.content import gather
 from merlin_site.site.drilldown import DrillDown
 from merlin_site.site.markup import render
+from merlin_site.site.pair_pages import Pairs
 from merlin_site.suites.catalog import load_suites
 
 
-def build_site(config: Config, out: Path | None = None) -> Path:
+def build_site(config: Config, out: Path | None = None, *, drafts: bool = False) -> Path:
     """Into `out`, by default the project's `site`. Nothing there changes unless the whole site was built."""
     out = (out or config.root / "site").resolve()
     output.check_folder(out, [config.root / mkdocs.SOURCE, config.results_dir])
     with tempfile.TemporaryDirectory(prefix="merlin-site-") as scratch:
         site = Path(scratch).resolve() / "site"
-        _build(config, site.with_name("source"), site)
+        _build(config, site.with_name("source"), site, drafts)
         output.install(site, out)
     return out
 
 
-def _build(config: Config, source: Path, site: Path) -> None:
+def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
     suites, whole = load_suites(config), Archive(config.results_dir)
     content = gather(config, suites, whole)
     gate = gate_page.public_outcome(config, suites, whole)
@@ -48,12 +50,14 @@ def _build(config: Config, source: Path, site: Path) -> None:
     drilldown, bulk, docs = DrillDown(content), Bulk(), source / "docs"
     providers = [standing.provider for group in groups for standing in group.standings]
     mkdocs.stage(config.root, source)
-    posts = blog_files(config, content.archive, docs)
+    posts = blog_files(config, content.archive, docs, drafts=drafts)
+    pairs = Pairs(content, providers)
     generated = {
         **scorecard.pages(content, groups, gate, whole),
         **suite_pages.pages(content, providers, drilldown),
         **provider_pages.pages(content, drilldown),
         **{name: text for name, text in posts.items() if not (docs / name).exists()},
+        "compare.md": pairs.index(),
         "gate.md": gate_page.page(gate),
         "runs.md": runs.first_page(content, listed, posts),
         shell.SOURCE: render("shell.md.j2"),
@@ -64,7 +68,8 @@ def _build(config: Config, source: Path, site: Path) -> None:
     _write(docs, downloads.files(content, groups, listed))
     mkdocs.run(content, source, site)
     bulk.put_back(site)
-    shell.write_pages(site, chain(drilldown.pages(), runs.older_pages(content, listed, posts)))
+    of_runs = runs.older_pages(content, listed, posts), run_pages.pages(content, listed, posts, drilldown)
+    shell.write_pages(site, chain(drilldown.pages(), pairs.pages(drilldown), *of_runs))
     drilldown.copy_raw(site)
 
 

@@ -57,12 +57,16 @@ class Reading(Struct, frozen=True):
 
 
 def best_trade_offs(points: Sequence[Point]) -> list[Point]:
-    """Those that no other point matches on both counts and beats on one, cheapest first."""
+    """Those that no other point matches on both counts and beats on one, cheapest first.
+
+    A model that passes nothing is no trade-off, however little it costs.
+    """
 
     def beats(a: Point, b: Point) -> bool:
         return a.price <= b.price and a.rate >= b.rate and (a.price, a.rate) != (b.price, b.rate)
 
-    return sorted((p for p in points if not any(beats(other, p) for other in points)), key=lambda p: p.price)
+    unbeaten = (p for p in points if p.rate and not any(beats(other, p) for other in points))
+    return sorted(unbeaten, key=lambda p: p.price)
 
 
 def trade_off(points: Sequence[Point], title: str) -> Markup:
@@ -77,7 +81,7 @@ def trade_off(points: Sequence[Point], title: str) -> Markup:
     x = {
         "field": "price",
         "type": "quantitative",
-        "title": visible(title) + ", log scale" * logarithmic,
+        "title": f"{visible(title)}, log scale" if logarithmic else visible(title),
         "scale": {"type": "log" if logarithmic else "linear", "domain": domain, "nice": False},
         "axis": {**ticks, "format": "~r", "labelOverlap": "greedy", "labelSeparation": 8},
     }

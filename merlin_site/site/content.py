@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
@@ -16,10 +17,11 @@ from merlin_site.scores.comparison import loaded_model
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.history import History
 from merlin_site.scores.pooling import Pool, timed_result
+from merlin_site.site.hiding import check_hidden, without_hidden
 from merlin_site.suites.records import Suite
 
 
-class Content(Struct, frozen=True, kw_only=True):
+class Content(Struct, frozen=True, kw_only=True, dict=True):
     config: Config
     archive: Archive
     """For opening the files that `history` names. It hides nothing."""
@@ -40,6 +42,14 @@ class Content(Struct, frozen=True, kw_only=True):
     def history(self) -> History:
         return self.opened or History(self.config, self.archive, self.suites, hidden=self.config.site.hide_providers)
 
+    @cached_property
+    def descriptions(self) -> dict[str, dict[str, str]]:
+        """By suite and test."""
+        return {suite: {test.name: test.description for test in found.tests} for suite, found in self.outlines.items()}
+
+    def public(self, sentence: str) -> str:
+        return without_hidden(sentence, self.config)
+
     def machine(self, provider: str) -> Machine:
         """The one that its timings come from."""
         pool = self.pools[provider]
@@ -53,6 +63,20 @@ class Content(Struct, frozen=True, kw_only=True):
         """What runs `provider` again."""
         return command_for([provider], suites, self.pools, self.config.providers)
 
+    def obstacle(self, provider: str | None, suite: str | None = None, test: str | None = None) -> str:
+        """Why no command could ask this again today, or nothing if one can."""
+        if provider:
+            configured, model = self.config.providers.get(provider), self.pools[provider].newest.model.requested
+            if not configured and model != provider:
+                return f"{FILE} no longer has a provider named {provider}."
+            if configured and configured.model != model:
+                return f"{provider} now stands for another model."
+        if suite and suite not in self.suites:
+            return f"No file holds the suite {suite} any longer."
+        if suite and test and test not in self.descriptions[suite]:
+            return f"The suite {suite} no longer has this test."
+        return ""
+
     def in_git(self, path: str) -> str | None:
         """The address of a file or folder of the archive, if the repository's is known."""
         folder = Path(os.path.normpath(self.config.results_dir))
@@ -64,6 +88,7 @@ class Content(Struct, frozen=True, kw_only=True):
 def gather(config: Config, suites: Mapping[str, Suite], whole: Archive) -> Content:
     _check_address("url", config.site.url)
     repository = _repository(config)
+    check_hidden(config, whole)
     history = History(config, whole, suites, hidden=config.site.hide_providers)
     known, pools = history.outlines, history.pools()
     every = {suite: _as_run(suite, pools) for pool in pools.values() for suite in pool.expected.keys() - known} | known

@@ -2,21 +2,23 @@
 
 import json
 import shlex
-import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site.messages import Message, ToolCall
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import GRADED, Row
 from merlin_site.scores.pooling import TestScore
 from merlin_site.site.content import Content
+from merlin_site.site.hiding import public_file
 from merlin_site.site.markup import page_name, render
 from merlin_site.site.shell import PlainPage
+from merlin_site.suites.records import Tool
 
 PAGE_TESTS = 100
 MAX_TESTS = 15_000
@@ -33,6 +35,10 @@ class Answer(Struct, frozen=True, kw_only=True):
     longest: int
     """A longer text loses its middle."""
     command: str
+    tools: tuple[Tool, ...] = ()
+    """Those that the model was offered, if the test still asks the same."""
+    failure: "Answer | None" = None
+    """The newest answer that did not pass, if this one did."""
 
     @property
     def statuses(self) -> Counter[str]:
@@ -68,6 +74,7 @@ class DrillDown:
         self._shown = {key: {test: index for index, test in enumerate(tests[:cap])} for key, tests in asked.items()}
         shown = sum(map(len, self._shown.values()))
         self._characters = min(MAX_TEST_CHARACTERS, MAX_CHARACTERS // max(1, shown))
+        self._files = {key: {_newest(score).path for score in self._scores(*key)} for key in self._shown}
         self._raw = self._choose_raw()
 
     def link(self, provider: str, suite: str, test: str | None = None) -> str:
@@ -77,6 +84,12 @@ class DrillDown:
             return _path(provider, suite, 0)
         return f"{_path(provider, suite, index // PAGE_TESTS)}#test-{page_name(test)}"
 
+    def link_of_run(self, provider: str, suite: str, files: Sequence[str]) -> str | None:
+        """From a run's page: to the answers in those `files` if they are the ones shown, else to the first file."""
+        if self._files.get((provider, suite), set()).isdisjoint(files):
+            return self.raw_link(files[0])
+        return f"../{self.link(provider, suite)}"
+
     def raw_link(self, path: str) -> str | None:
         """From a drill-down page: to the site's copy of a file of the archive, else to git."""
         return f"../raw/{quote(path)}" if path in self._raw else self._content.in_git(path)
@@ -84,7 +97,7 @@ class DrillDown:
     def copy_raw(self, site: Path) -> None:
         for path in self._raw:
             (site / "raw" / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(self._content.archive.root / path, site / "raw" / path)
+            (site / "raw" / path).write_bytes(public_file((self._content.archive.root / path).read_bytes()))
 
     def pages(self) -> Iterator[PlainPage]:
         for (provider, suite), shown in self._shown.items():
@@ -98,7 +111,6 @@ class DrillDown:
                     provider=provider,
                     suite=suite,
                     answers=answers[start : start + PAGE_TESTS],
-                    descriptions={test.name: test.description for test in self._content.outlines[suite].tests},
                     arguments=_arguments,
                     pages=[f"../{_path(provider, suite, other)}" for other in range(len(starts))],
                     number=number,
@@ -112,18 +124,25 @@ class DrillDown:
 
     def _answers(self, provider: str, suite: str) -> list[Answer]:
         scores = self._scores(provider, suite)
-        by_file = sorted(map(_newest, scores), key=lambda seen: (seen.path, seen.regrade or ""))
-        rows = {row.name: row for row in self._content.archive.rows(by_file)}
+        by_file = sorted((seen for score in scores for seen in _shown(score)), key=lambda s: (s.path, s.regrade or ""))
+        rows = dict(zip(map(id, by_file), self._content.archive.rows(by_file), strict=True))
         command = self._content.command(provider, [suite])
-        return [self._answer(score, rows[_newest(score).row.name], command) for score in scores]
+        today = self._content.suites.get(suite)
+        tools = {test.ask_hash: test.tools for test in today.tests} if today else {}
+        answers = []
+        for score in scores:
+            newest, *failed = (self._answer(score, seen, rows[id(seen)], command) for seen in _shown(score))
+            failure = failed[0] if failed else None
+            answers.append(replace(newest, tools=tools.get(newest.row.ask_hash, ()), failure=failure))
+        return answers
 
-    def _answer(self, score: TestScore, row: Row, command: str) -> Answer:
+    def _answer(self, score: TestScore, seen: Observation, row: Row, command: str) -> Answer:
         messages = row.transcript or ((Message(role="assistant", content=row.reply),) if row.reply else ())
         texts = [text for m in messages for text in (m.content, m.thinking, *map(_arguments, m.tool_calls))]
         texts += [message.change.diff for message in messages if message.change]
         texts += [row.error or "", *(text for check in row.checks for text in (check.summary, check.extracted or ""))]
         return Answer(
-            seen=_newest(score),
+            seen=seen,
             row=row,
             score=score,
             messages=messages,
@@ -133,8 +152,8 @@ class DrillDown:
 
     def _choose_raw(self) -> set[str]:
         """The files behind the answers shown: the smallest first, while there is room."""
-        newest = (_newest(score) for key in self._shown for score in self._scores(*key))
-        paths = {path for seen in newest for path in (seen.path, seen.regrade) if path}
+        shown = (seen for key in self._shown for score in self._scores(*key) for seen in _shown(score))
+        paths = {path for seen in shown for path in (seen.path, seen.regrade) if path}
         chosen, room = set(), MAX_RAW_BYTES
         for size, path in sorted(((self._content.archive.root / path).stat().st_size, path) for path in paths):
             if (room := room - size) >= 0:
@@ -145,6 +164,13 @@ class DrillDown:
 def _newest(score: TestScore) -> Observation:
     """A later error does not hide the reply that the score rests on."""
     return next((seen for seen in reversed(score.observations) if seen.row.status in GRADED), score.observations[-1])
+
+
+def _shown(score: TestScore) -> list[Observation]:
+    """The newest answer and, if that passed, the newest that lowered the score."""
+    newest = _newest(score)
+    failures = [seen for seen in score.observations if seen.row.status in GRADED and seen.row.status != "pass"]
+    return [newest, *failures[-1:]] if newest.row.status == "pass" else [newest]
 
 
 def _arguments(call: ToolCall) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from merlin_site.config import MARGIN_POINTS
 from merlin_site.scores.ranking import Group, Standing
 from merlin_site.site.content import Content
 
@@ -19,7 +20,7 @@ class Pick(Struct, frozen=True, kw_only=True):
     least: tuple[Standing, ...]
     amount: float
     top: tuple[Standing, ...]
-    """Likewise, among those that share first place: quality comes first."""
+    """Likewise, among the contenders: quality comes first."""
     top_amount: float | None
     measured: int
     unmeasured: tuple[str, ...]
@@ -48,6 +49,8 @@ class Field(Struct, frozen=True, kw_only=True):
     ram: Pick | None
     machines: tuple[str, ...]
     left_out: tuple[str, ...]
+    contenders: tuple[Standing, ...] = ()
+    """Those that may be called the best for anything. There are none while the tests say too little."""
 
 
 def find_field(content: Content, groups: Sequence[Group]) -> Field | None:
@@ -55,19 +58,20 @@ def find_field(content: Content, groups: Sequence[Group]) -> Field | None:
     if group is None:
         return None
     ranked, leaders = group.ranked, _highest(group.ranked)
-    vram = memory_needed(content)
+    vram, contenders = memory_needed(content), _contenders(ranked, leaders[0])
     return Field(
         group=group,
         leaders=leaders,
         unseparated=tuple(standing for standing in ranked if standing.rank == 1 and standing not in leaders),
-        speed=_pick(ranked, latency),
-        cost=_pick(ranked, cost),
-        vram=_pick(ranked, vram),
+        speed=_pick(ranked, contenders, latency),
+        cost=_pick(ranked, contenders, cost),
+        vram=_pick(ranked, contenders, vram),
         tiers=_tiers(ranked, vram),
         on_cpu=tuple(s for s in ranked if (model := content.loaded[s.provider]) and model.vram_bytes == 0),
-        ram=_pick(ranked, ram_needed(content)),
+        ram=_pick(ranked, contenders, ram_needed(content)),
         machines=tuple(sorted({s.figure.machine.casefold(): s.figure.machine for s in ranked}.values())),
         left_out=tuple(name for name in content.pools if name not in {standing.provider for standing in ranked}),
+        contenders=contenders,
     )
 
 
@@ -114,11 +118,23 @@ def _least(standings: Sequence[Standing], measure: Measure) -> tuple[Standing, .
     return tuple(standing for standing, amount in zip(standings, amounts, strict=True) if amount == min(amounts))
 
 
-def _pick(ranked: Sequence[Standing], measure: Measure) -> Pick | None:
+def _contenders(ranked: Sequence[Standing], leader: Standing) -> tuple[Standing, ...]:
+    """Those in first place whose pass rate is near the highest.
+
+    First place alone shows little: on six tests, a model that passed two shares it with one that passed five.
+    """
+    best, (low, high), margin = leader.figure.pass_rate or 0, leader.figure.interval or (0, 1), MARGIN_POINTS / 100
+    if all(standing.rank == 1 for standing in ranked) and (high - low) / 2 > margin:
+        return ()
+    first = (standing for standing in ranked if standing.rank == 1)
+    return tuple(s for s in first if s.figure.pass_rate and round(best - s.figure.pass_rate, 9) <= margin)
+
+
+def _pick(ranked: Sequence[Standing], contenders: Sequence[Standing], measure: Measure) -> Pick | None:
     measured = [standing for standing in ranked if measure(standing) is not None]
     if not measured:
         return None
-    least, top = _least(measured, measure), _least([s for s in measured if s.rank == 1], measure)
+    least, top = _least(measured, measure), _least([s for s in measured if s in contenders], measure)
     return Pick(
         least=least,
         amount=measure(least[0]) or 0,
@@ -133,6 +149,6 @@ def _tiers(ranked: Sequence[Standing], vram: Measure) -> tuple[Tier, ...]:
     """Only the sizes at which a larger card raises the pass rate. Cards are sold in GiB."""
     tiers: dict[float, Tier] = {}
     for card in _CARD_SIZES_GB:
-        if best := _highest([standing for standing in ranked if 0 < (vram(standing) or 0) <= card * 2**30]):
+        if best := _highest([s for s in ranked if s.figure.pass_rate and 0 < (vram(s) or 0) <= card * 2**30]):
             tiers.setdefault(round(best[0].figure.pass_rate or 0, 9), Tier(card, best))
     return tuple(tiers.values())

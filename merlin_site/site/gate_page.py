@@ -1,6 +1,5 @@
 """The gate's report as the site shows it: the true verdict, without the names or figures of hidden providers."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,11 +11,11 @@ from merlin_site.gate.evaluate import evaluate
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.outcome import Finding, Metric, Outcome, Ruling
 from merlin_site.results.archive import Archive
-from merlin_site.results.layout import provider_folder
+from merlin_site.site.hiding import HIDDEN as HIDDEN
+from merlin_site.site.hiding import without_hidden as without_hidden
 from merlin_site.site.markup import render
 from merlin_site.suites.records import Suite
 
-HIDDEN = "(hidden)"
 _WITHHELD = "This concerns a provider that the site hides"
 
 
@@ -42,13 +41,6 @@ def headline(outcome: Outcome) -> str:
     if causes == {"missing"}:
         return f"{report.headline(outcome)} Results are missing; no limit was broken."
     return report.headline(outcome)
-
-
-def without_hidden(text: str, config: Config) -> str:
-    for name in config.site.hide_providers:
-        names = f"{re.escape(provider_folder(name))}|{re.escape(name)}"
-        text = re.sub(rf"(?<![\w.:-])({names})(?![\w-]|[.:]\w)", HIDDEN, text)
-    return text
 
 
 def _public_waiver(waiver: Ruling, config: Config) -> Ruling:

@@ -9,6 +9,7 @@ PAGES = {
     "checks.md": "checks.md",
     "judge.md": "judged-tests.md",
     "interpreting.md": "interpreting.md",
+    "downloads.md": "downloads.md",
     "suites.md": "writing-suites.md",
     "datasets.md": "datasets.md",
     "generators.md": "generated-tests.md",

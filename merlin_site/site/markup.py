@@ -1,9 +1,11 @@
 """Renders the templates, so that any value stays text in Markdown, HTML, XML and quoted front matter alike."""
 
 import hashlib
+import json
 import re
+import shlex
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -11,6 +13,8 @@ from markupsafe import Markup
 from merlin_site import units
 from merlin_site.escaping import visible as visible
 from merlin_site.files import slug
+from merlin_site.results.records import GRADED
+from merlin_site.scores.pooling import TestScore
 
 # A character reference means nothing to Markdown or YAML, and is the character itself to a browser. With line
 # breaks written so too, a value cannot leave its cell, its attribute or its block.
@@ -42,6 +46,11 @@ def page_name(name: str) -> str:
     return f"{slug(name).replace('.', '-')}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"
 
 
+def run_name(run: str) -> str:
+    """What a run's page and posts are named after: its own name, unless somebody has made that unsafe."""
+    return run if re.fullmatch(r"\d[\w.-]{0,120}", run, re.ASCII) else page_name(run)
+
+
 def render(template: str, /, **values: object) -> str:
     """A file of `templates/`, such as "blog/kickoff.md.j2"."""
     return environment().get_template(template).render(values)
@@ -49,7 +58,7 @@ def render(template: str, /, **values: object) -> str:
 
 @cache
 def environment() -> Environment:
-    """Every function of `units` is a filter, as are `day`, `minute`, `page_name`, `verbatim` and `breakable`."""
+    """Every function of `units` is a filter, as are this module's formats, `json`, and `shell` for a command."""
     jinja = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -62,10 +71,23 @@ def environment() -> Environment:
     )
     formats = (units.percent, units.duration, units.dollars, units.size, units.points, units.plural)
     measures = (units.context, units.rate, units.energy)
-    own = (day, minute, page_name, verbatim, breakable)
+    own = (day, minute, outcome, page_name, run_name, verbatim, breakable)
     jinja.filters.update({function.__name__: function for function in (*formats, *measures, *own)})
+    jinja.filters.update(shell=shlex.join, json=partial(json.dumps, ensure_ascii=False))
     jinja.globals["UNKNOWN"] = units.UNKNOWN
     return jinja
+
+
+def outcome(score: TestScore) -> str:
+    """One word for a test's cell: a status, "form" for half points, or "mixed" if some rows passed."""
+    if score.rate is None:
+        return score.observations[-1].row.status
+    statuses = {seen.row.status for seen in score.observations} & GRADED
+    if score.rate:
+        return "pass" if score.rate == 1 else "mixed"
+    if all(seen.row.score for seen in score.observations if seen.row.status in GRADED):
+        return "form"
+    return statuses.pop() if len(statuses) == 1 else "fail"
 
 
 def day(time: datetime) -> str:

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import Plan, ResultHead, Skip, Verification
-from merlin_site.results.status import outstanding
+from merlin_site.results.status import RunStatus, run_status
 from merlin_site.site.content import Content
-from merlin_site.site.markup import render
+from merlin_site.site.markup import render, run_name
 from merlin_site.site.shell import PlainPage
 
 PAGE_RUNS = 200
@@ -32,6 +32,8 @@ class Run(Struct, frozen=True, kw_only=True):
     outstanding: int
     """Planned rows that have no complete reply yet."""
     skipped: list[str]
+    status: str = ""
+    """How far it has come, in words."""
 
 
 def list_runs(content: Content) -> list[Run]:
@@ -44,8 +46,13 @@ def list_runs(content: Content) -> list[Run]:
             records[record.run].append(record)
     for seen in content.observations:
         rows[seen.result.run].append(seen)
-    runs = [_run(name, records[name], rows[name]) for name in {*records, *rows}]
+    runs = [_run(name, records[name], rows[name], content.history.now) for name in {*records, *rows}]
     return sorted(runs, key=lambda run: (run.started_at, run.run), reverse=True)
+
+
+def run_page(run: str) -> str:
+    """From the site's root."""
+    return f"runs/{run_name(run)}.html"
 
 
 def first_page(content: Content, runs: Sequence[Run], posts: Container[str]) -> str:
@@ -67,12 +74,14 @@ def _paths(runs: Sequence[Run]) -> list[str]:
     return ["runs.html", *(f"older-runs/{page + 1}.html" for page in range(1, -(-len(runs) // PAGE_RUNS)))]
 
 
-def _run(name: str, records: Sequence[Plan | Skip | Verification], rows: Sequence[Observation]) -> Run:
+def _run(name: str, records: Sequence[Plan | Skip | Verification], rows: Sequence[Observation], now: datetime) -> Run:
     plan = next((record for record in records if isinstance(record, Plan)), None)
     results = list({seen.path: seen.result for seen in rows}.values())
     sources: list[ResultHead | Plan | Skip | Verification] = [*results] or [*records]
     statuses = Counter(seen.row.status for seen in rows)
     work = {provider: planned.work for provider, planned in plan.providers.items()} if plan else {}
+    skips = [record for record in records if isinstance(record, Skip)]
+    status = run_status(plan, rows, skips, now) if plan else RunStatus("ended", {})
     return Run(
         run=name,
         started_at=min(record.started_at for record in (*records, *sources)),
@@ -86,6 +95,7 @@ def _run(name: str, records: Sequence[Plan | Skip | Verification], rows: Sequenc
         timeouts=statuses["timeout"],
         errors=statuses["error"],
         ungraded=statuses["ungraded"],
-        outstanding=sum(map(len, outstanding(plan, rows).values())) if plan else 0,
-        skipped=sorted({record.provider for record in records if isinstance(record, Skip)}),
+        outstanding=status.outstanding,
+        skipped=sorted({skip.provider for skip in skips}),
+        status=status.text,
     )

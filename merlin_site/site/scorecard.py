@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from markupsafe import Markup
 from msgspec import Struct
 
+from merlin_site.config import MARGIN_POINTS
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.outcome import Outcome
 from merlin_site.gate.swap import gate_after_swap
@@ -15,7 +16,7 @@ from merlin_site.scores.roster import Advice
 from merlin_site.site import charts
 from merlin_site.site.content import Content
 from merlin_site.site.field import Field, cost, find_field, latency, memory_needed, ram_needed
-from merlin_site.site.gate_page import headline, without_hidden
+from merlin_site.site.gate_page import headline
 from merlin_site.site.markup import render
 
 
@@ -27,8 +28,9 @@ class TradeOff(Struct, frozen=True):
 
 def pages(content: Content, groups: Sequence[Group], gate: Outcome, whole: Archive) -> dict[str, str]:
     field = find_field(content, groups)
-    skips = {skip.provider: skip.reason for skip in content.history.skips()}
+    skips = {skip.provider: content.public(skip.reason) for skip in content.history.skips()}
     absent = [name for name in content.config.providers | skips if name not in content.pools]
+    roster = list(_roster(content, whole))
     scorecard = render(
         "scorecard.md.j2",
         site=content,
@@ -36,13 +38,14 @@ def pages(content: Content, groups: Sequence[Group], gate: Outcome, whole: Archi
         headline=headline(gate),
         groups=groups,
         field=field,
+        roster=roster,
         hard={name: hard_suites(pool) for name, pool in content.pools.items()},
         trade_offs=list(_trade_offs(content, field)) if field else [],
         unmeasured={name: skips.get(name) for name in absent if name not in content.config.site.hide_providers},
         newest=max((seen.at for seen in content.observations), default=None),
     )
     measures = {"latency": latency, "cost": cost, "memory": memory_needed(content), "ram": ram_needed(content)}
-    choosing = render("choosing.md.j2", site=content, field=field, roster=list(_roster(content, whole)), **measures)
+    choosing = render("choosing.md.j2", site=content, field=field, roster=roster, margin=MARGIN_POINTS, **measures)
     return {"index.md": scorecard, "choosing.md": choosing}
 
 
@@ -58,7 +61,7 @@ def _trade_offs(content: Content, field: Field) -> Iterator[TradeOff]:
             for s in field.group.ranked
             if (amount := measure(s)) is not None
         ]
-        if points[1:]:
+        if points[1:] and any(point.rate for point in points):
             yield TradeOff(name, charts.trade_off(points, title), [p.label for p in charts.best_trade_offs(points)])
 
 
@@ -71,4 +74,4 @@ def _roster(content: Content, whole: Archive) -> Iterator[tuple[Advice, str]]:
     config = content.config
     for advice in content.history.advice():
         after = gate_after_swap(config, content.suites, whole, advice, Inputs.from_environment())
-        yield advice, without_hidden(after.sentence, config) if after else ""
+        yield advice, content.public(after.sentence) if after else ""

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import io
 import tempfile
 import threading
 from http import HTTPStatus
@@ -12,8 +13,11 @@ from urllib.parse import urlsplit
 
 from merlin_site.config import FILE, LOCAL_FILE, Config, load_config
 from merlin_site.errors import UserError
+from merlin_site.gate.inputs import WAIVER_FILE
 from merlin_site.site.build import build_site
+from merlin_site.site.markup import render
 from merlin_site.site.mkdocs import SOURCE
+from merlin_site.suites.catalog import suite_folders
 from merlin_site.terminal import note, say
 
 HOST = "127.0.0.1"
@@ -23,9 +27,10 @@ class _Preview:
     def __init__(self, config: Config, folder: Path) -> None:
         self.folder = folder
         self._config = config
+        self.failure = ""
         self._lock = threading.Lock()
         self._built_from = self._inputs()
-        build_site(config, folder)
+        build_site(config, folder, drafts=True)
 
     def refresh(self) -> None:
         with self._lock:
@@ -35,21 +40,19 @@ class _Preview:
             note("Building again.")
             try:
                 self._config = load_config(self._config.root)
-                build_site(self._config, self.folder)
+                build_site(self._config, self.folder, drafts=True)
+                self.failure = ""
             except (UserError, OSError) as error:
+                self.failure = str(error)
                 note(f"Still serving the last site: {error}")
 
     def _inputs(self) -> dict[Path, int]:
         root = self._config.root
-        folders = (self._config.results_dir, root / self._config.bench.suites_dir, root / SOURCE)
+        folders = (self._config.results_dir, *suite_folders(self._config), root / SOURCE)
         changed = {}
-        prompts = [root / p.system_file for p in self._config.providers.values() if p.system_file]
-        for path in (
-            root / FILE,
-            root / LOCAL_FILE,
-            *prompts,
-            *(path for folder in folders for path in folder.rglob("*")),
-        ):
+        files = [root / name for name in (FILE, LOCAL_FILE, WAIVER_FILE)]
+        files += [root / provider.system_file for provider in self._config.providers.values() if provider.system_file]
+        for path in (*files, *(path for folder in folders for path in folder.rglob("*"))):
             with contextlib.suppress(OSError):
                 changed[path] = path.stat().st_mtime_ns
         return changed
@@ -66,7 +69,18 @@ class _Handler(SimpleHTTPRequestHandler):
             return self.send_error(HTTPStatus.FORBIDDEN)
         if urlsplit(self.path).path.endswith(("/", ".html")):
             self._preview.refresh()
+            page = Path(self.translate_path(self.path))
+            page = page / "index.html" if page.is_dir() else page
+            if self._preview.failure and page.is_file():
+                return self._send_with_warning(page)
         return super().send_head()
+
+    def _send_with_warning(self, page: Path) -> io.BytesIO:
+        warning = render("failed_build.html.j2", failure=self._preview.failure).encode()
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", "text/html; charset=utf-8")
+        self.end_headers()
+        return io.BytesIO(page.read_bytes().replace(b"</body>", warning + b"</body>"))
 
     def handle(self) -> None:
         with contextlib.suppress(ConnectionError):

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from merlin_site.results.records import GRADED, TestOutline
+from merlin_site.results.records import TestOutline
 from merlin_site.scores.commands import bench_command
 from merlin_site.scores.pooling import TestScore
 from merlin_site.scores.ranking import rank
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
+from merlin_site.site.markup import outcome as outcome
 from merlin_site.site.markup import page_name, render
 
 MAX_TESTS = 250
@@ -30,18 +31,6 @@ class Line(Struct, frozen=True):
     @property
     def separates_no_one(self) -> bool:
         return len(self.rates) > 1 and len(set(self.rates)) == 1
-
-
-def outcome(score: TestScore) -> str:
-    """One word for a cell of the matrix: a status, "form" for half points, or "mixed" if some rows passed."""
-    if score.rate is None:
-        return score.observations[-1].row.status
-    statuses = {seen.row.status for seen in score.observations} & GRADED
-    if score.rate:
-        return "pass" if score.rate == 1 else "mixed"
-    if all(seen.row.score for seen in score.observations if seen.row.status in GRADED):
-        return "form"
-    return statuses.pop() if len(statuses) == 1 else "fail"
 
 
 def pages(content: Content, providers: Sequence[str], drilldown: DrillDown) -> dict[str, str]:
@@ -67,7 +56,6 @@ def _page(content: Content, suite: str, drilldown: DrillDown) -> str:
         groups=groups,
         providers=providers,
         lines=telling_first[:MAX_TESTS],
-        outcome=outcome,
         command=bench_command([], [suite]),
         comparable=any(line.rates[1:] for line in lines),
         idle={

@@ -9,10 +9,12 @@ import subprocess
 import time
 from pathlib import Path
 
+import httpx
 import pytest
 
 from merlin_site.files import cache_dir
 from merlin_site.providers import embedded
+from merlin_site.site.manual import PAGES
 from tests.quizzes import PROTOCOLS, WEATHER, lay_out, quiz
 from tests.servers import WIRE
 
@@ -63,6 +65,23 @@ def test_every_protocol_holds_a_conversation(project, ollama):
     rows = ask_in_every_protocol(project, ollama, "smollm2:360m", CAPITAL)
     assert [row["status"] for row in rows] == ["pass"] * 3
     assert all("Paris" in row["transcript"][2]["content"] for row in rows)
+
+
+def test_a_hidden_model_that_was_loaded_beside_another_is_nowhere_on_the_site(project, ollama):
+    table = '[merlin.providers.{}]\ntype = "ollama"\nmodel = "{}"\nbase_url = "{}"\n'
+    models = {"secret": "smollm2:360m", "shown": "tools", "absent": "not-installed"}
+    tables = [table.format(name, model, ollama) for name, model in models.items()]
+    lay_out(project, *tables, '[merlin.site]\nhide_providers = ["secret"]\n', suite=SUM.replace("60", "2"))
+    httpx.post(f"{ollama}/api/generate", json={"model": "smollm2:360m"}, timeout=600).raise_for_status()
+    project.run("bench", "-p", "shown,absent", status=None)
+    assert "smollm2:360m" in project.stored("result")[0]["model"]["other_residents"]
+    assert "smollm2:360m" in project.stored("skip")[0]["reason"]
+    project.run("site", "build")
+    manual = {*PAGES.values(), "search_index.md"}
+    pages = [
+        path for path in (project.root / "site").rglob("*.*") if path.is_file() and f"{path.stem}.md" not in manual
+    ]
+    assert [path.name for path in pages if b"smollm2:360m" in path.read_bytes()] == []
 
 
 def test_every_protocol_calls_a_tool_and_sends_its_result(project, ollama):

@@ -62,7 +62,7 @@ def test_the_workflows_are_this_repositorys_own_and_the_remaining_steps_are_prin
     ours = listing(bundled(".github"))
     del ours["workflows/ci.yml"]
     assert listing(made / ".github") == ours
-    assert listing(made / "site_src") == listing(bundled("site_src"))
+    assert list(listing(made / "site_src")) == ["docs/assets/extra.css"]
     assert os.access(made / "scripts/merlin", os.X_OK)
     assert f"source='{SOURCE}'" in (made / "scripts/merlin").read_text()
     steps = ["cd 'new folder'", "fork's pull request", "self-hosted runner", "Pages", "deploy key", "ruleset.json"]

@@ -4,6 +4,7 @@ import functools
 import os
 import shutil
 import threading
+from contextlib import ExitStack
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -39,14 +40,24 @@ class _Quiet(SimpleHTTPRequestHandler):
 
 
 @pytest.fixture
-def served(eight):
-    """The address of the eight providers' site, two folders below the server's root."""
-    handler = functools.partial(_Quiet, directory=eight.root.parent)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+def serve():
+    """`serve(project)` gives the address of its site, two folders below the server's root."""
+
+    def start(project):
+        handler = functools.partial(_Quiet, directory=project.root.parent)
+        server = servers.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), handler))
         server.handle_error = lambda *args: None  # A browser that moves on drops its connections.
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield f"http://127.0.0.1:{server.server_port}/project/site/"
-        server.shutdown()
+        servers.callback(server.shutdown)
+        return f"http://127.0.0.1:{server.server_port}/project/site/"
+
+    with ExitStack() as servers:
+        yield start
+
+
+@pytest.fixture
+def served(eight, serve):
+    return serve(eight)
 
 
 @pytest.fixture

@@ -11,14 +11,18 @@ KINDS = [
     "providers/mid*.html",
     "answers/slow*tough.html",
     "choosing.html",
+    "compare.html",
+    "compare/ace*mid*.html",
     "gate.html",
     "runs.html",
+    "runs/2026-05-03*.html",
     "blog/index.html",
     "blog/*-kickoff.html",
     "blog/*-results.html",
     "methodology.html",
     "checks.html",
     "interpreting.html",
+    "downloads.html",
     "writing-suites.html",
 ]
 

@@ -12,6 +12,7 @@ from tests.site.reading import KINDS, dead_links, find, on_disk, table
 
 PHONE = {"width": 360, "height": 740}
 PROSE = "main => (main.querySelectorAll('pre, code').forEach(code => code.remove()), main.textContent)"
+FOCUSED = "[document.activeElement.ariaLabel, document.activeElement.getBoundingClientRect().left]"
 AXE = "axe-core@4.14.1"
 
 
@@ -46,7 +47,34 @@ def test_a_column_sorts_by_value_within_its_group_with_the_unknown_last(eight, b
     assert sort_by("VRAM") == ["tiny", "flaky", "near", "mid", "slow", "ace", "cloud", "huge"]
     assert sort_by("VRAM") == ["ace", "slow", "mid", "near", "flaky", "tiny", "cloud", "huge"]
     assert page.locator("[aria-sort=descending]").inner_text() == "VRAM"
+    page.get_by_role("link", name="97%").click()
+    page.go_back()
+    expect(page.locator("[aria-sort=descending]")).to_have_text("VRAM")
+    assert table(page, "Scorecard")[2][1].startswith("slow")
     assert sort_by("Pass rate")[:3] == ["ace", "cloud", "near"]
+
+
+def test_a_long_matrix_keeps_its_heads_in_view(eight, browse):
+    page = browse(on_disk(eight), viewport={"width": 1280, "height": 500})
+    page.goto("suites/tough.html")
+    page.get_by_role("rowheader", name="tough_23").scroll_into_view_if_needed()
+    page.locator(".scroll:has(.matrix)").evaluate("frame => frame.scrollIntoView({block: 'end'})")
+    expect(page.get_by_role("rowheader", name="tough_0")).not_to_be_in_viewport()
+    expect(page.locator(".matrix thead")).to_be_in_viewport()
+
+
+def test_on_a_phone_the_keyboard_reaches_the_menu_and_no_hidden_link(eight, browse):
+    page = browse(on_disk(eight), viewport={"width": 390, "height": 800}, reduced_motion="reduce")
+    page.goto("index.html")
+    reached = []
+    for _ in range(8):
+        page.keyboard.press("Tab")
+        reached.append(page.evaluate(FOCUSED))
+    assert [name for name, left in reached if not 0 <= left < 390] == []
+    assert "Menu" in dict(reached)
+    page.get_by_role("button", name="Menu").press("Enter")
+    page.locator(".md-nav--primary").get_by_role("link", name="Runs").press("Enter")
+    expect(page.locator("article h1")).to_contain_text("Runs")
 
 
 def test_a_table_in_a_post_sorts_by_the_units_in_its_cells(eight, browse):

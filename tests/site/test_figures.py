@@ -5,8 +5,11 @@ import json
 
 import pytest
 
+from merlin_site.files import bundled
 from tests.site.reading import find, on_disk, table, words
 from tests.site.showcase import COMMIT, REPOSITORY
+
+STATUS = "Ended, with 25 tests outstanding (24 skipped, 1 ended in an error)"
 
 
 @pytest.fixture
@@ -121,10 +124,38 @@ def test_runs_lead_to_their_folder_commit_and_posts(eight, page):
     page.goto("runs.html")
     rows, run = table(page, "Runs"), eight.filled.id
     assert [row[0][:10] for row in rows] == ["2026-05-03", "2026-05-02", "2026-05-01"]
-    assert rows[0][4:] == ["testbed", "0123456", "216 2 timeouts · 1 error · 25 outstanding · skipped huge:32b"]
+    assert rows[0][4:] == ["testbed", "0123456", "216", f"{STATUS} 2 timeouts · skipped huge:32b"]
     links = page.locator("tbody tr").first.locator("a").evaluate_all("links => links.map(a => a.getAttribute('href'))")
     posts = [f"blog/{run}-kickoff.html", f"blog/{run}-results.html"]
-    assert links == [f"{REPOSITORY}/tree/HEAD/results/{run}", *posts, f"{REPOSITORY}/commit/{COMMIT}"]
+    assert links == [f"runs/{run}.html", *posts, f"{REPOSITORY}/commit/{COMMIT}"]
+    for address in links[:2]:
+        page.goto(address)
+        assert STATUS in words(page)
+
+
+def test_a_results_post_leads_to_its_runs_answers_and_data(eight, page):
+    page.goto(find(eight, "blog/*-results.html"))
+    page.get_by_role("link", name="its answers and its data").click()
+    assert table(page, "Answers that passed")[1][:4] == ["tough", "24 of 24", "23 of 24", "20 of 23 1 error"]
+    assert page.get_by_role("link", name=eight.filled.id).get_attribute("href").startswith(f"{REPOSITORY}/tree/")
+    assert page.locator("a[href^='../raw/']").count() == 15
+    page.get_by_role("link", name="22 of 24").click()
+    assert words(page, "h1") == "near:8b on tough"
+
+
+def test_a_visitor_picks_two_models_and_sees_where_they_differ(eight, page):
+    page.goto("compare.html")
+    assert table(page, "Head to head")[0][:4] == ["ace:14b", "", "1–0", "2–0"]
+    page.get_by_title("near:8b against ace:14b").click()
+    assert table(page, "ace:14b did better on 2 tests") == [[f"tough / tough_{n}", "✓", "✗"] for n in (22, 23)]
+    assert "near:8b did better on 0 tests" in words(page)
+    page.get_by_role("link", name="Failed").first.click()
+    assert page.url.endswith("#test-tough_22")
+
+
+def test_the_scorecard_opens_with_the_roles(page):
+    page.goto("index.html")
+    assert words(page, ".card >> nth=0").startswith("SCOUT tiny:1b Swap Swap tiny:1b for ace:14b")
 
 
 def test_the_downloads_hold_the_same_figures(eight):
@@ -137,3 +168,6 @@ def test_the_downloads_hold_the_same_figures(eight):
         rows = list(csv.DictReader((data / f"{name}.csv").read_text(encoding="utf-8-sig").splitlines()))
         assert [list(row) for row in rows] == [list(line) for line in json.loads((data / f"{name}.json").read_bytes())]
         assert len(rows) == count
+        assert [
+            column for column in rows[0] if f"`{column}`" not in (bundled("docs") / "downloads.md").read_text()
+        ] == []

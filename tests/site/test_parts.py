@@ -9,7 +9,7 @@ from merlin_site.config import load_config
 from merlin_site.messages import Message
 from merlin_site.results.archive import Archive
 from merlin_site.scores.ranking import rank
-from merlin_site.site import drilldown, history, runs
+from merlin_site.site import drilldown, gate_page, history, runs, scorecard
 from merlin_site.site.bulk import Bulk
 from merlin_site.site.charts import Point, best_trade_offs
 from merlin_site.site.content import gather
@@ -19,7 +19,10 @@ from merlin_site.site.markup import page_name
 from merlin_site.site.suite_pages import outcome
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, row, rows
+from tests.quizzes import WEATHER
 from tests.site.showcase import write_suite
+
+CHECK = 'checks = [{ type = "not_empty" }]'
 
 
 @pytest.fixture
@@ -72,6 +75,7 @@ def test_one_error_does_not_leave_two_providers_without_advice(project, run):
 
 def test_a_best_trade_off_is_beaten_by_none_on_both_counts():
     points = [Point("dear", 9, 0.9), Point("same price", 1, 0.4), Point("cheap", 1, 0.5), Point("same rate", 10, 0.9)]
+    points.append(Point("passes nothing", 0.1, 0))
     assert [point.label for point in best_trade_offs(points)] == ["cheap", "dear"]
 
 
@@ -106,6 +110,75 @@ def test_a_later_error_does_not_hide_the_reply_behind_a_score(project, run):
     (page,) = drilldown.DrillDown(content_of(project)).pages()
     assert "The graded reply." in page.body
     assert "1 error, 1 passed" in page.body
+
+
+def test_a_test_that_now_passes_also_shows_its_newest_failure(project, run):
+    for day, status in enumerate(["fail", "fail", "fail", "pass", "pass"]):
+        run(day).result("a", "s", [row("t", status, reply=f"Reply {day}.")])
+    (page,) = drilldown.DrillDown(content_of(project)).pages()
+    assert re.findall(r"Reply (\d)\.", page.body) == ["4", "2"]
+
+
+def test_an_answer_shows_the_tools_that_were_offered(project, run):
+    project.write("suites/s.toml", WEATHER)
+    run().result("a", "s", rows(suites_of(project)["s"]))
+    (page,) = drilldown.DrillDown(content_of(project)).pages()
+    assert re.search(r"(?s)Tools offered: get&#95;weather.*city", page.body)
+
+
+@pytest.mark.parametrize(
+    ("provider", "suite", "test", "obstacle"),
+    [
+        ("m", "s", "s_0", None),
+        ("renamed", "s", "s_0", "no longer has a provider named renamed"),
+        ("moved", "s", "s_0", "stands for another model"),
+        ("m", "deleted", "s_0", "No file holds the suite deleted"),
+    ],
+)
+def test_a_command_that_cannot_work_is_not_offered(project, run, provider, suite, test, obstacle):
+    project.write("fledge.local.toml", '[merlin.providers.moved]\ntype = "ollama"\nmodel = "new"')
+    write_suite(project, "s", 1)
+    run().result(provider, suite, [row(test)], model=model("m"))
+    (page,) = drilldown.DrillDown(content_of(project)).pages()
+    assert ("merlin bench" in page.body) == (obstacle is None)
+    assert (obstacle or "merlin bench --model m --suite s") in page.body
+
+
+def choices(project, run, passes, tests, **fields):
+    """The first two pages, where each provider passed so many tests and the last is the quickest and smallest."""
+    names = [f"t{n}" for n in range(tests)]
+    for number, (provider, passed) in enumerate(passes.items()):
+        held = model(provider, vram_bytes=fields.get(provider, 9 - number) * 10**9)
+        run().result(provider, "s", rows(names, failing=names[passed:], latency_ms=900 - number), model=held)
+    project.write("suites/s.toml", "".join(f'[[test]]\nname = "{n}"\nprompt = "?"\n{CHECK}\n' for n in names))
+    content = content_of(project)
+    gate = gate_page.public_outcome(content.config, content.suites, content.archive)
+    pages = scorecard.pages(content, rank(content.pools), gate, content.archive)
+    return re.findall(r'class="choice">(?:<a [^>]*>)?([^<]*)', pages["choosing.md"]), pages["index.md"]
+
+
+def test_nobody_is_best_for_anything_while_the_tests_separate_no_one(project, run):
+    named, index = choices(project, run, {"good": 5, "fair": 4, "poor": 2}, 6)
+    assert named == ["No winner yet"] * 3
+    assert "of the best" not in index
+
+
+def test_a_model_far_behind_is_not_best_though_it_shares_first_place(project, run):
+    assert choices(project, run, {"good": 12, "fair": 9, "none": 0}, 12)[0] == ["good"] * 3
+
+
+def test_two_models_that_tie_for_smallest_each_show_their_own_rate(project, run):
+    _, index = choices(project, run, {"a": 69, "b": 65, "c": 10}, 100, a=4, b=4)
+    assert "4.0 GB of VRAM, at pass rates of 69% and 65%." in index
+
+
+def test_the_provider_after_four_in_first_place_is_fifth(project, run):
+    names = [f"t{n}" for n in range(40)]
+    for provider, passed in {"a": 40, "b": 38, "c": 37, "d": 36, "e": 32, "f": 0}.items():
+        run().result(provider, "s", rows(names, failing=names[passed:]))
+    project.write("suites/s.toml", "".join(f'[[test]]\nname = "{n}"\nprompt = "?"\n{CHECK}\n' for n in names))
+    (group,) = rank(content_of(project).pools)
+    assert [(s.rank_text, s.rank) for s in group.standings] == [("1=", 1)] * 4 + [("5", 2), ("6", 6)]
 
 
 def test_a_huge_reply_loses_its_middle_and_its_prompt_stays_whole(project, run):
@@ -150,10 +223,8 @@ def test_names_that_differ_get_pages_that_differ_on_any_file_system():
 @pytest.mark.parametrize(
     ("text", "set_aside"),
     [
-        ("| A | B | C |\n|:--|--:|--|\n| x&#95;y | 1<br><small>2</small> |  |\n| ✓ 1 | — | z |\n", True),
         ("| A |\n|:--|\n| plain |\n| **bold** |\n", False),
-        ("| A | B |\n|:--|--:|\n| short |\n", False),
-        ("```\n\n| A |\n|:--|\n| x |\n\n```\n", False),
+        ("```\n<table><thead></thead></table>\n```\n", False),
         ('<div>\n<table class="data x">\n<tr><td>*1*</td></tr>\n\n</table>\n</div>\n', True),
         ("<table><thead><tr><th>*A*</th></tr></thead><tbody>\n</tbody></table>\n", True),
     ],

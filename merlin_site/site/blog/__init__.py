@@ -1,8 +1,8 @@
 """The blog: two posts for each run of a campaign, the owner's own posts, and a feed of them all."""
 
-import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from markupsafe import Markup
@@ -16,16 +16,22 @@ from merlin_site.site.blog.findings import results_values
 from merlin_site.site.blog.kickoff import kickoff_values
 from merlin_site.site.blog.progress import progress
 from merlin_site.site.blog.snapshot import Snapshot, snapshots
-from merlin_site.site.markup import page_name, render
+from merlin_site.site.hiding import without_hidden
+from merlin_site.site.markup import minute, render, run_name
 from merlin_site.terminal import note
 
+_HELD_BACK = "---\ndate: 2000-01-01\ndraft: true\n---\n"
+"""Takes the place of a post whose date has not come, so that MkDocs leaves it out too."""
 
-def blog_files(config: Config, archive: Archive, docs: Path) -> dict[str, str]:
+
+def blog_files(
+    config: Config, archive: Archive, docs: Path, *, drafts: bool = False, now: datetime | None = None
+) -> dict[str, str]:
     """Text by path under `docs`, the folder that already holds the owner's posts and commentary."""
     commentary = {path.stem: path for path in sorted((docs / "blog/commentary").glob("*.md"))}
     files, posts = {}, {}
-    for snapshot in snapshots(archive, config.site.hide_providers):
-        for post, values in _campaign_posts(snapshot):
+    for snapshot in snapshots(archive, config.site.hide_providers, now):
+        for post, values in _campaign_posts(snapshot, config):
             remarks = read_source(docs, commentary[post.slug]).strip() if post.slug in commentary else ""
             files[f"blog/posts/{post.slug}.md"] = render(
                 "blog/post.md.j2", post=post, remarks=Markup(remarks), **values
@@ -34,18 +40,22 @@ def blog_files(config: Config, archive: Archive, docs: Path) -> dict[str, str]:
     for slug in sorted(commentary.keys() - posts.keys()):
         note(f"{source_name(docs, commentary[slug])}: left out, as no post has this name; {suggest(slug, posts)}")
     for path in sorted((docs / "blog/posts").rglob("*.md")):
-        if not path.name.startswith(".") and (written := hand_written(docs, path)):
+        if not path.name.startswith(".") and (written := hand_written(docs, path, drafts=drafts)):
             post, text = written
+            if post.published > (now or datetime.now(UTC)) and not drafts:
+                note(f"{source_name(docs, path)}: left out until its date, {minute(post.published)}")
+                files[path.relative_to(docs).as_posix()] = _HELD_BACK
+                continue
             if post.slug in posts or post.slug == "index":
                 raise UserError(f'{source_name(docs, path)}: the page "{post.slug}" is taken; give it another "slug:"')
             posts[post.slug], files[path.relative_to(docs).as_posix()] = post, text
     return files | {"blog/feed.xml": feed(config.site, list(posts.values()))}
 
 
-def _campaign_posts(snapshot: Snapshot) -> Iterator[tuple[Post, dict[str, object]]]:
+def _campaign_posts(snapshot: Snapshot, config: Config) -> Iterator[tuple[Post, dict[str, object]]]:
     plan, providers = snapshot.plan, progress(snapshot)
-    finished = not any(provider.left for provider in providers)
-    stem = plan.run if re.fullmatch(r"\d[\w.-]{0,120}", plan.run, re.ASCII) else page_name(plan.run)
+    finished = snapshot.status.state == "ended"
+    stem = run_name(plan.run)
     shared = {
         "snapshot": snapshot,
         "plan": plan,
@@ -54,6 +64,7 @@ def _campaign_posts(snapshot: Snapshot) -> Iterator[tuple[Post, dict[str, object
         "stem": stem,
         "machines": list({seen.result.machine.name.casefold(): seen.result.machine for seen in snapshot.own}.values()),
         "wording": wording,
+        "public": partial(without_hidden, config=config),
     }
     yield _post(snapshot, stem, "kickoff", plan.started_at, shared | kickoff_values(snapshot, providers))
     if finished:
@@ -65,9 +76,10 @@ def _post(
 ) -> tuple[Post, dict[str, object]]:
     """The opening paragraph is the post's excerpt on the blog's page, and its summary in the feed."""
     opening = Markup(" ".join(render(f"blog/{kind}_opening.md.j2", **values).split()))
+    campaign, begun = snapshot.campaign, minute(snapshot.plan.started_at).removesuffix(" UTC")
     post = Post(
         slug=f"{stem}-{kind}",
-        title=f"{kind.capitalize()}: {snapshot.campaign.title or snapshot.campaign.name}",
+        title=f"{kind.capitalize()}: {campaign.title or campaign.name} ({begun})",
         published=at.astimezone(UTC),
         updated=snapshot.until.astimezone(UTC),
         summary=opening.unescape(),

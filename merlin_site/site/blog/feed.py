@@ -3,6 +3,7 @@
 import re
 import uuid
 from datetime import UTC, date, datetime, time
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import quote
 
@@ -55,28 +56,38 @@ def source_name(docs: Path, path: Path) -> str:
     return f"{SOURCE}/{path.relative_to(docs).as_posix()}"
 
 
-def hand_written(docs: Path, path: Path) -> tuple[Post, str] | None:
-    """A post and its text, with the slug pinned so that the feed and the page agree. A draft is None."""
+def hand_written(docs: Path, path: Path, *, drafts: bool = False) -> tuple[Post, str] | None:
+    """A post and its text, with the slug pinned so that the feed and the page agree.
+
+    A draft is None, unless `drafts` are wanted.
+    """
     name, text = source_name(docs, path), read_source(docs, path)
     meta, body = _front_matter(name, text)
-    if meta.get("draft") is True:
+    if meta.get("draft") is True and not drafts:
         return None
     dates = meta.get("date")
     created, updated = (dates.get("created"), dates.get("updated")) if isinstance(dates, dict) else (dates, None)
-    heading = re.search(r"(?m)^# +(.+?)[ #]*$", body)
-    title = str(meta.get("title") or (heading[1] if heading else path.stem))
+    title = str(meta.get("title") or _first_text(body, "h1") or path.stem)
     slug = str(meta.get("slug") or re.sub(r"[^\w-]", "", Markup(title).striptags().lower().replace(" ", "-")))
     if not re.fullmatch(r"[\w-][\w.-]*", slug):
         raise UserError(f'{name}: "{slug}" cannot name a page; add a line such as "slug: my-post" below the date')
-    paragraphs = [block for block in body.partition("<!-- more -->")[0].split("\n\n") if block.strip()[:1] not in "#"]
     post = Post(
         slug=slug,
         title=title,
         published=_time(name, created),
         updated=_time(name, updated or created),
-        summary=Markup(MarkdownIt().render("".join(paragraphs[:1]))).striptags(),
+        summary=_first_text(body.partition("<!-- more -->")[0], "p"),
     )
-    return post, f"---\n{yaml.safe_dump(meta | {'slug': slug}, allow_unicode=True)}---\n{body}"
+    return post, f"---\n{yaml.safe_dump(meta | {'slug': slug, 'draft': False}, allow_unicode=True)}---\n{body}"
+
+
+def _first_text(markdown: str, tag: str) -> str:
+    """The words of the first heading or paragraph that has any. A picture has none."""
+    parser = MarkdownIt()
+    inlines = (
+        inline for block, inline in pairwise(parser.parse(markdown)) if block.tag == tag and inline.type == "inline"
+    )
+    return next(filter(None, (Markup(parser.renderInline(inline.content)).striptags() for inline in inlines)), "")
 
 
 def _front_matter(name: str, text: str) -> tuple[dict[str, object], str]:

@@ -68,7 +68,7 @@ def results_values(snapshot: Snapshot) -> dict[str, object]:
     entrants = {s.provider: _entrant(snapshot, pools[s.provider], s.figure) for g in groups for s in g.standings}
     ordered = [pools[name] for name in entrants]
     ranked = [entrants[standing.provider] for standing in groups[0].ranked] if groups else []
-    racers = _timed_alike(ranked)
+    charted = _timed_on_one_machine(ranked)
     advice = advise(snapshot.plan.roster, pools, snapshot.outlines)
     fresh = [pools[name] for name, entrant in entrants.items() if entrant.fresh]
     elsewhere = [role for role in advice if role.suites and snapshot.suites.keys().isdisjoint(role.suites)]
@@ -79,8 +79,9 @@ def results_values(snapshot: Snapshot) -> dict[str, object]:
         "matrices": [_matrix(snapshot, suite, ordered) for suite in snapshot.suites],
         "totals": {suite: [_total(figure(pool, [suite])) for pool in ordered] for suite in snapshot.suites},
         **_unanimous(groups, pools),
-        "racers": racers,
-        "chart": _chart(racers),
+        "racers": _timed_alike(charted),
+        "chart": _chart(charted),
+        "uncharted": [name for name, entrant in entrants.items() if entrant not in charted],
         "offloads": [_offload(e, entrants, pools, snapshot) for e in entrants.values() if e.fit.kind == "spills"],
         "advice": advice,
         "screenings": {role.role: _screening(role, fresh, pools, snapshot) for role in elsewhere},
@@ -145,24 +146,31 @@ def _unanimous(groups: list[Group], pools: dict[str, Pool]) -> dict[str, list[st
     }
 
 
-def _timed_alike(ranked: list[Entrant]) -> list[Entrant]:
-    """Those that were asked the same tests on one machine, and answered some, fastest first."""
+def _timed_on_one_machine(ranked: list[Entrant]) -> list[Entrant]:
+    """Those that answered some tests, on the machine that timed most of them."""
     timed = [e for e in ranked if e.figure.time_ms and e.figure.answered_rate is not None]
+    machines = Counter(e.figure.machine.casefold() for e in timed)
+    return [e for e in timed if e.figure.machine.casefold() == machines.most_common(1)[0][0]]
+
+
+def _timed_alike(timed: list[Entrant]) -> list[Entrant]:
+    """Those that were asked the same tests, fastest first."""
     # A ranked model is asked every test, or all but those that need the tool calling that it lacks.
-    terms = Counter((e.figure.machine.casefold(), e.asked) for e in timed)
-    alike = [e for e in timed if (e.figure.machine.casefold(), e.asked) == terms.most_common(1)[0][0]]
+    counts = Counter(e.asked for e in timed)
+    alike = [e for e in timed if e.asked == counts.most_common(1)[0][0]]
     return sorted(alike, key=lambda entrant: entrant.figure.time_ms or 0) if alike[1:] else []
 
 
-def _chart(racers: list[Entrant]) -> Markup | None:
-    if not any(entrant.figure.pass_rate for entrant in racers):
+def _chart(timed: list[Entrant]) -> Markup | None:
+    if not timed[1:] or not any(entrant.figure.pass_rate for entrant in timed):
         return None
-    points = [
-        charts.Point(e.provider + ("*" if f.timeouts else ""), (f.time_ms or 0) / 1000, f.pass_rate or 0, f.interval)
-        for e in racers
-        for f in [e.figure]
-    ]
-    return charts.trade_off(points, f"Seconds for {units.plural(racers[0].asked, 'task')}")
+    return charts.trade_off(list(map(_point, timed)), "Average latency (seconds)")
+
+
+def _point(entrant: Entrant) -> charts.Point:
+    found = entrant.figure
+    label = entrant.provider + ("*" if found.timeouts else "")
+    return charts.Point(label, (found.latency_avg_ms or 0) / 1000, found.pass_rate or 0, found.interval)
 
 
 def _offload(entrant: Entrant, entrants: dict[str, Entrant], pools: dict[str, Pool], snapshot: Snapshot) -> Offload:

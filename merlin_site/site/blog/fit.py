@@ -12,10 +12,14 @@ from merlin_site.site.blog.snapshot import Snapshot
 
 CONTEXT_BYTES = 10**9
 """What an estimate allows, beside the weights, for the context and the server's buffers."""
+SMALL_SPILL = 0.05
+"""A model fits if no more than this share of it is in system memory. Servers keep a little there by choice."""
+
+Kind = Literal["fits", "spills", "cpu", "unreported", "unknown"]
 
 
 class Fit(Struct, frozen=True):
-    kind: Literal["fits", "spills", "cpu", "unreported", "unknown"]
+    kind: Kind
     """`unreported` is a server that never says; `unknown` will be known once the model has run."""
     estimate: bool = False
     vram_bytes: float | None = None
@@ -32,7 +36,7 @@ def fit(snapshot: Snapshot, provider: str, pool: Pool | None) -> Fit:
     if not size or not room:
         return Fit("unknown")
     spill = size + CONTEXT_BYTES - room
-    return Fit("spills", True, spill_bytes=spill) if spill > 0 else Fit("fits", True)
+    return Fit("spills", True, spill_bytes=spill) if _matters(spill, room) else Fit("fits", True)
 
 
 def capacity(snapshot: Snapshot) -> float | None:
@@ -43,4 +47,9 @@ def capacity(snapshot: Snapshot) -> float | None:
 def _measured(model: Model) -> Fit:
     if not model.vram_bytes:
         return Fit("cpu", False, 0, model.spill_bytes)
-    return Fit("spills" if model.spill_bytes else "fits", False, model.vram_bytes, model.spill_bytes)
+    kind: Kind = "spills" if _matters(model.spill_bytes or 0, model.vram_bytes) else "fits"
+    return Fit(kind, False, model.vram_bytes, model.spill_bytes)
+
+
+def _matters(spill_bytes: float, vram_bytes: float) -> bool:
+    return spill_bytes > SMALL_SPILL * (vram_bytes + spill_bytes)

@@ -7,17 +7,19 @@ from msgspec import Struct
 
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import PlannedProvider
-from merlin_site.results.status import Item, outstanding
+from merlin_site.results.status import Item, Remainder
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool
 from merlin_site.site.blog.fit import Fit, fit
 from merlin_site.site.blog.snapshot import Snapshot
 
+State = Literal["waiting", "under way", "abandoned", "finished", "skipped"]
+
 
 class Progress(Struct, frozen=True, kw_only=True):
     provider: str
     planned: PlannedProvider
-    state: Literal["waiting", "under way", "finished", "skipped"]
+    state: State
     asked: int
     """This and the next count every repeat. A test that ended in an error has been asked."""
     total: int
@@ -40,48 +42,38 @@ def progress(snapshot: Snapshot) -> list[Progress]:
     history = defaultdict(list)
     for seen in [*snapshot.earlier, *snapshot.own]:
         history[seen.result.provider].append(seen)
-    answered = {(s.result.provider, s.result.suite, s.row.name, s.row.repeat) for s in snapshot.own}
-    return [
-        _progress(
-            snapshot, name, [item for item in items if (name, *item) not in answered], pools.get(name), history[name]
-        )
-        for name, items in outstanding(snapshot.plan, snapshot.own).items()
-    ]
+    remainders = snapshot.status.remainders
+    return [_progress(snapshot, name, rest, pools.get(name), history[name]) for name, rest in remainders.items()]
 
 
 def _progress(
-    snapshot: Snapshot, name: str, unasked: list[Item], pool: Pool | None, history: list[Observation]
+    snapshot: Snapshot, name: str, rest: Remainder, pool: Pool | None, history: list[Observation]
 ) -> Progress:
     planned = snapshot.plan.providers[name]
     total = snapshot.plan.repeat * sum(map(len, planned.work.values()))
-    excuses = _excuses(snapshot, name)
-    left = [item for item in unasked if item[0] not in excuses]
-    expected_ms, timed_on = _expected(snapshot, planned, left, history)
+    expected_ms, timed_on = _expected(snapshot, planned, rest.waiting, history)
     return Progress(
         provider=name,
         planned=planned,
-        state=("under way" if pool else "waiting") if left else "skipped" if unasked else "finished",
-        asked=total - len(unasked),
+        state=_state(snapshot, rest, begun=pool is not None),
+        asked=total - len(rest.waiting) - len(rest.skipped),
         total=total,
-        reasons=tuple(dict.fromkeys(excuses[suite] for suite, _, _ in unasked if suite in excuses)),
+        reasons=tuple(dict.fromkeys(rest.skipped.values())),
         figure=figure(pool) if pool else None,
         size_bytes=(pool.newest.model.size_bytes if pool else None) or planned.model.size_bytes,
         fit=fit(snapshot, name, pool),
-        left=len(left),
+        left=len(rest.waiting),
         expected_ms=expected_ms,
         timed_on=timed_on,
     )
 
 
-def _excuses(snapshot: Snapshot, name: str) -> dict[str, str]:
-    """The reason for each skipped suite. A note lapses once the work that it excused has been taken up again."""
-    starts = {(seen.result.suite, seen.at) for seen in snapshot.own if seen.result.provider == name}
-    excuses = {}
-    for skip in snapshot.skips:
-        suites = skip.suites or tuple(snapshot.plan.providers[name].work)
-        if skip.provider == name and not any(suite in suites and at > skip.started_at for suite, at in starts):
-            excuses.update(dict.fromkeys(suites, skip.reason))
-    return excuses
+def _state(snapshot: Snapshot, rest: Remainder, *, begun: bool) -> State:
+    if not rest.waiting:
+        return "skipped" if rest.skipped else "finished"
+    if snapshot.status.state == "abandoned":
+        return "abandoned"
+    return "under way" if begun else "waiting"
 
 
 def _expected(

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 
 from msgspec import Struct
 
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.records import GRADED, Plan, PlannedCampaign, Skip, SuiteOutline
+from merlin_site.results.status import RunStatus, run_status
 from merlin_site.scores.answers import AnswerLog
 from merlin_site.scores.answers import ended as ended
 from merlin_site.scores.pooling import Pool, pool_providers
@@ -31,6 +32,12 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     skips: list[Skip]
     earlier: list[Observation]
     """For the suites that this run lacks, the newest graded rows of the campaign's models and the roster's."""
+    now: datetime | None = None
+    """The reader's clock, which tells a run that is under way from one that was abandoned."""
+
+    @cached_property
+    def status(self) -> RunStatus:
+        return run_status(self.plan, self.own, self.skips, self.now or datetime.now(UTC))
 
     @cached_property
     def own_pools(self) -> dict[str, Pool]:
@@ -45,10 +52,10 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
         return pool_providers([*kept, *self.own], self.outlines, {})
 
 
-def snapshots(archive: Archive, hidden: Collection[str] = ()) -> Iterator[Snapshot]:
+def snapshots(archive: Archive, hidden: Collection[str] = (), now: datetime | None = None) -> Iterator[Snapshot]:
     """One for each run of a campaign, oldest first, without the `hidden` providers."""
     # A post never changes, so it is made without today's configuration and suites.
-    history = AnswerLog(archive, hidden)
+    history = AnswerLog(archive, hidden, now)
     outlines: dict[str, SuiteOutline] = {}
     entrants: dict[str, set[str]] = defaultdict(set)
     for plan in history.plans:
@@ -82,6 +89,7 @@ def _snapshot(
         own=own,
         skips=skips,
         earlier=sorted(earlier, key=lambda seen: (seen.at, seen.path)),
+        now=history.now,
     )
 
 

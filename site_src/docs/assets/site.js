@@ -19,9 +19,7 @@
   }
 
   // Each body is a group of rows that can be compared, so rows never leave theirs.
-  function sort(table, header) {
-    const current = header.getAttribute("aria-sort");
-    const descending = current ? current === "ascending" : "best" in header.dataset;
+  function sort(table, header, descending) {
     for (const other of header.parentNode.cells) other.removeAttribute("aria-sort");
     header.setAttribute("aria-sort", descending ? "descending" : "ascending");
     for (const body of table.tBodies) {
@@ -32,15 +30,23 @@
     }
   }
 
-  function makeSortable(table) {
+  // The order is kept in the page's entry of the browser's history, so that Back finds it again.
+  function makeSortable(table, number) {
     for (const header of table.tHead.rows[0].cells) {
       if (!header.textContent.trim()) continue;
       const button = Object.assign(document.createElement("button"), { type: "button", className: "sort" });
       if (header.querySelector("a")) button.setAttribute("aria-label", `Sort by ${header.textContent.trim()}`);
       else button.append(...header.childNodes);
       header.append(button);
-      button.addEventListener("click", () => sort(table, header));
+      button.addEventListener("click", () => {
+        const current = header.getAttribute("aria-sort");
+        const descending = current ? current === "ascending" : "best" in header.dataset;
+        sort(table, header, descending);
+        history.replaceState({ ...history.state, [`sort-${number}`]: [header.cellIndex, descending] }, "");
+      });
     }
+    const [column, descending] = history.state?.[`sort-${number}`] ?? [];
+    if (table.tHead.rows[0].cells[column]) sort(table, table.tHead.rows[0].cells[column], descending);
   }
 
   function openLinkedAnswer() {
@@ -48,11 +54,23 @@
     if (target instanceof HTMLDetailsElement) target.open = true;
   }
 
-  for (const table of document.querySelectorAll(".md-typeset table")) {
-    if (table.tHead && table.rows.length > 2) makeSortable(table);
-  }
+  document.querySelectorAll(".md-typeset table").forEach((table, number) => {
+    if (table.tHead && table.rows.length > 2) makeSortable(table, number);
+  });
   openLinkedAnswer();
   addEventListener("hashchange", openLinkedAnswer);
+
+  // On a phone, the theme's buttons for the menu and the search are labels, which the keyboard cannot reach.
+  for (const [toggle, name] of [["__drawer", "Menu"], ["__search", "Open the search"]]) {
+    const label = document.querySelector(`.md-header__button[for=${toggle}]`);
+    if (label) Object.assign(label, { tabIndex: 0, role: "button", ariaLabel: name });
+    label?.addEventListener("keydown", (event) => {
+      if (event.key !== " " && event.key !== "Enter") return;
+      event.preventDefault();
+      event.stopPropagation();
+      label.click();
+    });
+  }
 
   // The theme leaves its search dialog unnamed, and what scrolls sideways out of the keyboard's reach.
   document.querySelector(".md-search")?.setAttribute("aria-label", "Search");

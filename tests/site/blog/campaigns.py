@@ -10,7 +10,7 @@ from merlin_site.config import Config
 from merlin_site.results import records
 from merlin_site.results.archive import Archive
 from merlin_site.site.blog import blog_files
-from tests.archives import SETTINGS, Run, model, row
+from tests.archives import SETTINGS, START, Run, model, row
 from tests.scores.pools import STATUSES
 
 TOWER = records.Machine(name="tower", gpu="RTX 3060", vram_bytes=12 * 2**30, server="Ollama 0.12")
@@ -98,6 +98,9 @@ class Campaign(Run):
         return Markup(re.sub(r"</t[dh]>", " | ", page)).striptags()
 
 
-def files(project, **settings):
+def files(project, day=5, drafts=False, **settings):
+    """As built `day` days after the first run."""
     config = Config(root=project.root, **settings)
-    return blog_files(config, Archive(config.results_dir), project.root / "site_src/docs")
+    return blog_files(
+        config, Archive(config.results_dir), project.root / "site_src/docs", drafts=drafts, now=START + timedelta(day)
+    )

@@ -1,25 +1,23 @@
 """The feed, hand-written posts and commentary."""
 
-from xml.etree import ElementTree
-
+import feedparser
 import pytest
 
 from merlin_site.config import Site
 from merlin_site.errors import UserError
 from tests.site.blog.campaigns import Campaign, files
 
-POST = "---\ndate: 2026-06-01\n---\n\n# Why we kept the small one\n\nIt is *quick* & cheap.\n\nMore.\n"
+POST = "---\ndate: 2026-05-05\n---\n\n# Why we kept the small one\n\nIt is *quick* & cheap.\n\nMore.\n"
 
 
 def feed(project, **settings):
-    return ElementTree.fromstring(files(project, **settings)["blog/feed.xml"])
+    parsed = feedparser.parse(files(project, **settings)["blog/feed.xml"].encode())
+    assert (parsed.bozo, parsed.version) == (False, "atom10")
+    return parsed
 
 
 def entries(project, **settings):
-    return [
-        {child.tag.partition("}")[2]: child.get("href", child.text) for child in entry}
-        for entry in feed(project, **settings).findall("{*}entry")
-    ]
+    return feed(project, **settings).entries
 
 
 def write(project, data, name="posts/small.md"):
@@ -27,9 +25,7 @@ def write(project, data, name="posts/small.md"):
 
 
 def test_an_empty_blog_has_a_valid_feed(project):
-    found = feed(project)
-    assert found.tag == "{http://www.w3.org/2005/Atom}feed"
-    assert all(found.findtext(f"{{*}}{name}") for name in ("id", "title", "updated", "author/{*}name"))
+    assert all(feed(project).feed[name] for name in ("id", "title", "updated", "author"))
 
 
 @pytest.mark.slow
@@ -38,8 +34,8 @@ def test_the_feed_lists_generated_and_hand_written_posts_newest_first(project):
     write(project, POST)
     written, results, kickoff = entries(project, site=Site(url="https://example.org/bench/"))
     assert written["link"] == "https://example.org/bench/blog/why-we-kept-the-small-one.html"
-    assert (written["summary"], written["published"]) == ("It is quick & cheap.", "2026-06-01T00:00:00+00:00")
-    assert results["title"] == "Results: A & <b>B</b>\\x07"
+    assert (written["summary"], written["published"]) == ("It is quick & cheap.", "2026-05-05T00:00:00+00:00")
+    assert results["title"] == "Results: A & <b>B</b>\\x07 (2026-05-01 12:00)"
     assert results["summary"].startswith("fox:12b has the best pass rate")
     assert kickoff["link"].endswith(f"/blog/{run.id}-kickoff.html")
     assert [entry["id"] for entry in entries(project)] == [written["id"], results["id"], kickoff["id"]]
@@ -57,9 +53,37 @@ def test_front_matter_can_give_the_title_slug_and_dates_or_mark_a_draft(project)
     dates = "date:\n  created: 2026-06-01 10:00:00+02:00\n  updated: 2026-07-01"
     write(project, f"---\ntitle: Mine\nslug: own\n{dates}\n---\nText.\n")
     write(project, "---\ndate: 2026-06-01\ndraft: true\n---\n# Not yet\n", "posts/draft.md")
-    [entry] = entries(project)
+    [entry] = entries(project, day=90)
     assert (entry["title"], entry["link"]) == ("Mine", "own.html")
     assert (entry["published"], entry["updated"]) == ("2026-06-01T08:00:00+00:00", "2026-07-01T00:00:00+00:00")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "# Why `phi4` *stays*\nIt is quick.\n\nMore.",
+        "# Why `phi4` *stays*\n\n![A chart](chart.png)\n\nIt is [quick](a.md).",
+        "Why `phi4` *stays*\n===\n\n```\n# code\n```\nIt is\nquick.",
+    ],
+)
+def test_a_title_and_a_summary_are_the_words_that_a_reader_sees(project, body):
+    write(project, f"---\ndate: 2026-05-05\n---\n{body}\n")
+    [entry] = entries(project)
+    assert (entry["title"], entry["summary"]) == ("Why phi4 stays", "It is quick.")
+
+
+def test_a_post_waits_for_its_date_but_the_preview_shows_it_and_a_draft(project):
+    write(project, "---\ndate: 2027-05-05\n---\n# Next year\n")
+    write(project, "---\ndate: 2026-05-05\ndraft: true\n---\n# Not yet\n", "posts/draft.md")
+    assert entries(project) == []
+    assert "Next year" not in files(project)["blog/posts/small.md"]
+    assert [entry["title"] for entry in entries(project, day=400)] == ["Next year"]
+    assert [entry["title"] for entry in entries(project, drafts=True)] == ["Next year", "Not yet"]
+
+
+def test_two_runs_of_a_campaign_have_different_titles(project):
+    Campaign(project), Campaign(project, 0.25)
+    assert len({entry["title"] for entry in entries(project)}) == 2
 
 
 @pytest.mark.parametrize(

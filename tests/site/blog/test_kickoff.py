@@ -21,7 +21,7 @@ def test_a_plan_alone_gives_the_brief_the_models_the_design_and_the_status(proje
     assert "yak:32b | 19.0 GB | About 7.1 GB spills (estimate) |" in post  # 19 + 1 - 12.9
     assert "invoice | Add up an invoice | the final number, a required pattern | 2 |" in post
     assert "Started: 2026-05-01 12:00 UTC Machine: planned for Hercules First result: none yet" in post
-    assert "Outstanding: 48 tests" in post
+    assert "Status: Planned, with 48 tests outstanding" in post
     assert "Expected time: unknown" in post
     assert run.post("results") is None
 
@@ -46,10 +46,20 @@ def test_a_half_done_run_shows_its_first_result_and_what_is_outstanding(project)
     run.give_up("cat:8b")
     post = run.post("kickoff")
     assert "Machine: tower (RTX 3060, 12 GiB of VRAM, Ollama 0.12)" in post
-    assert "First result: ant:4b scored 8/12, 67% of the points Outstanding: 10 tests, for bee:7b and doe:8b" in post
+    assert "First result: ant:4b scored 8/12, 67% of the points" in post
+    assert "Under way, with 16 tests outstanding (10 not asked, 6 skipped) Waiting: bee:7b and doe:8b" in post
     assert "bee:7b | under way | 2 of 6 | 2/4 |" in post
     assert "cat:8b was skipped: the model is not pulled" in post
     assert run.post("results") is None
+
+
+def test_a_run_that_nobody_has_touched_for_a_week_is_abandoned(project):
+    run = Campaign(project, providers=["bee:7b"])
+    run.measure("bee:7b", "+-")
+    assert "under way" in run.post("kickoff", day=6)
+    post = run.post("kickoff", day=8)
+    assert "under way" not in post.lower()
+    assert all(fact in post for fact in ("Abandoned, with 4 tests outstanding", f"merlin bench --resume {run.id}"))
 
 
 def test_an_unfinished_first_result_says_so(project):
@@ -71,7 +81,7 @@ def test_a_dataset_is_summed_up_instead_of_listed(project):
     run.result("a", "big", rows(tests, failing=["row7"]))
     run.result("a", "small", rows(["only"]))
     kickoff, results, _ = files(project).values()
-    assert "| 500 | 1 |" in kickoff
+    assert '<td align="right">500</td><td align="right">1</td>' in kickoff
     assert '<td>big</td><td align="center">499/500</td>' in results
     assert all("only" in post and "row499" not in post for post in (kickoff, results))
 

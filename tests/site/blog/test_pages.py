@@ -42,7 +42,10 @@ def test_the_feed_leads_to_every_post_and_names_stay_text(project, page):
     project.write("fledge.toml", "[merlin.bench]\nbuiltin_suites = false")
     project.write("site_src/docs/blog/posts/mine.md", "---\ndate: 2026-06-01\n---\n# Café: small & quick\n\nMy words.")
     usual, odd = Campaign(project).measure_all(), odd_campaign(project)
-    project.write(f"site_src/docs/blog/commentary/{usual.id}-results.md", "We are **keeping** it.")
+    project.write(f"site_src/docs/blog/commentary/{usual.id}-results.md", "We are **keeping** it. ![Why](why.svg)")
+    project.write(
+        "site_src/docs/blog/commentary/why.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>'
+    )
     assert "blog/" not in project.run("site", "build").stderr
     blog = project.root / "site/blog"
     links = [link.get("href") for link in ElementTree.parse(blog / "feed.xml").findall("{*}entry/{*}link")]
@@ -52,7 +55,12 @@ def test_the_feed_leads_to_every_post_and_names_stay_text(project, page):
     for link in ["index.html", *links]:
         page.goto(f"{blog.as_uri()}/{link}")
         content = page.locator(".md-content")
-        assert content.locator("img, script, [onclick], [href^='javascript:'], h1:text-is('x')").count() == 0
+        assert (
+            content.locator("img:not([alt=Why]), script, [onclick], [href^='javascript:'], h1:text-is('x')").count()
+            == 0
+        )
+        if link == f"{usual.id}-results.html":
+            assert content.get_by_alt_text("Why").evaluate("image => image.naturalWidth") == 7
         texts[link] = content.inner_text()
     assert all(words in texts["index.html"] for words in ("My words.", "fox:12b has the best", f"Results: {ODD}"))
     assert "We are keeping it." in texts[f"{usual.id}-results.html"]

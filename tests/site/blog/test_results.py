@@ -1,9 +1,12 @@
 """The results post claims only what the data shows."""
 
+import re
+
 import pytest
 
 from merlin_site.config import Site
 from merlin_site.results.records import Machine
+from tests.archives import model
 from tests.site.blog.campaigns import Campaign
 
 PAIR = ["cat:8b", "yak:32b"]
@@ -48,6 +51,37 @@ def test_eight_models_on_six_tasks(project):
 )
 def test_whether_the_offloaded_model_was_worth_the_wait(project, small, large, verdict):
     assert f"Was yak:32b worth the wait? {verdict}" in duel(project, small, large)
+
+
+@pytest.mark.parametrize(("spill_mb", "matters"), [(100, False), (600, True)])
+def test_only_a_spill_that_matters_is_called_one(project, spill_mb, matters):
+    post = duel(project, None, None, model=model("yak:32b", vram_bytes=3 * 10**9, spill_bytes=spill_mb * 10**6))
+    assert ("worth the wait" in post, "Every model fitted" in post) == (matters, not matters)
+
+
+def test_the_verdict_and_the_chart_come_first_and_the_matrix_is_folded(project):
+    run = Campaign(project).measure_all()
+    source = run.source("results")
+    order = [
+        "best pass rate",
+        'class="chart"',
+        f"runs/{run.id}.html",
+        "## The roster",
+        "## Rankings",
+        "<details",
+        "liars",
+    ]
+    assert sorted(order, key=source.index) == order
+
+
+def test_the_chart_shows_a_model_that_lacks_tools_and_names_one_that_it_cannot_show(project):
+    run = Campaign(project, providers=("ant:4b", "bee:7b", "cat:8b", "doe:8b"))
+    for name, marks in {"ant:4b": "+++++u", "bee:7b": "++--++", "cat:8b": "+++++-"}.items():
+        run.measure(name, marks)
+    run.measure("doe:8b", machine=Machine(name="laptop"))
+    chart = re.search(r'<div class="chart".*', run.source("results"))[0]
+    assert [name in chart for name in ("ant:4b", "bee:7b", "cat:8b", "doe:8b")] == [True, True, True, False]
+    assert "leaves out doe:8b" in run.post("results")
 
 
 def test_losing_to_the_luckiest_of_several_rivals_is_not_a_defeat(project):

@@ -1,0 +1,61 @@
+"""Keeps hidden providers, and what else a machine holds, out of the published site."""
+
+import difflib
+import json
+import re
+from collections.abc import Collection
+
+from merlin_site.config import FILE, Config
+from merlin_site.errors import UserError
+from merlin_site.results.archive import Archive
+from merlin_site.results.layout import provider_folder
+from merlin_site.terminal import note
+
+HIDDEN = "(hidden)"
+_RESIDENTS = re.compile(rb'"other_residents":\s*\[\s*"')
+
+
+def check_hidden(config: Config, whole: Archive) -> None:
+    """Refuses a name that seems to be meant for a provider which would then be published."""
+    hidden = config.site.hide_providers
+    known = {*config.providers, *(entry.provider for entry in whole.entries if entry.provider)}
+    if set(hidden) - known:
+        known |= {name for plan in whole.plans(whole.entries) for name in plan.providers}
+    for name in (name for name in hidden if name not in known):
+        where = f'{FILE}: [merlin.site]: "hide_providers": no provider is named "{name}"'
+        if near := _near(name, sorted(known - set(hidden)), config):
+            raise UserError(f'{where}, so "{near}" would be published; write "{near}" there, or remove "{name}"')
+        note(f"{where}, so that entry hides nothing")
+
+
+def _near(name: str, shown: Collection[str], config: Config) -> str | None:
+    """The provider whose name, family, model or label is most like `name`."""
+    aliases = {}
+    for provider in shown:
+        configured = config.providers.get(provider)
+        for alias in (provider, configured.model, configured.label) if configured else (provider,):
+            aliases[alias.casefold()] = aliases[alias.casefold().partition(":")[0]] = provider
+    nearest = difflib.get_close_matches(name.casefold(), aliases, n=1, cutoff=0.8)
+    return aliases[nearest[0]] if nearest else None
+
+
+def without_hidden(text: str, config: Config) -> str:
+    """One of merlin's own sentences, without the name, folder or model of any hidden provider."""
+    hidden = config.site.hide_providers
+    models = {provider.model for name, provider in config.providers.items() if name in hidden}
+    models -= {provider.model for name, provider in config.providers.items() if name not in hidden}
+    for name in sorted({*hidden, *map(provider_folder, hidden), *models}, key=len, reverse=True):
+        text = re.sub(rf"(?<![\w.:-]){re.escape(name)}(?![\w-]|[.:]\w)", HIDDEN, text)
+    return text
+
+
+def public_file(stored: bytes) -> bytes:
+    """A file of the archive, without the other models that the server had loaded."""
+    if not _RESIDENTS.search(stored):
+        return stored
+    record = json.loads(stored, object_hook=_without_residents)
+    return json.dumps(record, indent=1).encode()
+
+
+def _without_residents(table: dict[str, object]) -> dict[str, object]:
+    return {key: value for key, value in table.items() if key != "other_residents"}

@@ -1,0 +1,51 @@
+"""A page for each run: where it was made, how far it came, and what each provider passed in it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
+
+from msgspec import Struct
+
+from merlin_site.results.archive import Observation
+from merlin_site.results.records import GRADED
+from merlin_site.site.content import Content
+from merlin_site.site.drilldown import DrillDown
+from merlin_site.site.markup import render
+from merlin_site.site.runs import Run, run_page
+from merlin_site.site.shell import PlainPage
+
+
+class Part(Struct, frozen=True):
+    """One provider's answers to one suite in one run."""
+
+    statuses: Counter[str]
+    files: list[str]
+
+    @property
+    def graded(self) -> int:
+        return sum(self.statuses[status] for status in GRADED)
+
+
+def pages(content: Content, runs: Sequence[Run], posts: Container[str], drilldown: DrillDown) -> Iterator[PlainPage]:
+    for run in runs:
+        body = render(
+            "run.html.j2",
+            site=content,
+            run=run,
+            parts=_parts(content.history.run(run.run)),
+            skips=content.history.skips(run.run),
+            verifications=content.archive.verifications(content.archive.of_run(run.run)),
+            posts=posts,
+            drilldown=drilldown,
+        )
+        yield PlainPage(run_page(run.run), f"Run {run.run}", body)
+
+
+def _parts(observations: Sequence[Observation]) -> dict[tuple[str, str], Part]:
+    """By provider and suite."""
+    rows = defaultdict(list)
+    for seen in observations:
+        rows[seen.result.provider, seen.result.suite].append(seen)
+    return {
+        key: Part(Counter(seen.row.status for seen in found), sorted({seen.path for seen in found}))
+        for key, found in sorted(rows.items())
+    }
