@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import time
 from pathlib import Path
 
 MERLIN = [sys.executable, "-m", "merlin_site"]
@@ -41,6 +42,13 @@ def _run_forked(args, cwd, env):
         assert status, "merlin could not be imported; the reason is on standard error"
         _idle_interpreters.append(warm)
         return subprocess.CompletedProcess(args, int(status), stdout.read(), stderr.read())
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 40
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 class Project:

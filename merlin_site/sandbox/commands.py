@@ -53,10 +53,11 @@ def unavailable_reason() -> str | None:
 @functools.cache
 def toolchain_fault(name: str, *, unsafe_exec: bool = False) -> str | None:
     """Why a program cannot be used, with the fix. Where commands cannot run at all, only its absence shows."""
-    fix = toolchains.FIXES.get(name, "install it, in a folder that is on PATH")
+    fix = toolchains.FIXES.get(name, "install it, and put the folder of the program itself on PATH")
     if not toolchains.find(name):
         return f"{name} is missing; {fix}"
-    trial = toolchains.TRIALS.get(name, f"test -x \"$(command -v '{name}')\"")
+    # Not every program knows --version. The statuses 126 and 127 mean that it, or what it stands for, cannot start.
+    trial = toolchains.TRIALS.get(name, f"{name} --version; case $? in 126|127) exit 1; esac")
     outcome = run_command(trial, {}, programs=[name], unsafe_exec=unsafe_exec).outcome
     if outcome.ending in ("exited", "limit"):
         cause = outcome.output.strip().partition("\n")[0][:100] or outcome.detail
@@ -200,7 +201,7 @@ def _excess(usage: limits.Usage) -> Outcome | None:
 
 
 def _conclude(status: int) -> Outcome:
-    if status < 0:
+    if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP):
         return Outcome("interrupted", "something outside the sandbox ended the process")
     return Outcome("exited", str(status)) if status else Outcome("finished")
 

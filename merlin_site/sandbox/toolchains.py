@@ -33,13 +33,13 @@ class Toolchain(NamedTuple):
 def find(name: str) -> Toolchain | None:
     if name in ("python", "python3"):
         return _python()
-    if name in ("rustc", "cargo", "rustdoc") and (root := _ask("rustc", "--print", "sysroot")):
-        program = Path(root, "bin", name)  # The one on PATH may be rustup's, which lies beside Cargo's credentials.
-        if program.exists():
-            return Toolchain(program, (program, *(Path(root, part) for part in ("lib", "lib64", "libexec"))))
     if not (found := shutil.which(name)):
         return None
     program = Path(found).resolve()
+    # The one on PATH may be rustup's stand-in, which lies beside Cargo's credentials.
+    is_rusts = name in ("rustc", "cargo", "rustdoc") or program.name == "rustup"
+    if is_rusts and (root := _ask("rustc", "--print", "sysroot")) and (real := Path(root, "bin", name)).exists():
+        return Toolchain(real, (real, *(Path(root, part) for part in ("lib", "lib64", "libexec"))))
     if name == "node" and not program.is_relative_to("/usr"):  # A version manager's stand-in, perhaps.
         program = Path(_ask("node", "-p", "process.execPath") or program)
     folder = _installation(program)

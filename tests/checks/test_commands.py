@@ -143,3 +143,12 @@ def test_pythons_packages_come_only_with_a_toolchain_that_is_named(monkeypatch):
     assert verdict("def test_a(): pass", "command", run="python -Sm pytest", **keys).passed is None
     packages = "import glob, sysconfig; print(glob.glob(sysconfig.get_path('purelib', 'posix_prefix') + '/*'))"
     assert verdict(packages, "command", answer_file="a.py", run="python a.py").extracted == "[]\n"
+
+
+def test_a_version_managers_stand_in_that_cannot_start_fails_no_answer(tmp_path, monkeypatch):
+    (tmp_path / "shimmed").write_text(f"#!/bin/sh\nexec {tmp_path}/real\n")
+    (tmp_path / "shimmed").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    found = verdict("x", "command", answer_file="a", run="shimmed a", toolchains=["shimmed"])
+    assert found.passed is None
+    assert "shimmed does not work" in found.reason

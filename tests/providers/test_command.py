@@ -3,10 +3,10 @@
 import json
 import os
 import signal
-import time
 
 import pytest
 
+from tests.project import wait_until
 from tests.quizzes import WEATHER, lay_out, quiz, statuses
 from tests.workspaces import CALC, lay_out_task
 
@@ -24,13 +24,6 @@ def agent(project, script, **keys):
 
 def living_children(project):
     return [pid for pid in (project.root / "pids").read_text().split() if os.path.exists(f"/proc/{pid}")]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 40
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.usefixtures("bubblewrap")

@@ -8,7 +8,6 @@ import os
 import select
 import shlex
 import socket
-import time
 import uuid
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import pytest
 
 from merlin_site.sandbox import Outcome, commands, toolchains
 from merlin_site.trees import File
+from tests.project import wait_until
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -53,13 +53,6 @@ def running(marker):
             return b""
 
     return [path for path in Path("/proc").glob("[0-9]*") if command_line(path) == f"sleep\0{marker}\0".encode()]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.fixture

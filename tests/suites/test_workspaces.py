@@ -127,6 +127,17 @@ def test_what_a_command_makes_lasts_but_only_sources_are_stored(work):
     assert change["left_out"] == ["built"]
 
 
+def test_cargo_keeps_its_build_and_sees_an_edit(project, work, need):
+    need(shutil.which("cargo"), "cargo is missing")
+    project.write("suites/calc/Cargo.toml", '[package]\nname = "hi"\nversion = "0.1.0"\nedition = "2021"\n')
+    project.write("suites/calc/src/main.rs", 'fn main() { println!("before") }')
+    edit = ("edit_file", {"path": "src/main.rs", "old": "before", "new": "after"})
+    row = work(run("cargo build"), run("cargo run"), edit, run("cargo run -q"))
+    _, unchanged, _, edited = tool_results(row)
+    assert ("Compiling" in unchanged, "before" in unchanged, edited.split()[0]) == (False, True, "after")
+    assert [file["path"] for file in row["transcript"][-1]["change"]["files"]] == ["Cargo.lock", "src/main.rs"]
+
+
 def test_a_change_over_the_limit_fails_and_is_not_stored(work):
     row = work(MEND, run("yes | head -c 513K >big"))
     assert (row["status"], row["transcript"][-1]["change"]) == ("fail", {"too_large": True})
