@@ -1,6 +1,6 @@
 """The blog: two posts for each run of a campaign, the owner's own posts, and a feed of them all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from merlin_site.site.blog.feed import Post, feed, hand_written, read_source, so
 from merlin_site.site.blog.findings import results_values
 from merlin_site.site.blog.kickoff import kickoff_values
 from merlin_site.site.blog.progress import progress
+from merlin_site.site.blog.remembered import Written, remembered
 from merlin_site.site.blog.snapshot import Snapshot, snapshots
 from merlin_site.site.hiding import without_hidden
 from merlin_site.site.markup import minute, render, run_name
@@ -31,12 +32,10 @@ def blog_files(
     commentary = {path.stem: path for path in sorted((docs / "blog/commentary").glob("*.md"))}
     files, posts = {}, {}
     for snapshot in snapshots(archive, config.site.hide_providers, now):
-        for post, values in _campaign_posts(snapshot, config):
-            remarks = read_source(docs, commentary[post.slug]).strip() if post.slug in commentary else ""
-            files[f"blog/posts/{post.slug}.md"] = render(
-                "blog/post.md.j2", post=post, remarks=Markup(remarks), **values
-            )
-            posts[post.slug] = post
+        stem = run_name(snapshot.plan.run)
+        remarks = {slug: read_source(docs, path).strip() for slug, path in commentary.items() if slug.startswith(stem)}
+        for post, text in remembered(_write, archive, snapshot, config, remarks):
+            posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
     for slug in sorted(commentary.keys() - posts.keys()):
         note(f"{source_name(docs, commentary[slug])}: left out, as no post has this name; {suggest(slug, posts)}")
     for path in sorted((docs / "blog/posts").rglob("*.md")):
@@ -50,6 +49,13 @@ def blog_files(
                 raise UserError(f'{source_name(docs, path)}: the page "{post.slug}" is taken; give it another "slug:"')
             posts[post.slug], files[path.relative_to(docs).as_posix()] = post, text
     return files | {"blog/feed.xml": feed(config.site, list(posts.values()))}
+
+
+def _write(snapshot: Snapshot, config: Config, remarks: Mapping[str, str]) -> Written:
+    return [
+        (post, render("blog/post.md.j2", post=post, remarks=Markup(remarks.get(post.slug, "")), **values))
+        for post, values in _campaign_posts(snapshot, config)
+    ]
 
 
 def _campaign_posts(snapshot: Snapshot, config: Config) -> Iterator[tuple[Post, dict[str, object]]]:
