@@ -5,7 +5,7 @@ import json
 import re
 import shlex
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -23,7 +23,13 @@ _SYNTAX = str.maketrans({character: f"&#{ord(character)};" for character in "&<>
 
 def escape(value: object) -> Markup:
     """Applied to every `{{ value }}`. Only Markup, such as a chart or a macro's output, passes as it is."""
-    return value if isinstance(value, Markup) else Markup(visible(str(value)).translate(_SYNTAX))
+    return value if isinstance(value, Markup) else _escaped(str(value))
+
+
+@lru_cache(maxsize=10_000)
+def _escaped(text: str) -> Markup:
+    """The same few names and figures fill most cells."""
+    return Markup(visible(text).translate(_SYNTAX))
 
 
 def verbatim(text: str) -> Markup:

@@ -6,6 +6,7 @@ from merlin_site.config import Provider
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import store
 from merlin_site.results.records import Regrade, RegradedRow
+from merlin_site.site import charts
 from merlin_site.site.blog.snapshot import snapshots
 from tests.archives import TOOL, Run, model, row, rows
 from tests.site.blog.campaigns import TASKS, Campaign
@@ -98,3 +99,18 @@ def test_a_first_grading_fills_in_the_ranking_however_late(project):
     regrade_liars(run, file, "cat:8b", days=5)
     assert "12/12" in run.post("results")
     assert "ungraded" not in run.post("results")
+
+
+def test_a_post_is_written_once_and_again_when_its_rows_or_its_commentary_change(project, monkeypatch):
+    run = Campaign(project, providers=["cat:8b", "bee:7b"])
+    file = run.measure("cat:8b")
+    run.measure("bee:7b")
+    first = run.post("results")
+    assert "cat:8b | 67% |" in first
+    with monkeypatch.context() as patch:
+        patch.delattr(charts, "trade_off")
+        assert run.post("results") == first
+    project.write(f"site_src/docs/blog/commentary/{run.id}-results.md", "A remark.")
+    assert "A remark." in run.post("results")
+    regrade_liars(run, file, "cat:8b", days=0)
+    assert "cat:8b | 83% |" in run.post("results")
