@@ -1,6 +1,6 @@
 """Measures what `merlin bench` costs beside a bare httpx loop and Inspect AI, and how true its timings are.
 
-Usage: benchmark_runner.py [--inspect PROGRAM] [--real]. Linux only. Times are of whole processes, and medians.
+Usage: benchmark_runner.py [--inspect PROGRAM] [--real] [--loop]. Linux only. Times are medians, of whole processes.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import time
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from merlin_site.results.archive import Archive
 from merlin_site.results.records import Measurement
@@ -26,8 +27,13 @@ CODE = '{type = "python", tests = "assert answer() == 42"}'
 EMBEDDED = '[merlin.providers.real]\ntype = "embedded"\nmodel = "HuggingFaceTB/SmolLM2-135M-Instruct"\n'
 
 
-def measure(folder: Path, *command: str) -> tuple[float, float]:
-    """Seconds, and peak memory in MiB."""
+class Taken(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    peak_mib: float
+
+
+def measure(folder: Path, *command: str) -> Taken:
     shutil.rmtree(folder / "results", ignore_errors=True)
     started = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -35,10 +41,10 @@ def measure(folder: Path, *command: str) -> tuple[float, float]:
     process.returncode = status
     if status:
         sys.exit(f"failed: {' '.join(command)}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return Taken(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def bench(folder: Path, provider: str, count: int, check: str = CONTAINS) -> tuple[float, float]:
+def bench(folder: Path, provider: str, count: int, check: str = CONTAINS) -> Taken:
     test = '[[test]]\nname = "t{0}"\nprompt = "Question {0}"\nchecks = [{1}]\n'
     (folder / "suites" / "quiz.toml").write_text("".join(test.format(number, check) for number in range(count)))
     taken = measure(folder, MERLIN, "bench", "--suite", "quiz", "--provider", provider)
@@ -51,13 +57,19 @@ def rows(folder: Path) -> list[Measurement]:
     return [seen.row for seen in Archive(folder / "results").observations()]
 
 
-def throughput(folder: Path, url: str, inspect: str | None) -> None:
+def throughput(folder: Path, url: str, inspect: str | None, only_loop: bool) -> None:
     loop = (sys.executable, str(PARTS / "bare_loop.py"), url, "1000")
     pairs = [(measure(folder, *loop), bench(folder, "mock", 1000)) for _ in range(ROUNDS)]
-    bare_s, ours_s = (median(pair[side][0] for pair in pairs) for side in (0, 1))
-    print(f"1,000 tests: {ours_s:.2f} s, {ours_s / bare_s:.2f} times the bare loop ({bare_s:.2f} s)")
-    print(f"Peak memory: {max(ours[1] for _, ours in pairs):.0f} MiB")
-    many_s = median(bench(folder, "mock", 10_000)[0] for _ in range(3))
+    for clock in ("wall_s", "cpu_s"):
+        bare, ours = (median(getattr(taken, clock) for taken in side) for side in zip(*pairs, strict=True))
+        ratios = sorted(getattr(b, clock) / getattr(a, clock) for a, b in pairs)
+        spread = f"{median(ratios):.2f} times ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+        print(f"1,000 tests, {clock}: {ours:.2f}, which is {spread} the bare loop's {bare:.2f}")
+    print(f"Peak memory: {max(taken.peak_mib for _, taken in pairs):.0f} MiB")
+    if only_loop:
+        return
+    ours_s = median(taken.wall_s for _, taken in pairs)
+    many_s = median(bench(folder, "mock", 10_000).wall_s for _ in range(3))
     print(f"10,000 tests: {many_s:.2f} s, {many_s / ours_s:.1f} times 1,000")
     if inspect:
         samples = (json.dumps({"input": f"Question {number}", "target": "42"}) for number in range(1000))
@@ -65,7 +77,7 @@ def throughput(folder: Path, url: str, inspect: str | None) -> None:
         shutil.copy(PARTS / "inspect_task.py.txt", folder / "task.py")
         os.environ.update(MOCK_API_KEY="x", MOCK_BASE_URL=url)
         flags = ("--model", "openai-api/mock/mock", "--max-connections", "8", "--display", "none")
-        peer_s = median(measure(folder, inspect, "eval", "task.py", *flags)[0] for _ in range(3))
+        peer_s = median(measure(folder, inspect, "eval", "task.py", *flags).wall_s for _ in range(3))
         print(f"Inspect AI: {peer_s:.1f} s, {peer_s / ours_s:.1f} times ours")
 
 
@@ -89,6 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--inspect", type=os.path.abspath, help="Inspect AI's program, in an environment of its own")
     parser.add_argument("--real", action="store_true", help="also run SmolLM2-135M on a private Ollama")
+    parser.add_argument("--loop", action="store_true", help="only compare with the bare loop")
     options = parser.parse_args()
     server = subprocess.Popen([sys.executable, PARTS / "server.py"], stdout=subprocess.PIPE, text=True)
     try:
@@ -98,9 +111,10 @@ def main() -> None:
             (folder / "suites").mkdir()
             provider = '[merlin.providers.{0}]\ntype = "openai"\nmodel = "{0}"\nbase_url = "{1}"\nconcurrency = 8\n'
             (folder / "fledge.toml").write_text(provider.format("mock", url) + provider.format("timed", url) + EMBEDDED)
-            print(f"merlin --help: {median(measure(folder, MERLIN, '--help')[0] for _ in range(15)):.3f} s")
-            throughput(folder, url, options.inspect)
-            timings(folder)
+            print(f"merlin --help: {median(measure(folder, MERLIN, '--help').wall_s for _ in range(15)):.3f} s")
+            throughput(folder, url, options.inspect, options.loop)
+            if not options.loop:
+                timings(folder)
             if options.real:
                 waiting(folder)
     finally:

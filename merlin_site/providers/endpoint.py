@@ -1,11 +1,11 @@
-"""The one seam to HTTP: a client per thread, limits on time and size, and faults in our own terms."""
+"""The one seam to HTTP: a connection per thread, limits on time and size, and faults in our own terms."""
 
 import contextlib
 import functools
 import ssl
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import httpx
@@ -30,6 +30,7 @@ _CONNECT_S = 10.0
 _PROBE_S = 20.0
 _PROBE_AGAIN_S = 0.5
 T = TypeVar("T")
+Send = Callable[[httpx.Request], httpx.Response]
 
 
 class Endpoint:
@@ -42,7 +43,7 @@ class Endpoint:
         self._provider = provider
         self.timeout_s = provider.timeout_s
         self._local = threading.local()
-        self._clients: list[httpx.Client] = []
+        self._open: list[httpx.Client | httpx.HTTPTransport] = []
 
     def ask(self, url: str, record: type[T], body: object = None) -> T:
         """GETs `url`, or POSTs `body`, and decodes the JSON. A passing fault is retried, but not a dead server."""
@@ -75,12 +76,12 @@ class Endpoint:
         total_s = wait_s or self._provider.timeout_s
         stall_s = wait_s or min(self._provider.stall_timeout_s, total_s)
         try:
-            client = self._client()
+            send = self._sender()
             method, content = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
-            timeout = httpx.Timeout(stall_s, connect=_CONNECT_S)
-            request = client.build_request(method, _parsed(url), content=content, timeout=timeout)
+            limits = {"timeout": httpx.Timeout(stall_s, connect=_CONNECT_S).as_dict()}
+            request = httpx.Request(method, _parsed(url), headers=self._headers, content=content, extensions=limits)
             started = time.perf_counter()
-            with contextlib.closing(client.send(request, stream=True)) as response:
+            with contextlib.closing(send(request)) as response:
                 if not endless and isinstance(response.stream, httpx.SyncByteStream):
                     response.stream = _Bounded(response.stream, started, total_s)
                 if not response.is_success:
@@ -97,32 +98,40 @@ class Endpoint:
         return text.replace(self.key, "[key]") if self.key and len(self.key) >= shortest else text
 
     def close(self) -> None:
-        for client in self._clients:
-            client.close()
+        for connection in self._open:
+            connection.close()
 
-    def _client(self) -> httpx.Client:
-        if not hasattr(self._local, "client"):
+    def _sender(self) -> Send:
+        if not hasattr(self._local, "send"):
             try:
-                verify = _ssl_context(self.url.startswith("https"))
-                # A proxy from the environment must not come between us and a server of our own.
-                self._local.client = httpx.Client(
-                    headers=self._headers(), verify=verify, trust_env=not is_private(self.url)
-                )
+                self._local.send = self._connect()
             except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
                 # Its words are left out, since a proxy's address can hold a password.
                 fix = "check SSL_CERT_FILE, and that HTTPS_PROXY and ALL_PROXY are unset or name an http:// proxy"
                 raise UnavailableError(f"cannot set up a connection ({type(error).__name__}); {fix}") from None
-            self._clients.append(self._local.client)
-        client: httpx.Client = self._local.client
-        return client
+        send: Send = self._local.send
+        return send
 
-    def _headers(self) -> dict[str, str]:
-        return {
-            "content-type": "application/json",
-            "accept-encoding": "identity",  # Compression would hold tokens back, and get round the size limit.
-            "user-agent": f"merlin/{__version__}",
-            **kind_of(self._provider).headers(self.url, self.key),
-        }
+    def _connect(self) -> Send:
+        """A proxy from the environment must not come between us and a server of our own, so that needs no client."""
+        verify = _ssl_context(self.url.startswith("https"))
+        if is_private(self.url):
+            self._open.append(transport := httpx.HTTPTransport(verify=verify))
+            return transport.handle_request
+        self._open.append(client := httpx.Client(verify=verify))
+        return functools.partial(client.send, stream=True)
+
+    @functools.cached_property
+    def _headers(self) -> httpx.Headers:
+        return httpx.Headers(
+            {
+                "accept": "*/*",
+                "content-type": "application/json",
+                "accept-encoding": "identity",  # Compression would hold tokens back, and get round the size limit.
+                "user-agent": f"merlin/{__version__}",
+                **kind_of(self._provider).headers(self.url, self.key),
+            }
+        )
 
     def _translate(self, error: Exception, stall_s: float) -> RequestError:
         if isinstance(error, RequestError):

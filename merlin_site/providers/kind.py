@@ -106,7 +106,7 @@ class Connection(ABC):
 
     def settings_for(self, context_tokens: int | None) -> Settings:
         """What is sent with a test that needs this much context. It is no new set-up, so it is not stored."""
-        return kind_of(self.provider).enlarged(self.settings, context_tokens)
+        return kind_of(self.provider).enlarged(self.settings, context_tokens) if context_tokens else self.settings
 
     def make_room(self, context_tokens: int | None) -> None:  # noqa: B027
         """Loads the model again with that context. `model` keeps the memory that it takes with its usual one."""
