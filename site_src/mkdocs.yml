@@ -6,6 +6,7 @@ nav:
   - Suites: suites/index.md
   - Compare: compare.md
   - Choosing a provider: choosing.md
+  - Speed: speed.md
   - Release gate: gate.md
   - Runs: runs.md
   - Blog:
@@ -14,11 +15,14 @@ nav:
       - Methodology: methodology.md
       - Checks: checks.md
       - Interpreting results: interpreting.md
+      - Trials: trials.md
+      - Measuring speed: measuring-speed.md
       - Downloads: downloads.md
       - Writing suites: writing-suites.md
       - Datasets: datasets.md
       - Generated tests: generated-tests.md
       - Judged tests: judged-tests.md
+      - Workspaces: workspaces.md
 
 exclude_docs: |
   /blog/commentary/

@@ -19,6 +19,7 @@ from merlin_site.site import (
     runs,
     scorecard,
     shell,
+    speed_page,
     suite_pages,
 )
 from merlin_site.site.blog import blog_files
@@ -58,6 +59,7 @@ def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
         **provider_pages.pages(content, drilldown),
         **{name: text for name, text in posts.items() if not (docs / name).exists()},
         "compare.md": pairs.index(),
+        "speed.md": speed_page.page(content, groups, content.history.speed()),
         "gate.md": gate_page.page(gate),
         "runs.md": runs.first_page(content, listed, posts),
         shell.SOURCE: render("shell.md.j2"),

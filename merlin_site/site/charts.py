@@ -12,7 +12,9 @@ from typing import Any
 import vl_convert
 from markupsafe import Markup
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from merlin_site import units
 from merlin_site.site.labels import place_labels
 from merlin_site.site.markup import day, render, visible
 
@@ -39,6 +41,16 @@ _FRAME = {
     "padding": {"left": 58, "top": 22, "right": 14, "bottom": 42},
 }
 
+_DOT = {"type": "point", "size": 90, "stroke": _ACCENT, "strokeWidth": 1.5, "opacity": 1}
+_LIMIT = {"type": "rule", "color": _INK, "strokeDash": [4, 4]}
+# These two read a `Place` from each row of the data.
+_LABEL = {
+    "type": "text",
+    "align": {"expr": "datum.dx > 0 ? 'left' : 'right'"},
+    **{"dx": {"expr": "datum.dx"}, "dy": {"expr": "datum.dy"}},
+}
+_LEADER = {"type": "rule", "color": _INK, "x2Offset": {"expr": "datum.dx * 0.9"}, "y2Offset": {"expr": "datum.dy"}}
+
 
 class Point(Struct, frozen=True):
     label: str
@@ -54,6 +66,23 @@ class Reading(Struct, frozen=True):
     series: str
     """A line joins only the readings that can be compared."""
     interval: tuple[float, float] | None = None
+
+
+class Sample(Struct, frozen=True):
+    label: str
+    """A line joins the samples that share it."""
+    context_tokens: int
+    value: float
+    hollow: bool = False
+
+
+class Step(Struct, frozen=True):
+    """Where a trial stood after some tests. The other figures are in points."""
+
+    tests: int
+    lead: float
+    low: float
+    high: float
 
 
 def best_trade_offs(points: Sequence[Point]) -> list[Point]:
@@ -89,17 +118,13 @@ def trade_off(points: Sequence[Point], title: str) -> Markup:
     y = {"y": {"field": "rate", "title": "Pass rate", **_rate_axis(top)}}
     fill = {"condition": {"test": "datum.best", "value": _ACCENT}, "value": "var(--chart-paper)"}
     frontier = {"type": "line", "color": _ACCENT, "strokeDash": [4, 4], "strokeWidth": 1.5}
-    dot = {"type": "point", "size": 90, "stroke": _ACCENT, "strokeWidth": 1.5, "opacity": 1}
-    align = {"expr": "datum.dx > 0 ? 'left' : 'right'"}
-    label = {"type": "text", "align": align, "dx": {"expr": "datum.dx"}, "dy": {"expr": "datum.dy"}}
-    leader = {"type": "rule", "color": _INK, "x2Offset": {"expr": "datum.dx * 0.9"}, "y2Offset": {"expr": "datum.dy"}}
     ends = {"x2": {"field": "price"}, "y2": {"field": "rate"}}
     layers = [
         {"mark": {"type": "rule", "color": _MUTED}, "encoding": _span("y")},
-        {"mark": leader, "encoding": y | ends, "transform": [{"filter": "datum.dy"}]},
+        {"mark": _LEADER, "encoding": y | ends, "transform": [{"filter": "datum.dy"}]},
         {"mark": frontier, "encoding": y, "transform": [{"filter": "datum.best"}]},
-        {"mark": dot, "encoding": y | {"fill": fill}},
-        {"mark": label, "encoding": y | {"text": {"field": "label"}}},
+        {"mark": _DOT, "encoding": y | {"fill": fill}},
+        {"mark": _LABEL, "encoding": y | {"text": {"field": "label"}}},
     ]
 
     def spec(width: int) -> Spec:
@@ -140,6 +165,73 @@ def history(readings: Sequence[Reading], title: str, *, rates: bool = False) -> 
     ]
     spec = {"data": {"values": values}, "params": [days], "encoding": {"x": x}, "layer": layers, "height": 160}
     return _chart(f"{title}, run by run", lambda _: spec, {"half": 360})
+
+
+def against_context(samples: Sequence[Sample], title: str, limit: float | None = None) -> Markup:
+    """A line for each label, named at its end. The `samples` of a label come smallest first."""
+    sizes = sorted({sample.context_tokens for sample in samples})
+    last = list({sample.label: sample for sample in samples}.values())
+    top = 1.1 * max(limit or 0, *(sample.value for sample in samples)) or 1
+    # The axis counts doublings, and leaves room on the right for the names.
+    first, end = math.log2(sizes[0]), math.log2(sizes[-1])
+    left, right = first - 0.08 * (end - first or 1), end + 0.3 * (end - first or 1)
+    names = {"name": "sizes", "value": [units.context(size) for size in sizes]}
+    ticks = {"name": "ticks", "value": [math.log2(size) for size in sizes]}
+    x = {
+        "field": "x",
+        "type": "quantitative",
+        "title": "Context (tokens), log scale",
+        "scale": {"domain": [left, right], "nice": False},
+        "axis": {"values": ticks["value"], "labelExpr": "sizes[indexof(ticks, datum.value)]", "labelOverlap": "greedy"},
+    }
+    scale, axis = {"domain": [0, top], "nice": False}, {"tickCount": 5, "format": "~r"}
+    y = {"field": "y", "type": "quantitative", "title": title, "scale": scale, "axis": axis}
+    fill = {"condition": {"test": "datum.hollow", "value": "var(--chart-paper)"}, "value": _ACCENT}
+    values = [{"x": math.log2(s.context_tokens), "y": s.value, "line": s.label, "hollow": s.hollow} for s in samples]
+    at, text = {"x": x, "y": y}, {"text": {"field": "label"}}
+    layers: list[Spec] = [
+        {"mark": {"type": "line", "color": _ACCENT}, "encoding": at | {"detail": {"field": "line"}}},
+        {"mark": _DOT, "encoding": at | {"fill": fill}},
+    ]
+    if limit:
+        card = {"values": [{"x": left, "y": limit, "dx": 4, "dy": -9, "label": "The card's limit"}]}
+        layers.append({"data": card, "mark": _LIMIT, "encoding": {"y": y}})
+        layers.append({"data": card, "mark": _LABEL, "encoding": at | text})
+
+    def spec(width: int) -> Spec:
+        ends = [{"x": math.log2(sample.context_tokens), "y": sample.value} for sample in last]
+        spots = [((end["x"] - left) / (right - left) * width, (1 - end["y"] / top) * _HEIGHT) for end in ends]
+        labels = [_short(sample.label) for sample in last]
+        places = zip(ends, labels, place_labels(labels, spots, [], (width, _HEIGHT)), strict=True)
+        data = {"values": [{**end, "label": label, **place._asdict()} for end, label, place in places]}
+        leaders = {"mark": _LEADER, "encoding": at | {"x2": {"field": "x"}, "y2": {"field": "y"}}}
+        named = [leaders | {"transform": [{"filter": "datum.dy"}]}, {"mark": _LABEL, "encoding": at | text}]
+        whole = [*layers, {"data": data, "layer": named}]
+        return {"data": {"values": values}, "params": [names, ticks], "layer": whole, "height": _HEIGHT}
+
+    return _chart(f"{title}, against the size of the context", spec)
+
+
+def narrowing(steps: Sequence[Step], thresholds: Sequence[float]) -> Markup:
+    """A trial's lead and its interval against the tests asked, with a line at 0 and a dashed one at each threshold."""
+    x = {
+        "field": "tests",
+        "type": "quantitative",
+        "title": "Tests asked",
+        "scale": {"domain": [steps[0].tests, steps[-1].tests], "nice": False},
+        "axis": {"tickCount": 6, "tickMinStep": 1, "format": "d", "grid": False},
+    }
+    y = {"type": "quantitative", "title": "Lead (points)", "scale": {"domain": [-100, 100]}, "axis": {"tickCount": 5}}
+    band = {"type": "area", "color": _MUTED, "opacity": 0.5}
+    level = {"y": y | {"field": "data"}}
+    layers = [
+        {"mark": band, "encoding": {"x": x, "y": y | {"field": "low"}, "y2": {"field": "high"}}},
+        {"data": {"values": [0]}, "mark": {"type": "rule", "color": _INK}, "encoding": level},
+        {"data": {"values": list(thresholds)}, "mark": _LIMIT, "encoding": level},
+        {"mark": {"type": "line", "color": _ACCENT}, "encoding": {"x": x, "y": y | {"field": "lead"}}},
+    ]
+    spec = {"data": {"values": [asdict(step) for step in steps]}, "layer": layers, "height": 260}
+    return _chart("The lead and its interval, against the tests asked", lambda _: spec)
 
 
 def _chart(description: str, spec: Callable[[int], Spec], widths: dict[str, int] = _WIDTHS) -> Markup:

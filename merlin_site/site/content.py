@@ -1,6 +1,7 @@
 """All that the pages are made from: the archive without its hidden providers, pooled once."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from merlin_site.scores.comparison import loaded_model
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.history import History
 from merlin_site.scores.pooling import Pool, timed_result
+from merlin_site.scores.trials import Trial
 from merlin_site.site.hiding import check_hidden, without_hidden
 from merlin_site.suites.records import Suite
 
@@ -46,6 +48,14 @@ class Content(Struct, frozen=True, kw_only=True, dict=True):
     def descriptions(self) -> dict[str, dict[str, str]]:
         """By suite and test."""
         return {suite: {test.name: test.description for test in found.tests} for suite, found in self.outlines.items()}
+
+    @cached_property
+    def trials(self) -> dict[str, list[Trial]]:
+        """By run."""
+        found = defaultdict(list)
+        for trial in self.history.trials():
+            found[trial.run].append(trial)
+        return dict(found)
 
     def public(self, sentence: str) -> str:
         return without_hidden(sentence, self.config)

@@ -26,6 +26,7 @@ def files(content: Content, groups: Sequence[Group], runs: Sequence[Run]) -> Ite
             for provider, found in figures.items()
         ],
         "tests": list(_tests(content)),
+        "speed": [msgspec.to_builtins(line) for curve in content.history.speed() for line in curve.lines()],
         "runs": msgspec.to_builtins(runs),
     }
     for name, lines in tables.items():

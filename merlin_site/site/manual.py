@@ -13,6 +13,9 @@ PAGES = {
     "suites.md": "writing-suites.md",
     "datasets.md": "datasets.md",
     "generators.md": "generated-tests.md",
+    "workspaces.md": "workspaces.md",
+    "trials.md": "trials.md",
+    "speed.md": "measuring-speed.md",
 }
 """From the manual's name to the site's."""
 

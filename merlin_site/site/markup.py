@@ -15,6 +15,8 @@ from merlin_site.escaping import visible as visible
 from merlin_site.files import slug
 from merlin_site.results.records import GRADED
 from merlin_site.scores.pooling import TestScore
+from merlin_site.scores.trials import Trial
+from merlin_site.scores.wording import interval_text
 
 # A character reference means nothing to Markdown or YAML, and is the character itself to a browser. With line
 # breaks written so too, a value cannot leave its cell, its attribute or its block.
@@ -57,6 +59,10 @@ def run_name(run: str) -> str:
     return run if re.fullmatch(r"\d[\w.-]{0,120}", run, re.ASCII) else page_name(run)
 
 
+def post_slug(trial: Trial) -> str:
+    return f"{run_name(trial.run)}-{page_name(trial.role) if trial.role else 'verdict'}"
+
+
 def render(template: str, /, **values: object) -> str:
     """A file of `templates/`, such as "blog/kickoff.md.j2"."""
     return environment().get_template(template).render(values)
@@ -77,10 +83,10 @@ def environment() -> Environment:
     )
     formats = (units.percent, units.duration, units.dollars, units.size, units.points, units.plural)
     measures = (units.context, units.rate, units.energy)
-    own = (day, minute, outcome, page_name, run_name, verbatim, breakable)
+    own = (day, minute, outcome, page_name, run_name, post_slug, verbatim, breakable)
     jinja.filters.update({function.__name__: function for function in (*formats, *measures, *own)})
     jinja.filters.update(shell=shlex.join, json=partial(json.dumps, ensure_ascii=False))
-    jinja.globals["UNKNOWN"] = units.UNKNOWN
+    jinja.globals.update(UNKNOWN=units.UNKNOWN, units=units, interval_text=interval_text)
     return jinja
 
 

@@ -27,12 +27,14 @@ class Part(Struct, frozen=True):
 
 def pages(content: Content, runs: Sequence[Run], posts: Container[str], drilldown: DrillDown) -> Iterator[PlainPage]:
     for run in runs:
+        log = content.history.with_trials() if run.kind == "trial" else content.history
         body = render(
             "run.html.j2",
             site=content,
             run=run,
-            parts=_parts(content.history.run(run.run)),
-            skips=content.history.skips(run.run),
+            parts=_parts(log.run(run.run)),
+            speeds=content.history.speed(run.run) if run.kind == "speed" else [],
+            skips=log.skips(run.run),
             verifications=content.archive.verifications(content.archive.of_run(run.run)),
             posts=posts,
             drilldown=drilldown,

@@ -5,13 +5,15 @@ from collections.abc import Container, Iterator, Sequence
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import Plan, ResultHead, Skip, Verification
-from merlin_site.results.status import RunStatus, run_status
+from merlin_site.results.status import RunStatus, run_status, samples_left
 from merlin_site.site.content import Content
 from merlin_site.site.markup import render, run_name
 from merlin_site.site.shell import PlainPage
+from merlin_site.units import plural
 
 PAGE_RUNS = 200
 
@@ -47,6 +49,9 @@ def list_runs(content: Content) -> list[Run]:
     for seen in content.observations:
         rows[seen.result.run].append(seen)
     runs = [_run(name, records[name], rows[name], content.history.now) for name in {*records, *rows}]
+    sizes = {plan.run: plan for plan in content.plans if plan.contexts}
+    runs = [_of_speed(content, run, sizes[run.run]) if run.run in sizes else run for run in runs]
+    runs += _of_trials(content)
     return sorted(runs, key=lambda run: (run.started_at, run.run), reverse=True)
 
 
@@ -72,6 +77,32 @@ def _values(content: Content, runs: Sequence[Run], number: int) -> dict[str, obj
 
 def _paths(runs: Sequence[Run]) -> list[str]:
     return ["runs.html", *(f"older-runs/{page + 1}.html" for page in range(1, -(-len(runs) // PAGE_RUNS)))]
+
+
+def _of_speed(content: Content, run: Run, plan: Plan) -> Run:
+    samples = content.archive.speed_samples(entry for entry in content.history.entries if entry.run == run.run)
+    left = sum(len(repeats) for sizes in samples_left(plan, samples).values() for repeats in sizes.values())
+    return replace(
+        run,
+        kind="speed",
+        machines=sorted({sample.machine.name for sample in samples}) or run.machines,
+        rows=len(samples),
+        timeouts=sum(sample.status == "timeout" for sample in samples),
+        errors=sum(sample.status == "error" for sample in samples),
+        outstanding=left,
+        status=f"{plural(left, 'sample')} outstanding" if left else "Complete",
+    )
+
+
+def _of_trials(content: Content) -> Iterator[Run]:
+    """A trial plans more tests than it will need, so it is complete as soon as it has its verdicts."""
+    log = content.history.with_trials()
+    for plan in log.plans:
+        if trials := content.trials.get(plan.run):
+            rows = [seen for seen in log.run(plan.run) if seen.result.provider in plan.providers]
+            done = all(trial.finished for trial in trials)
+            run = _run(plan.run, [plan, *log.skips(plan.run)], rows, log.now)
+            yield replace(run, kind="trial", outstanding=0, status="Complete" if done else "Stopped before its verdict")
 
 
 def _run(name: str, records: Sequence[Plan | Skip | Verification], rows: Sequence[Observation], now: datetime) -> Run:

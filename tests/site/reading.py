@@ -13,6 +13,7 @@ KINDS = [
     "choosing.html",
     "compare.html",
     "compare/ace*mid*.html",
+    "speed.html",
     "gate.html",
     "runs.html",
     "runs/2026-05-03*.html",

@@ -1,4 +1,4 @@
-"""The blog: two posts for each run of a campaign, the owner's own posts, and a feed of them all."""
+"""The blog: two posts for each run of a campaign, one for each trial, the owner's own posts, and a feed of them all."""
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -11,12 +11,14 @@ from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive
 from merlin_site.scores import wording
+from merlin_site.scores.answers import AnswerLog
 from merlin_site.site.blog.feed import Post, feed, hand_written, read_source, source_name
 from merlin_site.site.blog.findings import results_values
 from merlin_site.site.blog.kickoff import kickoff_values
 from merlin_site.site.blog.progress import progress
 from merlin_site.site.blog.remembered import Written, remembered
 from merlin_site.site.blog.snapshot import Snapshot, snapshots
+from merlin_site.site.blog.trials import trial_posts
 from merlin_site.site.hiding import without_hidden
 from merlin_site.site.markup import minute, render, run_name
 from merlin_site.terminal import note
@@ -36,6 +38,10 @@ def blog_files(
         remarks = {slug: read_source(docs, path).strip() for slug, path in commentary.items() if slug.startswith(stem)}
         for post, text in remembered(_write, archive, snapshot, config, remarks):
             posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
+    for post, values in trial_posts(AnswerLog(archive, config.site.hide_providers, now)):
+        remark = read_source(docs, commentary[post.slug]).strip() if post.slug in commentary else ""
+        text = render("blog/post.md.j2", post=post, remarks=Markup(remark), **values)
+        posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
     for slug in sorted(commentary.keys() - posts.keys()):
         note(f"{source_name(docs, commentary[slug])}: left out, as no post has this name; {suggest(slug, posts)}")
     for path in sorted((docs / "blog/posts").rglob("*.md")):

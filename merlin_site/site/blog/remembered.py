@@ -1,9 +1,9 @@
 """Keeps each run's posts in the archive's index, since they seldom change and their charts are slow to draw."""
 
 from collections.abc import Callable, Mapping
+from importlib.metadata import version
 
 import msgspec
-import vl_convert
 from msgspec.structs import replace
 
 from merlin_site.config import Config
@@ -30,7 +30,7 @@ def remembered(
     ]
     # The clock matters only through the run's state, as when a run comes to count as abandoned.
     rest = replace(snapshot, own=[], earlier=[], now=None)
-    basis = [rows, rest, snapshot.status.state, ascii(config), remarks, vl_convert.__version__]
+    basis = [rows, rest, snapshot.status.state, ascii(config), remarks, version("vl-convert-python")]
     stored = archive.remembered(
         f"posts of {snapshot.plan.run!a}",
         [],

@@ -1,0 +1,68 @@
+"""The Speed page: each model's speed and memory against its context, and what a right answer costs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from markupsafe import Markup
+from msgspec import Struct
+
+from merlin_site.scores.effort import effort
+from merlin_site.scores.ranking import Group
+from merlin_site.scores.speed import Curve, SizeFigure
+from merlin_site.site import charts
+from merlin_site.site.content import Content
+from merlin_site.site.markup import render
+
+Measure = Callable[[SizeFigure], float | None]
+
+
+class Comparable(Struct, frozen=True):
+    """The curves of one machine, with their charts by the name of each one's tab."""
+
+    curves: list[Curve]
+    charts: dict[str, Markup]
+
+
+def page(content: Content, groups: Sequence[Group], curves: Sequence[Curve]) -> str:
+    by_place = defaultdict(list)
+    for curve in curves:
+        by_place[curve.where.casefold()].append(curve)
+    return render(
+        "speed.md.j2",
+        site=content,
+        places=[Comparable(found, dict(_charts(content, found))) for _, found in sorted(by_place.items())],
+        groups=groups,
+        efforts={s.provider: effort(content.pools[s.provider], g.suites) for g in groups for s in g.standings},
+    )
+
+
+def _charts(content: Content, curves: Sequence[Curve]) -> Iterator[tuple[str, Markup]]:
+    on_gpu = any(size.vram_bytes for curve in curves for size in curve.sizes)
+    card = next((curve.machine.vram_bytes / 1e9 for curve in curves if curve.machine.vram_bytes and on_gpu), None)
+    memory = ("VRAM", "VRAM to hold the whole model (GB)") if on_gpu else ("Memory", "System memory (GB)")
+    axes: list[tuple[str, str, Measure, float | None]] = [
+        ("First token", "Time to the first token (seconds)", _seconds_to_first_token, None),
+        ("Writing", "Tokens written per second", _tokens_written, None),
+        (*memory, _gigabytes, card),
+    ]
+    for name, title, measure, limit in axes:
+        samples = [
+            charts.Sample(content.label(curve.provider), size.context_tokens, value, size.spills)
+            for curve in curves
+            for size in curve.sizes
+            if size.status == "measured" and (value := measure(size)) is not None
+        ]
+        if samples:
+            yield name, charts.against_context(samples, title, limit)
+
+
+def _seconds_to_first_token(size: SizeFigure) -> float | None:
+    return size.ttft_ms.median / 1000 if size.ttft_ms else None
+
+
+def _tokens_written(size: SizeFigure) -> float | None:
+    return size.tokens_per_second.median if size.tokens_per_second else None
+
+
+def _gigabytes(size: SizeFigure) -> float | None:
+    return None if size.vram_bytes is None else (size.vram_bytes + (size.spill_bytes or 0)) / 1e9
