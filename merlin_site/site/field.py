@@ -106,7 +106,7 @@ def ram_needed(content: Content) -> Measure:
 
 def evidence(group: Group) -> float:
     """How much a group's comparison rests on. Answers to earlier versions of the tests count half."""
-    return (len(group.ranked) - 1) * group.tests / (1 + group.stale)
+    return max(0, len(group.ranked) - 1) * group.tests / (1 + group.stale)
 
 
 def _highest(standings: Sequence[Standing]) -> tuple[Standing, ...]:
