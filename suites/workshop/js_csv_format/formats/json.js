@@ -1,0 +1,1 @@
+module.exports = (columns, rows) => JSON.stringify(rows, columns);

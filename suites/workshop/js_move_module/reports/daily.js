@@ -1,0 +1,1 @@
+exports.line = (day, cents) => `${day}: ${require("../util").money(cents)}`;

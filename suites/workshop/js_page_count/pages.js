@@ -1,0 +1,5 @@
+function pageCount(items, perPage) {
+  return Math.floor(items / perPage);
+}
+
+module.exports = { pageCount };

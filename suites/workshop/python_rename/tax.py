@@ -1,0 +1,5 @@
+RATE = 0.2
+
+
+def calc(amount):
+    return round(amount * RATE, 2)
