@@ -29,7 +29,7 @@ on:
       resume:
         description: A run to finish, named as its folder in the results
       max_minutes:
-        description: Stop each provider after this long (330 at most)
+        description: Stop each provider after this many minutes (330 by default, and up to 7170 on your own runner)
 
 permissions: {}
 
@@ -38,7 +38,7 @@ jobs:
     name: Trial
     if: github.ref == 'refs/heads/main' && inputs.model # Only merged code reaches the GPU machine.
     runs-on: ${{ vars.MERLIN_RUNNER || 'self-hosted' }}
-    timeout-minutes: 360
+    timeout-minutes: ${{ inputs.max_minutes > 330 && 7185 || 345 }} # The steps that always run still upload after this.
     permissions:
       contents: read
     outputs:
@@ -49,7 +49,6 @@ jobs:
           ref: main
           persist-credentials: false
       - name: Run
-        timeout-minutes: 345
         run: exec scripts/merlin actions trial
         env:
           INPUTS: ${{ toJSON(inputs) }}
@@ -158,7 +157,7 @@ jobs:
       artifact: ${{ matrix.provider.artifact }}
       runner: ${{ toJSON(matrix.provider.runner) }}
       key_name: ${{ matrix.provider.key_name }}
-      max_minutes: ${{ inputs.max_minutes || '330' }}
+      max_minutes: ${{ matrix.provider.hosted && inputs.max_minutes > 330 && '330' || inputs.max_minutes || '330' }}
     secrets:
       # GitHub resolves this itself, so the called workflow's machines get this one key.
       provider_key: ${{ secrets[matrix.provider.key_name] }} # zizmor: ignore[overprovisioned-secrets]

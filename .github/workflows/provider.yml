@@ -20,7 +20,7 @@ jobs:
   bench:
     name: Benchmark
     runs-on: ${{ fromJSON(inputs.runner) }}
-    timeout-minutes: 360
+    timeout-minutes: ${{ inputs.max_minutes > 330 && 7185 || 345 }} # The steps that always run still upload after this.
     permissions:
       contents: read
     env:
@@ -33,7 +33,6 @@ jobs:
       - name: Install
         run: scripts/merlin --version
       - name: Run
-        timeout-minutes: 345
         run: |
           [ -z "$PROVIDER_KEY" ] || export "$KEY_NAME=$PROVIDER_KEY"
           unset PROVIDER_KEY

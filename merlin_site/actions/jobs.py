@@ -17,7 +17,10 @@ from merlin_site.runner.selection import Selectors
 from merlin_site.runner.speed import SpeedRequest, parse_contexts, write_speed_plan
 
 MAX_MINUTES = 330
-"""A job lasts 360 minutes at most, and must still upload what it measured."""
+"""The default, and the most on GitHub's own machines, where a job has six hours and must still upload its results."""
+SELF_HOSTED_MINUTES = 7170
+"""The most on a self-hosted runner, where a job has five days."""
+_HOSTED_LABELS = ("ubuntu-", "windows-", "macos-")
 _OWN_SECRETS = ("RESULTS_DEPLOY_KEY", "GITHUB_TOKEN")
 
 
@@ -40,6 +43,7 @@ class Job(Struct, frozen=True, kw_only=True):
     artifact: str
     runner: tuple[str, ...]
     key_name: str
+    hosted: bool = False
 
 
 def plan_run(config: Config, inputs: str) -> str | None:
@@ -70,8 +74,8 @@ def read_form(inputs: str) -> Form:
     except msgspec.DecodeError as error:
         raise UserError(f"INPUTS: {error}; pass the inputs of bench.yml as JSON") from error
     minutes = form.max_minutes.strip()
-    if minutes and not (re.fullmatch(r"[0-9]*\.?[0-9]+", minutes) and 0 < float(minutes) <= MAX_MINUTES):
-        raise UserError(f'max_minutes: "{minutes}" does not fit in a job; give a number from 1 to {MAX_MINUTES}')
+    if minutes and not (re.fullmatch(r"[0-9]*\.?[0-9]+", minutes) and 0 < float(minutes) <= SELF_HOSTED_MINUTES):
+        raise UserError(f'max_minutes: "{minutes}" does not fit in a job; give from 1 to {SELF_HOSTED_MINUTES}')
     if form.roles.strip() and not form.model:
         raise UserError("roles: they are for a trial; name the model to try as well")
     return form
@@ -114,4 +118,5 @@ def _job(config: Config, name: str, default_label: str) -> Job:
     if key_name.upper() in _OWN_SECRETS:
         raise UserError(f'fledge.toml: provider "{name}" would be sent {key_name}; give "api_key_env" another name')
     runner = (provider and provider.runner_labels) or (default_label,)
-    return Job(name=name, artifact=f"results-{provider_folder(name)}", runner=runner, key_name=key_name)
+    hosted = len(runner) == 1 and runner[0].startswith(_HOSTED_LABELS)
+    return Job(name=name, artifact=f"results-{provider_folder(name)}", runner=runner, key_name=key_name, hosted=hosted)

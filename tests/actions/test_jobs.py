@@ -13,7 +13,7 @@ from tests.archives import Run, row
     ("inputs", "arguments"),
     [
         (None, "--gate --stale --pull"),
-        ({"campaign": " ", "gate": False, "max_minutes": "30"}, "--gate --stale --pull"),
+        ({"campaign": " ", "gate": False, "max_minutes": "2000"}, "--gate --stale --pull"),
         ({"gate": "true"}, "--gate --pull"),
         ({"campaign": "hercules "}, "--campaign=hercules --pull"),
         ({"providers": "a/b:c,--help", "suites": "basic"}, "--provider=a/b:c,--help --suite=basic --pull"),
@@ -25,7 +25,7 @@ def test_the_form_selects_the_work(inputs, arguments):
 
 
 @pytest.mark.parametrize(
-    "inputs", [{"resume": "RUN", "gate": True}, *({"max_minutes": text} for text in ("331", "0", "nan", "1h"))]
+    "inputs", [{"resume": "RUN", "gate": True}, *({"max_minutes": text} for text in ("7171", "0", "nan", "1h"))]
 )
 def test_a_form_that_cannot_be_met_is_refused_before_anything_is_planned(inputs):
     with pytest.raises(UserError, match=f"^{next(iter(inputs))}: "):
@@ -52,6 +52,7 @@ def test_each_provider_with_work_left_gets_its_own_labels_and_key(project):
         ("gpt", ["ubuntu-latest"], "OPENAI_API_KEY"),
         ("org/llama-8b", ["hercules"], ""),
     ]
+    assert [job["hosted"] for job in jobs] == [False, True, False]
     artifacts = {job["artifact"] for job in jobs}
     assert len(artifacts) == 3
     assert not set("".join(artifacts)) & set(':/\\"<>|*?[]')

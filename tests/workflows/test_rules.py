@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from merlin_site.actions.jobs import MAX_MINUTES, Form
+from merlin_site.actions.jobs import MAX_MINUTES, SELF_HOSTED_MINUTES, Form
 from merlin_site.files import bundled
 from tests.workflows.tools import program
 
@@ -84,4 +84,7 @@ def test_merlin_knows_the_form_and_stops_in_time_to_upload():
     assert tuple(WORKFLOWS["bench.yml"][ON]["workflow_dispatch"]["inputs"]) == Form.__struct_fields__
     assert f"'{MAX_MINUTES}'" in JOBS["bench.yml", "provider"]["with"]["max_minutes"]
     for job in (JOBS["provider.yml", "bench"], JOBS["bench.yml", "trial"]):
-        assert MAX_MINUTES < max(s.get("timeout-minutes", 0) for s in job["steps"]) < job["timeout-minutes"] <= 360
+        threshold, long, short = map(int, re.findall(r"\d+", job["timeout-minutes"]))
+        assert threshold == MAX_MINUTES < short < 6 * 60
+        assert SELF_HOSTED_MINUTES < long < 5 * 24 * 60
+        assert not [step for step in job["steps"] if "timeout-minutes" in step], "GitHub caps that at six hours"
