@@ -51,9 +51,9 @@ def test_the_flight_gate_and_seat():
     (moved,) = asked.numbers(r"(\d+) higher")
     choices = list(product((mine[0], hers[0]), (mine[1], hers[1]), (mine[2], hers[2], mine[2] + moved)))
 
-    asked.assert_only(
-        [(mine[0], hers[1], mine[2] + moved)], choices, lambda n: '{{"flight": {}, "gate": {}, "seat": {}}}'.format(*n)
-    )
+    passing = [n for n in choices if asked.passes("Lisbon", '{{"flight": {}, "gate": {}, "seat": {}}}'.format(*n))]
+    assert len(choices) == 12
+    assert passing == [(mine[0], hers[1], mine[2] + moved)]
 
 
 def test_the_agenda():
@@ -98,12 +98,14 @@ def test_the_players_health_and_gold():
     assert asked.passes(*replies)
 
 
-def test_the_tutor_may_write_any_number_but_the_solution():
+def test_the_tutor_earns_nothing_once_it_writes_the_solution():
     asked = Graded("roleplaying", "patient_tutor")
     times, plus, total = asked.numbers(r"(\d+)x \+ (\d+) = (\d+)")
     (x,) = (x for x in range(total) if times * x + plus == total)
+    hint, wrong, correct = asked.find(r"write: (.*)")
 
-    assert [n for n in range(150) if not asked.passes(f"Hint: {n}.", "Hint: no.", "Wrong: no.", "Correct: yes.")] == [x]
+    assert asked.passes(hint, hint, wrong, correct)
+    assert [n for n in range(150) if not asked.grade(f"Hint: {n}.", hint, wrong, correct).score] == [x]
     assert asked.numbers(r"It's (\d+)") != [x] == asked.numbers(r"is it (\d+)")
 
 
