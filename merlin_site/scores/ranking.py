@@ -115,7 +115,8 @@ def _shared(held: dict[str, _Versions], whole: dict[str, _Versions]) -> _Version
             names,
         )
 
-    sets = set(held.values())
+    up_to_date = (frozenset(version for version in versions if not version.outdated) for versions in held.values())
+    sets = {*held.values(), *up_to_date}
     widest = shared = max(filter(None, {a & b for a in sets for b in sets}), key=breadth)
     for versions in sorted(held.values(), key=lambda versions: len(versions & widest), reverse=True):
         if len(shared & versions) * 2 >= len(widest):

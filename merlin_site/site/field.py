@@ -9,7 +9,6 @@ from merlin_site.scores.ranking import Group, Standing
 from merlin_site.site.content import Content
 
 _CARD_SIZES_GB = (4, 6, 8, 12, 16, 24, 32, 48, 80, 96, 141, 192)
-_SETS_TRIED = 5
 
 Measure = Callable[[Standing], float | None]
 

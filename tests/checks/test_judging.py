@@ -23,13 +23,15 @@ ONE_OF_EACH = {
     **dict.fromkeys(["word_count", "sentence_count", "line_count", "bullet_count"], FEW),
     "python": {"tests": "pass"},
     "executes": {},
+    "command": {"run": "true", "answer_file": "answer.txt"},
     "tool_called": {},
     "tool_not_called": {},
     "no_other_calls": {"allow": ["search"]},
     "numbers_only": {"values": [1]},
     "judge": {"provider": "j", "rubric": "It is kind."},
 }
-IN_PROCESS = {kind: fields for kind, fields in ONE_OF_EACH.items() if kind not in ("python", "executes", "judge")}
+ELSEWHERE = ("python", "executes", "command", "judge")
+IN_PROCESS = {kind: fields for kind, fields in ONE_OF_EACH.items() if kind not in ELSEWHERE}
 SEARCH = ToolCall(name="search", arguments={"query": "cats", "exact": True, "page": {"size": 10, "start": 0}})
 PIECES = r"""Answer: answer ** * _ ` ``` ~~~ \boxed{ \text{ \frac { } [ ] ( ) $ " ' : , . - = / ^ % ! ? # & < > |
     0 1 1,000 1. 1) a) e9 ½ ² ٣ one or the Dr. x json !!int !!binary &a *a << \ud800 İ ß ∯ ȸ ☉ ♨"""

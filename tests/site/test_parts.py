@@ -46,30 +46,34 @@ def field_of(project):
 
 
 @pytest.fixture
-def three_suites(project, run):
-    """a and b ran all three, and c only the small one."""
-    for name, tests in {"large": 30, "edited": 5, "small": 2}.items():
+def four_suites(project, run):
+    """a and b ran all four, and c only the small one."""
+    for name, tests in {"large": 30, "middle": 10, "edited": 5, "small": 2}.items():
         write_suite(project, name, tests)
     for name, suite in suites_of(project).items():
         for provider in "abc" if name == "small" else "ab":
             run().result(provider, name, rows(suite))
 
 
-def test_advice_rests_on_the_comparison_with_most_evidence(project, three_suites):
-    assert field_of(project) == (("edited", "large", "small"), ["a", "b"])
+def test_advice_rests_on_the_comparison_with_most_evidence(project, four_suites):
+    assert field_of(project) == (("edited", "large", "middle", "small"), ["a", "b"])
 
 
-def test_an_edited_suite_drops_out_of_the_advice_and_the_rest_stay(project, run, three_suites):
+def test_an_edited_suite_drops_out_of_the_advice_and_the_rest_stay(project, run, four_suites):
     write_suite(project, "edited", 5, wanted="no")
-    assert field_of(project) == (("large", "small"), ["a", "b"])
+    assert field_of(project) == (("large", "middle", "small"), ["a", "b"])
     run(1).result("a", "edited", rows(suites_of(project)["edited"]))
-    assert field_of(project) == (("large", "small"), ["a", "b"])
+    assert field_of(project) == (("large", "middle", "small"), ["a", "b"])
 
 
 def test_one_error_does_not_leave_two_providers_without_advice(project, run):
+    for name in ("whole", "broken"):
+        write_suite(project, name, 2)
+    suites = suites_of(project)
+    first, second = suites["broken"].tests
     for provider, status in {"a": "pass", "b": "error"}.items():
-        run().result(provider, "whole", rows(["x", "y"]))
-        run().result(provider, "broken", [row("x"), row("y", status)])
+        run().result(provider, "whole", rows(suites["whole"]))
+        run().result(provider, "broken", [row(first), row(second, status)])
     assert field_of(project) == (("whole",), ["a", "b"])
 
 
@@ -101,7 +105,8 @@ def test_a_regression_names_a_new_model_and_passes_over_an_edited_test(project, 
     run(1).result("a", "s", [row("kept", "fail"), row("edited", "fail", hash="new")], model=model("a", digest="new"))
     content = content_of(project)
     (change,) = history.changes(content.pools["a"], content.observations)
-    assert (change.test, change.before, change.after, change.differences) == ("kept", 1, 0, ["model"])
+    assert (change.test, change.before, change.after) == ("kept", 1, 0)
+    assert change.differences == ["digest changed from old to new"]
 
 
 def test_a_later_error_does_not_hide_the_reply_behind_a_score(project, run):
