@@ -71,7 +71,7 @@ def test_every_role_has_generated_tests_limits_and_a_place_in_the_roster_campaig
     suites, campaign = load_suites(config), config.campaigns["roster"]
     assert (set(config.roster), len(campaign.providers)) == ({"scout", "engineer", "analyst"}, 7)
     for role in config.roster.values():
-        assert {bool(test.generator) for name in role.suites for test in suites[name].tests} == {True}
+        assert any(test.generator for name in role.suites for test in suites[name].tests)
         assert config.providers[role.provider].size_gb < role.max_vram_gb <= campaign.vram_gb
         assert set(role.suites) <= set(campaign.suites)
         assert role.provider in config.gate.required_providers

@@ -147,7 +147,7 @@ def test_a_model_that_changed_since_the_plan_is_skipped(project, server):
     lay_out(project, server.provider())
     project.run("plan")
     server.models["m:1b"] = {"digest": "e" * 64}
-    assert "model has changed" in project.run("bench", "--resume", status=1).stderr
+    assert "digest changed from dddddddddddd to eeeeeeeeeeee" in project.run("bench", "--resume", status=1).stderr
     assert server.chats == []
 
 
@@ -229,11 +229,11 @@ def test_stale_asks_again_for_a_wording_that_an_error_displaced(project, server)
     assert project.json("bench", "--history")["providers"][0]["pass_rate"] == 1
 
 
-def test_stale_says_when_history_shows_other_settings_than_todays(project, server):
-    for keys in ({}, {"options": {"top_k": 1}}, {}):
+def test_stale_asks_again_after_a_return_to_earlier_settings(project, server):
+    for keys in ({}, {"options": {"top_k": 1}}, {}, {}):
         lay_out(project, server.provider(**keys))
-        done = project.run("bench", "--stale")
-    assert (len(server.chats), "another model or settings" in done.stderr) == (2, True)
+        project.run("bench", "--stale")
+    assert len(server.chats) == 3
 
 
 def test_a_terminal_that_closes_is_an_interruption(project, server):
