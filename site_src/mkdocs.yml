@@ -59,7 +59,7 @@ extra:
 
 plugins:
   - search:
-      separator: '[\s\-:/,]+' # The search splits a query such as phi4:latest at its colon, so the index must too.
+      separator: '[\s\-:/,]+' # A query such as phi4:latest is split at its colon, so the index must be too.
   - offline
   - blog:
       post_url_format: "{slug}"

@@ -65,7 +65,7 @@ def test_extraction(cook, project, server):
     _, compared, shown = cook("Extraction with credit by field")
     assert (scores(project, "qwen3:8b"), scores(project, "llama3.2:3b")) == ([1] * 3, [0.75] * 3)
     assert re.search(r"Score +100% +75%", compared)
-    assert shown.count("3 of 4 fields") == 3
+    assert shown.count("has 3 of 4") == 3
     assert list(server.chats[0].body["format"]["properties"]) == list(INVOICES["Alder"])
 
 

@@ -66,7 +66,8 @@ jobs:
   verdict:
     name: Verdict
     needs: trial
-    if: always() && needs.trial.outputs.run != '' # However the trial ends, its answers serve the next.
+    # However the trial ends, its answers serve the next.
+    if: always() && needs.trial.result != 'skipped' && needs.trial.outputs.run != ''
     permissions:
       contents: write # Pushes the trial.
       pages: write # Deploys the site.
@@ -121,7 +122,8 @@ jobs:
   matrix:
     name: List the providers
     needs: [plan, kickoff]
-    if: ${{ !cancelled() && needs.plan.outputs.run != '' }} # A site that fails to deploy stops no benchmark.
+    # A site that fails to deploy stops no benchmark.
+    if: ${{ !cancelled() && needs.plan.result != 'skipped' && needs.plan.outputs.run != '' }}
     runs-on: ubuntu-latest
     permissions:
       contents: read
@@ -141,7 +143,7 @@ jobs:
   provider:
     name: ${{ matrix.provider.name }}
     needs: [plan, matrix]
-    if: ${{ !cancelled() && needs.matrix.outputs.providers != '' }}
+    if: ${{ !cancelled() && needs.matrix.result == 'success' && needs.matrix.outputs.providers != '' }}
     strategy:
       fail-fast: false
       matrix:

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 
 from filelock import FileLock
@@ -161,9 +162,10 @@ def _download(repository: str, into: Path) -> Path:
 
     note(f"Downloading {repository} from Hugging Face (once)...")
     try:
-        huggingface_hub.snapshot_download(
-            repository, local_dir=into, allow_patterns=_MODEL_FILES, ignore_patterns=["*/*"]
-        )
+        # snapshot_download lists the files by commit, which a mirror that holds only the main branch may not answer.
+        for name in huggingface_hub.list_repo_files(repository):
+            if "/" not in name and any(fnmatch(name, pattern) for pattern in _MODEL_FILES):
+                huggingface_hub.hf_hub_download(repository, name, local_dir=into)
     except Exception as error:  # The hub's errors come from several libraries.
         reason = str(error).strip().partition("\n")[0]
         fix = "check that model names a Hugging Face repository or a folder, and the network"

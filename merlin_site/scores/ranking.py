@@ -20,6 +20,7 @@ class _Version(NamedTuple):
     suite: str
     outdated: frozenset[tuple[str, str]]
     """The name and hash of each test that has changed since."""
+    tests: int
 
 
 _Versions = frozenset[_Version]
@@ -98,12 +99,13 @@ def _versions(pool: Pool, counts: Callable[[list[TestScore | None]], bool]) -> _
     for suite in pool.current:
         tests = {name: pool.tests.get((suite, name)) for name in pool.expected[suite]}
         if counts(list(tests.values())):
-            found.append(_Version(suite, frozenset((name, t.hash) for name, t in tests.items() if t and t.stale)))
+            outdated = frozenset((name, test.hash) for name, test in tests.items() if test and test.stale)
+            found.append(_Version(suite, outdated, len(tests)))
     return frozenset(found)
 
 
 def _shared(held: dict[str, _Versions], whole: dict[str, _Versions]) -> _Versions:
-    """The suites of the widest comparison, narrowed to let in each provider that holds at least half of them."""
+    """The suites of the widest comparison, narrowed to let in each provider that holds most of them."""
 
     def breadth(versions: _Versions) -> tuple[float, bool, int, list[tuple[str, list[tuple[str, str]]]]]:
         providers = sum(versions <= whole[name] for name in held)
@@ -119,9 +121,17 @@ def _shared(held: dict[str, _Versions], whole: dict[str, _Versions]) -> _Version
     sets = {*held.values(), *up_to_date}
     widest = shared = max(filter(None, {a & b for a in sets for b in sets}), key=breadth)
     for versions in sorted(held.values(), key=lambda versions: len(versions & widest), reverse=True):
-        if len(shared & versions) * 2 >= len(widest):
+        if _is_most_of(shared & versions, widest):
             shared &= versions
     return shared
+
+
+def _is_most_of(part: _Versions, whole: _Versions) -> bool:
+    """More than half of the suites. When it is exactly half, the number of tests decides."""
+    rest = whole - part
+    if len(part) != len(rest):
+        return len(part) > len(rest)
+    return sum(version.tests for version in part) >= sum(version.tests for version in rest)
 
 
 def _breadth(providers: int, suites: int, outdated: bool) -> float:

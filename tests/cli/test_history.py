@@ -197,7 +197,7 @@ def test_the_sites_headline_survives_side_experiments_and_a_reproduced_test(proj
     project.run("site", "build")
     cards = re.sub("<.*?>", " ", site(project, "index.html")).split()
     assert "Highest pass rate big 100% of 10 tests" in " ".join(cards)
-    assert "Quickest in first place big 1.0 s" in " ".join(cards)
+    assert "Quickest of the best big 1.0 s" in " ".join(cards)
     first = next(csv.DictReader(site(project, "data/scorecard.csv").splitlines()))
     assert (first["provider"], first["machine"], first["timed"]) == ("big", "testbed", "10")
 

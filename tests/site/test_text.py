@@ -8,10 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 from merlin_site.checks.verdict import Verdict
+from merlin_site.config import load_config
 from merlin_site.messages import Message, ToolCall
 from merlin_site.results import records
-from tests.archives import Run, model, row
+from merlin_site.suites.catalog import load_suites
+from tests.archives import Run, model, row, rows
 from tests.site.reading import dead_links, every_page, find, on_disk
+from tests.site.showcase import write_suite
 
 NAME = "=1+1 <img src=x onerror=alert(1)> [a](javascript:alert(2)) | *b* `c` \"' {: onclick=alert(3)} ../.."
 REPLY = (
@@ -38,6 +41,8 @@ def fill(project):
         provider = {name}
         """,
     )
+    write_suite(project, "kept", 1)  # The charts leave out a suite that no file holds, such as the oddly named one.
+    kept = load_suites(load_config(project.root))["kept"]
     call = ToolCall(name=NAME, arguments=REPLY)
     said = (
         Message(role="user", content=REPLY),
@@ -51,14 +56,14 @@ def fill(project):
         run.plan([NAME, "other"], {NAME: records.SuiteOutline(description=REPLY, tests=(test,))})
         run.skip(f"- {NAME}", REPLY)
         run.result("other", NAME, [row(NAME, reply="\x1b[31m\u202e")], model=model("other", vram_bytes=10**9))
-        run.result(
-            NAME,
-            NAME,
-            [row(NAME, status, transcript=said, checks=checks, error=REPLY)],
-            model=model(NAME, digest=NAME, parameters=NAME, vram_bytes=2 * 10**9),
-            settings=records.Settings(type=NAME, options={NAME: REPLY}),
-            tool=records.Tool(version="0", commit=NAME),
-        )
+        run.result("other", "kept", rows(kept), model=model("other", vram_bytes=10**9))
+        set_up = {
+            "model": model(NAME, digest=NAME, parameters=NAME, vram_bytes=2 * 10**9),
+            "settings": records.Settings(type=NAME, options={NAME: REPLY}),
+            "tool": records.Tool(version="0", commit=NAME),
+        }
+        run.result(NAME, NAME, [row(NAME, status, transcript=said, checks=checks, error=REPLY)], **set_up)
+        run.result(NAME, "kept", rows(kept), **set_up)
 
 
 @pytest.fixture(scope="module")
@@ -82,11 +87,12 @@ def test_no_page_holds_markup_from_a_name_or_a_reply(odd, browse):
 
 def test_a_reply_is_shown_character_for_character(odd, browse):
     page = browse(on_disk(odd))
-    page.goto(find(odd, "answers/1-1*.html"))
-    *texts, command = page.locator("article pre").all_text_contents()
-    assert texts == [REPLY] * 7
-    assert shlex.split(command) == ["merlin", "bench", "-p", NAME, "--suite", NAME, "--test", NAME]
-    page.goto(find(odd, "answers/other*.html"))
+    page.goto(find(odd, "answers/1-1*1-1*.html"))
+    assert page.locator("article pre").all_text_contents() == [REPLY] * 7
+    page.goto(find(odd, "answers/1-1*kept*.html"))
+    command = page.locator("article pre").last.text_content()
+    assert shlex.split(command) == ["merlin", "bench", "-p", NAME, "--suite", "kept", "--test", "kept_0"]
+    page.goto(find(odd, "answers/other*1-1*.html"))
     assert page.locator("article pre").first.text_content() == r"\x1b[31m\u202e"
 
 
@@ -100,7 +106,8 @@ def test_search_results_and_charts_show_names_as_text(odd, browse):
 
 
 def test_a_spreadsheet_finds_no_formula(odd):
-    for path in (odd.root / "site/data").glob("*.csv"):
+    for name in ("scorecard", "suites", "tests", "runs"):
+        path = odd.root / f"site/data/{name}.csv"
         with path.open(encoding="utf-8-sig", newline="") as file:
             cells = [cell for line in csv.reader(file) for cell in line]
         assert f"'{NAME}" in cells

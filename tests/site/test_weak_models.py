@@ -32,7 +32,7 @@ def test_the_scorecard_explains_itself_and_scales_its_one_chart(weak, browse):
     page = browse(on_disk(weak), java_script_enabled=False)
     page.goto("index.html")
     assert "Results are missing; no limit was broken." in words(page, ".verdict")
-    assert "rest on the 60 tests of main that 2 providers have all answered" in words(page)
+    assert table(page, "Scorecard")[0] == ["60 tests of main"]
     assert "Unsupported: The test needs tool calling" in words(page)
     assert {row[6] for row in table(page, "Scorecard") if row[1:]} == {"CPU 400 MB of RAM", "CPU 900 MB of RAM"}
     assert page.locator(".switch label").count() == 0

@@ -49,6 +49,7 @@ def owner(hub):
     owner = laid_out(hub, settings)
     edit(owner.root / "fledge.toml", "[merlin.site]", "[merlin.bench]\nbuiltin_suites = false\n[merlin.site]")
     edit(owner.root / "fledge.toml", '"hercules", ', "")
+    edit(owner.root / "fledge.toml", '["scout", "engineer", "analyst"]', '["example"]')
     append(owner, TOOLS)
     owner.push()
     measure(hub, owner)

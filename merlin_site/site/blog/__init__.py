@@ -47,12 +47,12 @@ def blog_files(
     for path in sorted((docs / "blog/posts").rglob("*.md")):
         if not path.name.startswith(".") and (written := hand_written(docs, path, drafts=drafts)):
             post, text = written
+            if post.slug in posts or post.slug == "index":
+                raise UserError(f'{source_name(docs, path)}: the page "{post.slug}" is taken; give it another "slug:"')
             if post.published > (now or datetime.now(UTC)) and not drafts:
                 note(f"{source_name(docs, path)}: left out until its date, {minute(post.published)}")
                 files[path.relative_to(docs).as_posix()] = _HELD_BACK
                 continue
-            if post.slug in posts or post.slug == "index":
-                raise UserError(f'{source_name(docs, path)}: the page "{post.slug}" is taken; give it another "slug:"')
             posts[post.slug], files[path.relative_to(docs).as_posix()] = post, text
     return files | {"blog/feed.xml": feed(config.site, list(posts.values()))}
 
