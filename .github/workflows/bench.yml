@@ -147,7 +147,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        provider: ${{ fromJSON(needs.matrix.outputs.providers || '[{}]') }}
+        provider: ${{ fromJSON(needs.matrix.result == 'success' && needs.matrix.outputs.providers || '[{}]') }}
     permissions:
       contents: write # Pushes the results, from a hosted job.
       pages: write # Deploys the site.

@@ -20,7 +20,13 @@ class _Version(NamedTuple):
     suite: str
     outdated: frozenset[tuple[str, str]]
     """The name and hash of each test that has changed since."""
+
+
+class _Size(NamedTuple):
+    """What decides between two halves of a comparison's suites."""
+
     tests: int
+    first_run: str
 
 
 _Versions = frozenset[_Version]
@@ -69,7 +75,7 @@ def rank(pools: Mapping[str, Pool], suites: Iterable[str] | None = None) -> list
     groups = []
     while any(whole[name] for name in left):
         # An error leaves its provider unranked. Its suite is left out for all only if no two could be ranked otherwise.
-        choices = [_shared({name: held[name] for name in left}, whole) for held in (begun, whole)]
+        choices = [_shared({name: held[name] for name in left}, whole, pools) for held in (begun, whole)]
         versions = max(choices, key=lambda shared: min(2, sum(shared <= whole[name] for name in left)))
         ranked = [left.pop(name) for name in list(left) if versions <= whole[name]]
         names = sorted(version.suite for version in versions)
@@ -99,12 +105,11 @@ def _versions(pool: Pool, counts: Callable[[list[TestScore | None]], bool]) -> _
     for suite in pool.current:
         tests = {name: pool.tests.get((suite, name)) for name in pool.expected[suite]}
         if counts(list(tests.values())):
-            outdated = frozenset((name, test.hash) for name, test in tests.items() if test and test.stale)
-            found.append(_Version(suite, outdated, len(tests)))
+            found.append(_Version(suite, frozenset((name, t.hash) for name, t in tests.items() if t and t.stale)))
     return frozenset(found)
 
 
-def _shared(held: dict[str, _Versions], whole: dict[str, _Versions]) -> _Versions:
+def _shared(held: dict[str, _Versions], whole: dict[str, _Versions], pools: Mapping[str, Pool]) -> _Versions:
     """The suites of the widest comparison, narrowed to let in each provider that holds most of them."""
 
     def breadth(versions: _Versions) -> tuple[float, bool, int, list[tuple[str, list[tuple[str, str]]]]]:
@@ -121,17 +126,23 @@ def _shared(held: dict[str, _Versions], whole: dict[str, _Versions]) -> _Version
     sets = {*held.values(), *up_to_date}
     widest = shared = max(filter(None, {a & b for a in sets for b in sets}), key=breadth)
     for versions in sorted(held.values(), key=lambda versions: len(versions & widest), reverse=True):
-        if _is_most_of(shared & versions, widest):
+        if _is_enough(shared & versions, widest, pools):
             shared &= versions
     return shared
 
 
-def _is_most_of(part: _Versions, whole: _Versions) -> bool:
-    """More than half of the suites. When it is exactly half, the number of tests decides."""
-    rest = whole - part
-    if len(part) != len(rest):
-        return len(part) > len(rest)
-    return sum(version.tests for version in part) >= sum(version.tests for version in rest)
+def _is_enough(part: _Versions, whole: _Versions, pools: Mapping[str, Pool]) -> bool:
+    """More than half of the suites. Exactly half will do if the rest has no more tests, or came in a later run."""
+    if len(part) * 2 != len(whole):
+        return len(part) * 2 > len(whole)
+    kept, dropped = _size(part, pools), _size(whole - part, pools)
+    return kept.tests >= dropped.tests or kept.first_run < dropped.first_run
+
+
+def _size(versions: _Versions, pools: Mapping[str, Pool]) -> _Size:
+    suites = {version.suite for version in versions}
+    scores = [(key, score) for pool in pools.values() for key, score in pool.tests.items() if key[0] in suites]
+    return _Size(len({key for key, _ in scores}), min(score.observations[0].result.run for _, score in scores))
 
 
 def _breadth(providers: int, suites: int, outdated: bool) -> float:

@@ -12,9 +12,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from merlin_site.files import cache_dir
+from merlin_site.files import cache_dir, slug
 from merlin_site.providers import embedded
-from merlin_site.site.manual import PAGES
 from tests.quizzes import PROTOCOLS, WEATHER, lay_out, quiz
 from tests.servers import WIRE
 
@@ -32,14 +31,20 @@ checks = [{type = "contains", value = "Rome"}]
 SUM = '[[test]]\nname = "sum"\nprompt = "What is 3+4?"\nmax_tokens = 60\nchecks = [{type = "number", value = 7}]\n'
 
 
+def converted(model, folder):
+    """The store of Ollama's that holds the model."""
+    with embedded.serve(model, folder):
+        (ready,) = cache_dir().glob(f"models/*{slug(model)}*/ready")
+    return ready.parent / "models"
+
+
 @pytest.fixture(scope="module")
 def ollama(tmp_path_factory):
-    """The 360M model as it is, and with templates that make it call tools and think."""
+    """The 360M model as it is, and with templates that make it call tools and think. "secret" has other weights."""
     folder = tmp_path_factory.mktemp("ollama")
-    with embedded.serve(LARGER, folder):
-        (cached,) = (path.parent for path in cache_dir().glob("models/*smollm2-360m*/ready"))
-    shutil.copytree(cached / "models", folder / "models")
-    texts = {"smollm2:360m": f"FROM {embedded.TAG}\nPARAMETER num_thread 1"}
+    shutil.copytree(converted(LARGER, folder), folder / "models")
+    weights = max((converted(SMALL, folder) / "blobs").iterdir(), key=lambda blob: blob.stat().st_size)
+    texts = {"smollm2:360m": f"FROM {embedded.TAG}\nPARAMETER num_thread 1", "secret:135m": f"FROM {weights}"}
     texts |= {name: (WIRE / f"Modelfile.{name}").read_text() for name in ("tools", "think")}
     with embedded.running_ollama(folder) as url:
         for name, text in texts.items():
@@ -69,19 +74,16 @@ def test_every_protocol_holds_a_conversation(project, ollama):
 
 def test_a_hidden_model_that_was_loaded_beside_another_is_nowhere_on_the_site(project, ollama):
     table = '[merlin.providers.{}]\ntype = "ollama"\nmodel = "{}"\nbase_url = "{}"\n'
-    models = {"secret": "smollm2:360m", "shown": "tools", "absent": "not-installed"}
+    models = {"secret": "secret:135m", "shown": "tools", "absent": "not-installed"}
     tables = [table.format(name, model, ollama) for name, model in models.items()]
     lay_out(project, *tables, '[merlin.site]\nhide_providers = ["secret"]\n', suite=SUM.replace("60", "2"))
-    httpx.post(f"{ollama}/api/generate", json={"model": "smollm2:360m"}, timeout=600).raise_for_status()
+    httpx.post(f"{ollama}/api/generate", json={"model": "secret:135m"}, timeout=600).raise_for_status()
     project.run("bench", "-p", "shown,absent", status=None)
-    assert "smollm2:360m" in project.stored("result")[0]["model"]["other_residents"]
-    assert "smollm2:360m" in project.stored("skip")[0]["reason"]
+    assert "secret:135m" in project.stored("result")[0]["model"]["other_residents"]
+    assert "secret:135m" in project.stored("skip")[0]["reason"]
     project.run("site", "build")
-    manual = {*PAGES.values(), "search_index.md"}
-    pages = [
-        path for path in (project.root / "site").rglob("*.*") if path.is_file() and f"{path.stem}.md" not in manual
-    ]
-    assert [path.name for path in pages if b"smollm2:360m" in path.read_bytes()] == []
+    files = [path for path in (project.root / "site").rglob("*") if path.is_file()]
+    assert [path.name for path in files if b"secret:135m" in path.read_bytes()] == []
 
 
 def test_every_protocol_calls_a_tool_and_sends_its_result(project, ollama):

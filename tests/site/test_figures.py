@@ -105,7 +105,7 @@ def test_a_score_leads_to_the_conversation_the_reasons_the_command_and_the_file(
         "merlin bench -p near:8b --suite tough --test tough_22",
     ]
     assert "contains The verdict is fail." in words(answer, ".checks")
-    raw = eight.root / "site/answers" / answer.get_by_role("link").get_attribute("href")
+    raw = eight.root / "site/answers" / answer.get_by_role("link", name=".json").get_attribute("href")
     assert raw.read_bytes() == next((eight.root / "results" / eight.filled.id).glob("near*/tough*")).read_bytes()
 
 
