@@ -59,7 +59,7 @@ def result(run: str, at: datetime, provider: str, suite: Suite) -> records.Resul
         started_at=at,
         provider=provider,
         suite=suite.name,
-        model=records.Model(name=provider, requested=provider),
+        model=records.Model(name=provider, requested=provider, confirmed=True),
         settings=records.Settings(type="ollama"),
         machine=records.Machine(name="tower"),
         tool=records.Tool(version="0"),

@@ -18,6 +18,8 @@ _OTHER_KEYWORDS = """$schema $id $anchor $dynamicAnchor $vocabulary $defs $comme
 maxContains title description default examples deprecated readOnly writeOnly contentEncoding contentMediaType
 contentSchema"""
 _deadline: ContextVar[float] = ContextVar("deadline")
+_well_formed: set[str] = set()
+"""The schemas that have been checked. That takes milliseconds, and the tests of a suite often share their tools."""
 
 
 def validate(schema: dict[str, Any], *, strict: bool = False) -> None:
@@ -56,7 +58,9 @@ def _check_form(schema: Any) -> None:
     """With no formats, or jsonschema would compile each pattern with `re`."""
     import jsonschema
 
-    jsonschema.Draft202012Validator.check_schema(schema, format_checker=jsonschema.FormatChecker(formats=()))
+    if (key := repr(schema)) not in _well_formed:
+        jsonschema.Draft202012Validator.check_schema(schema, format_checker=jsonschema.FormatChecker(formats=()))
+        _well_formed.add(key)
 
 
 def _validate_parts(resource: Any, resolver: Any, seen: set[int]) -> None:
