@@ -46,12 +46,15 @@ def every_page(project):
 
 def table(page, label):
     """The rows of a table's body, as the visible text of their cells."""
+    page.wait_for_load_state()  # A click returns as soon as the next page starts to arrive.
     rows = page.get_by_role("region", name=label, exact=True).locator("tbody tr")
     return rows.evaluate_all("rows => rows.map(r => [...r.cells].map(c => c.innerText.replace(/\\s+/g, ' ').trim()))")
 
 
 def words(page, selector="article"):
-    return " ".join(page.locator(selector).inner_text().replace("¶", "").split())
+    part = page.locator(selector)
+    part.page.wait_for_load_state()
+    return " ".join(part.inner_text().replace("¶", "").split())
 
 
 def dead_links(project):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 
@@ -150,7 +151,8 @@ def test_a_visitor_picks_two_models_and_sees_where_they_differ(eight, page):
     assert table(page, "ace:14b did better on 2 tests") == [[f"tough / tough_{n}", "✓", "✗"] for n in (22, 23)]
     assert "near:8b did better on 0 tests" in words(page)
     page.get_by_role("link", name="Failed").first.click()
-    assert page.url.endswith("#test-tough_22")
+    page.wait_for_url(re.compile("#test-tough_22$"))
+    assert page.locator("#test-tough_22").is_visible()
 
 
 def test_the_scorecard_opens_with_the_roles(page):
