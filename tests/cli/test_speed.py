@@ -11,6 +11,8 @@ from tests.quizzes import PROTOCOLS, lay_out
 from tests.servers import Raw, Say, complaint
 from tests.sums import adder, lay_out_trial
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def server():
@@ -132,7 +134,6 @@ def test_with_no_provider_to_reach_nothing_is_stored(project, server):
     assert not (project.root / "results").exists()
 
 
-@pytest.mark.slow
 def test_a_killed_run_resumes_with_what_it_lacks_and_only_on_its_own_set_up(project, server):
     answer, release = server.answer, threading.Event()
     server.answer = lambda asked: (len(server.chats) != 4 or release.wait()) and answer(asked)

@@ -11,6 +11,8 @@ from merlin_site.scores.ranking import rank
 from tests.servers import Say, complaint
 from tests.sums import adder, asked_of, lay_out_trial
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_better_model_is_swapped_in_at_the_first_decisive_test(project, server):
     lay_out_trial(project, server, adder(old=0, new=1))
@@ -112,7 +114,6 @@ def test_no_worse_needs_a_tolerance_and_a_clear_saving(project, server, role, si
     assert project.json("trial", "new")[0]["verdict"] == verdict
 
 
-@pytest.mark.slow
 def test_a_clearly_faster_model_is_cheaper(project, server):
     lay_out_trial(project, server, adder(old=1, new=1, slow={"old": 0.1}), role="tolerate_points = 30")
     [trial] = project.json("trial", "new")
@@ -173,7 +174,6 @@ def test_a_regrade_corrects_the_verdict(project, server):
     assert not server.chats
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_trial_resumes_where_it_was(project, server, how):
     working = adder(old=0, new=1)
@@ -187,7 +187,6 @@ def test_a_stopped_trial_resumes_where_it_was(project, server, how):
     assert (trial["verdict"], trial["tests"], len(server.chats)) == ("swap", 9, 26)
 
 
-@pytest.mark.slow
 def test_time_that_runs_out_leaves_it_undecided_and_a_changed_test_is_not_resumed(project, server):
     lay_out_trial(project, server, adder(old=0, new=1, slow={"old": 60}))
     [trial] = project.json("trial", "new", "--max-minutes", 0.05)

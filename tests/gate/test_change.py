@@ -9,6 +9,8 @@ from merlin_site.gate import report
 from merlin_site.gate.base import read_base
 from tests.archives import Run
 
+pytestmark = pytest.mark.slow
+
 BOTH = ["a", "b"]
 
 

@@ -12,6 +12,8 @@ from merlin_site.gate import report
 from tests.archives import Run
 from tests.servers import ModelServer, Say
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = {"MERLIN_VERIFY_DURATIONS_MS": "87306,84210,89902", "MERLIN_STREAM_TTFT_MS": "950,1210,1380"}
 
 
@@ -42,7 +44,6 @@ def test_a_failure_exits_1_with_a_report_that_says_where_and_what_to_do(gated):
     assert gated.report() == text
 
 
-@pytest.mark.slow
 def test_bench_gate_runs_what_the_gate_needs_of_the_built_in_suites(project):
     def answer(asked):
         tools = asked.body.get("tools") if asked.body["messages"][-1]["role"] == "user" else None

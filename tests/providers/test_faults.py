@@ -8,6 +8,8 @@ import pytest
 from tests.quizzes import PROTOCOLS, WEATHER, lay_out, prompts, statuses
 from tests.servers import Raw, Say, complaint, sse
 
+pytestmark = pytest.mark.slow
+
 SSE = {"Content-Type": "text/event-stream"}
 
 

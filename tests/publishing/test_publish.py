@@ -10,6 +10,8 @@ from tests.archives import Run, row
 from tests.publishing.conftest import PAST, answer, planned, tracked
 from tests.repositories import Clone, Origin
 
+pytestmark = pytest.mark.slow
+
 PROTECT_MAIN = '[ "$1" != refs/heads/main ]'
 
 
@@ -98,7 +100,6 @@ def test_a_change_that_clashes_with_the_remote_is_kept_and_the_branch_catches_up
     assert clone.git("rev-parse", "HEAD") == origin.git("rev-parse", "main")
 
 
-@pytest.mark.slow
 def test_eight_clones_publishing_one_run_at_once_lose_nothing(origin, clone):
     providers = [f"model{number}" for number in range(8)]
     run = planned(clone, providers)
@@ -126,7 +127,6 @@ def test_a_push_that_is_overtaken_is_built_again(origin, clone):
     assert origin.git("log", "--format=%s").splitlines() == ["hercules: plan for 2 providers", "Theirs", "Start"]
 
 
-@pytest.mark.slow
 def test_refused_results_gather_on_a_branch_that_merges_cleanly(origin, clone):
     hook = origin.hook("update", PROTECT_MAIN)
     run = planned(clone)

@@ -16,6 +16,8 @@ from merlin_site.runner.journal import Journal
 from tests.archives import TOOL, Run, row
 from tests.publishing.conftest import PAST, answer, planned, tracked
 
+pytestmark = pytest.mark.slow
+
 
 def verdicts(root):
     return sorted((seen.row.name, seen.row.status) for seen in Archive(root).observations())
@@ -36,7 +38,6 @@ def test_a_run_stores_no_file_over_the_limit(project, monkeypatch):
     assert verdicts(project.root / "results") == [(name, "pass") for name in names]
 
 
-@pytest.mark.slow
 def test_a_stored_file_over_the_limit_is_split_and_published_with_its_regrades(origin, clone):
     run, names = planned(clone), [f"t{number:02}" for number in range(60)]
     file = run.result("llama", "tool_use", [row(name, reply="x" * 2**20) for name in names])
@@ -82,7 +83,6 @@ def test_removing_drafts_does_not_harm_a_write_that_is_under_way(tmp_path, monke
     assert ([file.read_bytes() for file in tmp_path.iterdir()], sweeps) == ([b"whole"], [])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("step", ["read-tree -m", "update-ref -m"])
 def test_the_readme_is_back_after_a_publish_that_was_killed_before_it_moved_the_branch(origin, clone, tmp_path, step):
     run = planned(clone)

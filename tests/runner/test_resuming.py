@@ -16,6 +16,8 @@ from tests.quizzes import lay_out, prompts, quiz, statuses
 from tests.repositories import git, isolate_git
 from tests.servers import Raw
 
+pytestmark = pytest.mark.slow
+
 ALL_PASS = [(f"t{number}", "pass") for number in range(1, 5)]
 
 

@@ -6,6 +6,8 @@ import socket
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def assert_refused(outcome):
     assert outcome.ending == "raised", outcome

@@ -7,6 +7,8 @@ import pytest
 
 from merlin_site.sandbox import run_python
 
+pytestmark = pytest.mark.slow
+
 CHUNK = "b'x' * 2**23"
 HOGS = {
     "a loop": ("while True: pass", 0.2, "0.2 s of CPU time"),
@@ -36,7 +38,6 @@ WAITING = "import os, time; open('ready', 'w').write(str(os.getpid())); time.sle
 
 
 @pytest.mark.parametrize("hog", HOGS)
-@pytest.mark.slow
 def test_a_hog_is_stopped_named_and_cleared_away(account, hog):
     source, cpu_s, reason = HOGS[hog]
     outcome = account.confined(source, cpu_s=cpu_s)
@@ -58,7 +59,6 @@ def test_the_limits_cannot_be_lifted_or_bypassed(account, source, error):
     assert error in account.confined(source).detail
 
 
-@pytest.mark.slow
 def test_right_code_finishes_on_a_busy_machine(me):
     """Beside a process of higher priority on one core, it takes several times its limit by the clock."""
     one_core = f"import os; os.sched_setaffinity(0, [{max(os.sched_getaffinity(0))}])"

@@ -1,5 +1,7 @@
 """The built-in suites: their names and sizes, and the proof that each test carries."""
 
+import pytest
+
 from merlin_site.config import Config
 from merlin_site.suites.catalog import load_suites
 
@@ -14,6 +16,7 @@ PROGRAMS = {"workshop": 24, "rust": 10}
 OPT_IN = DATASETS | GENERATED | PROGRAMS
 
 
+@pytest.mark.slow
 def test_the_built_in_suites_are_complete_and_proven(project, need):
     from merlin_site.sandbox import unavailable_reason
 

@@ -20,6 +20,8 @@ from merlin_site.suites.loading import load_suite
 from tests.servers import ModelServer
 from tests.suites.samples import NO_BUILTINS, load
 
+pytestmark = pytest.mark.slow
+
 ROWS = gzip.compress(b"".join(b'{"n": %d}\n' % n for n in range(1, 11)))
 SHA256 = hashlib.sha256(ROWS).hexdigest()
 SUITE = f"""

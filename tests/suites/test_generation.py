@@ -12,6 +12,8 @@ from merlin_site.suites import generation
 from merlin_site.suites.loading import load_suite
 from tests.suites.samples import NO_BUILTINS
 
+pytestmark = pytest.mark.slow
+
 PAGE = (bundled("docs") / "generators.md").read_text(encoding="utf-8")
 LEDGER, GYM = re.findall(r"(?ms)^```python\n(.*?)^```", PAGE)
 (BOOKS,) = re.findall(r"(?ms)^```toml\n(.*?)^```", PAGE)
@@ -109,7 +111,6 @@ def test_a_mended_check_is_applied_to_stored_answers(project, server, books):
     assert len(server.chats) == 40
 
 
-@pytest.mark.slow
 def test_readers_of_results_never_run_the_generator(project, books):
     project.write(GENERATOR, 'open("ran", "w").close()\n' + LEDGER)
     project.run("bench")
@@ -189,7 +190,6 @@ def test_a_slip_in_the_suite_is_named(project, books, old, new, fact):
     assert fact in project.run("check", status=2).stderr
 
 
-@pytest.mark.slow
 def test_the_manuals_recipe_runs_on_the_real_reasoning_gym(project, server, books, need):
     (package,) = re.findall(r"reasoning-gym==[\d.]+", PAGE)
     folder = cache_dir() / "programs" / package

@@ -6,6 +6,8 @@ from merlin_site.errors import UserError
 from merlin_site.suites import templates
 from tests.suites.samples import load
 
+pytestmark = pytest.mark.slow
+
 SUITE = "[[test]]\nname = 't'\ndataset = 'r.csv'\nprompt = '''{{ q }} BODY'''\nchecks = [{type = 'not_empty'}]\n"
 HUGE = {
     "loops": "{% for a in range(100000) %}{% for b in range(100000) %}{% endfor %}{% endfor %}",
