@@ -17,7 +17,7 @@ from merlin_site.sandbox import Outcome, commands, toolchains
 from merlin_site.trees import File
 from tests.project import wait_until
 
-pytestmark = pytest.mark.usefixtures("bubblewrap")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
 
 DRIVER = """
 import json, sys
@@ -151,7 +151,6 @@ def test_no_process_outlives_merlin(account):
     ],
     ids=["memory", "disk", "deleted file", "sparse file", "files", "processes", "output", "CPU", "sleep"],
 )
-@pytest.mark.slow
 def test_a_command_that_passes_a_limit_is_stopped(account, command, options, limit):
     outcome = confined(account, command, **options)
     assert outcome.ending == "limit", outcome[:2]
