@@ -167,10 +167,18 @@ def _execute(
 
 
 def _described(error: BaseException) -> str:
-    message = str(error)[:150]
-    if isinstance(error, AssertionError) and message:
+    message = _cut(str(error), 150)
+    if _explains_itself(error):
         return message
     return type(error).__name__ + (f": {message}" if message else "")
+
+
+def _explains_itself(error: BaseException) -> bool:
+    return isinstance(error, AssertionError) and bool(str(error))
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}..."
 
 
 def _place(error: BaseException, source: str, name: str) -> str:
@@ -180,7 +188,9 @@ def _place(error: BaseException, source: str, name: str) -> str:
         line = frame.tb_lineno if frame.tb_frame.f_code.co_filename == f"<{name}>" else line
         frame = frame.tb_next
     text = "".join(source.split("\n")[line - 1 : line]).strip()
-    return f", at line {line}: {text[:120]}" if line else ""
+    if not line:
+        return ""
+    return f", at line {line}" if _explains_itself(error) else f", at line {line}: {_cut(text, 120)}"
 
 
 def _tidied(block: str, preamble: str, tested: set[str]) -> str:

@@ -9,7 +9,7 @@ _SEPARATORS = {"|": "a vertical bar", ";": "a semicolon", ",": "a comma", "/": "
 
 def make(rng: Random, level: int) -> Row:
     names = rng.sample(SERVICES, by_level(level, 3, 5, 7, 10))
-    alerts = dict(zip(names, rng.sample(range(1, 60), len(names)), strict=True))
+    alerts = dict(zip(names, rng.sample(range(2, 60), len(names)), strict=True))
     optional = ["capitals", "order", "prefix", "choice", "count", "short", "total"][: by_level(level, 3, 5, 7, 7)]
     wanted = rng.sample(optional, by_level(level, 1, 3, 5, 7))
     rules, kept = [], names
@@ -38,7 +38,7 @@ def make(rng: Random, level: int) -> Row:
         rules.append("Follow each name with = and its number of alerts, padded with zeros to three digits.")
     separator = rng.choice(list(_SEPARATORS))
     line = separator.join(items)
-    rules.append(f"Put {_SEPARATORS[separator]} ({separator}) between services, and use no spaces.")
+    rules.append(f"Put {_SEPARATORS[separator]} ({separator}) between services.")
     if "prefix" in wanted:
         prefix = rng.choice(["watch", "page", "check"])
         line = f"{prefix}:{line}"
@@ -46,6 +46,7 @@ def make(rng: Random, level: int) -> Row:
     if "total" in wanted:
         line += f"#{sum(alerts[name] for name in kept)}"
         rules.append("End the line with # and the total alerts of the services that it lists, not padded.")
+    rules.append("Use no spaces anywhere in the line.")
     return {
         "services": "\n".join(f"{name} has {count} alerts" for name, count in alerts.items()),
         "rules": bulleted(rules),

@@ -11,6 +11,8 @@ class Step(NamedTuple):
     words: str
     code: str
     slip: str
+    subtle: bool = False
+    """Small models seldom get such a step right, so the shortest functions have none."""
 
 
 class Pipeline(NamedTuple):
@@ -48,6 +50,8 @@ def compose(rng: Random, length: int) -> Pipeline:
     while True:
         name, takes, middles, endings, item = rng.choice([_readings, _tags])(rng)
         steps = [*rng.sample([*middles, *_list_steps(rng)], length - 1), rng.choice(endings)]
+        if length == 2 and any(step.subtle for step in steps):
+            continue
         inputs = [[item() for _ in range(size)] for size in (0, 1, 2, 3, 5, 6, 8, 9, 11, 12, 14, 16, 18, 20)]
         pipeline = Pipeline(name, takes, steps, inputs)
         outputs = pipeline.outputs()
@@ -78,11 +82,13 @@ def _list_steps(rng: Random) -> list[Step]:
             "Remove repeats, keeping the first of each in its place.",
             "items = list(dict.fromkeys(items))",
             "items = [x for x in items if items.count(x) == 1]",
+            subtle=True,
         ),
         Step(
             "Collapse each run of equal neighbours into one item.",
             "items = [x for i, x in enumerate(items) if i == 0 or x != items[i - 1]]",
             "items = [x for i, x in enumerate(items) if x != items[i - 1]]",
+            subtle=True,
         ),
     ]
 
@@ -99,11 +105,13 @@ def _readings(rng: Random) -> _Domain:
             "Replace the list by the differences between neighbours, each the later item minus the earlier.",
             "items = [b - a for a, b in zip(items, items[1:])]",
             "items = [a - b for a, b in zip(items, items[1:])]",
+            subtle=True,
         ),
         Step(
             "Replace each item by the sum of the items up to and including it.",
             "items = [sum(items[: i + 1]) for i in range(len(items))]",
             "items = [sum(items[:i]) for i in range(len(items))]",
+            subtle=True,
         ),
     ]
     endings = [
@@ -122,6 +130,7 @@ def _readings(rng: Random) -> _Domain:
             "Return the second largest distinct value, or None if there is none.",
             "values = sorted(set(items))\nreturn values[-2] if len(values) > 1 else None",
             "values = sorted(items)\nreturn values[-2] if len(values) > 1 else None",
+            subtle=True,
         ),
     ]
     name = rng.choice(["clean_readings", "digest_samples", "adjust_scores"])
@@ -154,6 +163,7 @@ def _tags(rng: Random) -> _Domain:
             "Return the longest item (the last one if several tie), or None if there is none.",
             "return max(reversed(items), key=len, default=None)",
             "return max(items, key=len, default=None)",
+            subtle=True,
         ),
     ]
     words = rng.sample([*SERVICES, *PRODUCTS], 5)

@@ -17,6 +17,7 @@ class _Domain(NamedTuple):
     statuses: tuple[str, ...]
 
 
+_MONTHS = ("January", "February", "March", "April", "May")
 _DOMAINS = (
     _Domain("customer", "city", ("Lima", "Oslo", "Pune"), "invoice", "amount", ("paid", "open", "void")),
     _Domain("agent", "team", ("red", "blue", "gold"), "call", "minutes", ("solved", "dropped", "passed")),
@@ -103,14 +104,14 @@ def _questions(rng: Random, d: _Domain) -> list[list[tuple[str, str, str]]]:
     return [
         [
             asked(
-                f"Give the id of each {d.event} with status '{status}' and {amount} of at least {limit}, "
+                f"Give only the id of each {d.event} with status '{status}' and {amount} of at least {limit}, "
                 "newest day first.",
                 f"SELECT id FROM {events} WHERE status = '{status}' AND {amount} >= {limit} ORDER BY day DESC",
                 ">=", ">",
             ),
             asked(
-                f"Give the number of different {owner}s that have {events} with status '{status}' in month "
-                f"{month} of 2026.",
+                f"Give the number of different {owner}s that have {events} with status '{status}' and a day in "
+                f"{_MONTHS[month - 1]} 2026.",
                 f"SELECT COUNT(DISTINCT {key}) FROM {events} WHERE status = '{status}' AND day LIKE '2026-0{month}-%'",
                 "DISTINCT ", "",
             ),
@@ -121,7 +122,7 @@ def _questions(rng: Random, d: _Domain) -> list[list[tuple[str, str, str]]]:
                 "> ", ">= ",
             ),
             asked(
-                f"Give each status and its {measure} {amount}, over the {events} before month {month} of 2026, "
+                f"Give each status and its {measure} {amount}, over the {events} dated before 2026-0{month}-01, "
                 "ordered by status.",
                 f"SELECT status, {aggregate}({amount}) FROM {events} WHERE day < '2026-0{month}-01' "
                 "GROUP BY 1 ORDER BY 1",

@@ -1,5 +1,6 @@
 """Tickets that must each be sent to a queue by the first rule that fits."""
 
+import json
 from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
@@ -39,15 +40,15 @@ def make(rng: Random, level: int) -> Row:
     count = by_level(level, 2, 3, 4, 6)
     if len(reaching) < max(4, count):
         return make(rng, level)
-    answer = rng.sample(list(reaching), count)
+    chosen = rng.sample(list(reaching), count)
     lines = [f"If {rule.words}: {queue}" for rule, queue in zip(rules, queues, strict=False)]
-    tickets = [", ".join(f"{key} {value}" for key, value in reaching[queue].items()) for queue in answer]
+    tickets = [", ".join(f"{key} {value}" for key, value in reaching[queue].items()) for queue in chosen]
     return {
         "rules": numbered([*lines, f"Otherwise: {queues[-1]}"]),
         "tickets": "\n".join(f"Ticket {letter}: {text}" for letter, text in zip("ABCDEF", tickets, strict=False)),
-        "form": ", ".join(f"QUEUE_OF_{letter}" for letter in "ABCDEF"[:count]),
-        "answer": answer,
-        "wrong": answer[::-1],
+        "form": json.dumps(dict.fromkeys("ABCDEF"[:count], "...")),
+        "answer": dict(zip("ABCDEF", chosen, strict=False)),
+        "wrong": dict(zip("ABCDEF", reversed(chosen), strict=False)),
     }
 
 

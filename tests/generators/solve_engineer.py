@@ -5,6 +5,7 @@ import io
 import json
 import re
 import tomllib
+from calendar import month_name
 from collections import Counter
 from itertools import accumulate, groupby, pairwise
 from statistics import mean
@@ -162,13 +163,13 @@ def _questions(events, names, traits):
         r".* '(\w+)' and \w+ of at least (\d+), newest day first\.": lambda status, least: [
             e["id"] for e in reversed(where(status=status)) if e["amount"] >= least
         ],
-        r".* number of different .* '(\w+)' in month (\d) .*": lambda status, n: [
-            len({e["owner"] for e in where(status=status) if month(e) == n})
+        r".* number of different .* '(\w+)' and a day in (\w+) 2026\.": lambda status, name: [
+            len({e["owner"] for e in where(status=status) if month_name[month(e)] == name})
         ],
         r".* more than (\d) \w+ whose status is not '(\w+)', lowest .*": lambda few, status: [
             o for o in names if sum(e["status"] != status for e in where(owner=o)) > few
         ],
-        r"Give each status and its (\w+) .* before month (\d) .*": lambda measure, n: grouped(
+        r"Give each status and its (\w+) .* before 2026-0(\d)-01, .*": lambda measure, n: grouped(
             [e for e in events if month(e) < n], lambda e: e["status"], measure
         ),
         r".* status '(\w+)', and their total .*": lambda status: grouped(

@@ -99,11 +99,11 @@ def _fits(words, facts):
 
 def routing(test):
     rules = re.findall(r"(?m)^\d+\. (?:If (.+)|Otherwise): (\w+)$", test.prompt)
-    queues = []
-    for line in re.findall(r"(?m)^Ticket \w: (.+)", test.prompt):
+    queues = {}
+    for letter, line in re.findall(r"(?m)^Ticket (\w): (.+)", test.prompt):
         facts = dict(part.rsplit(" ", 1) for part in line.split(", "))
-        queues.append(next(queue for words, queue in rules if not words or _fits(words, facts)))
-    return answer(queues)
+        queues[letter] = next(queue for words, queue in rules if not words or _fits(words, facts))
+    return json.dumps(queues)
 
 
 def formatting(test):
