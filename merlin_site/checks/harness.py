@@ -168,13 +168,9 @@ def _execute(
 
 def _described(error: BaseException) -> str:
     message = _cut(str(error), 150)
-    if _explains_itself(error):
+    if isinstance(error, AssertionError) and message:
         return message
     return type(error).__name__ + (f": {message}" if message else "")
-
-
-def _explains_itself(error: BaseException) -> bool:
-    return isinstance(error, AssertionError) and bool(str(error))
 
 
 def _cut(text: str, length: int) -> str:
@@ -188,9 +184,7 @@ def _place(error: BaseException, source: str, name: str) -> str:
         line = frame.tb_lineno if frame.tb_frame.f_code.co_filename == f"<{name}>" else line
         frame = frame.tb_next
     text = "".join(source.split("\n")[line - 1 : line]).strip()
-    if not line:
-        return ""
-    return f", at line {line}" if _explains_itself(error) else f", at line {line}: {_cut(text, 120)}"
+    return f", at line {line}: {_cut(text, 120)}" if line else ""
 
 
 def _tidied(block: str, preamble: str, tested: set[str]) -> str:

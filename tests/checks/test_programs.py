@@ -90,9 +90,9 @@ def test_code_that_does_not_get_through_the_tests_fails_and_the_reason_says_why(
     assert reason in found.reason
 
 
-def test_an_assertion_with_a_message_is_reported_in_those_words_and_a_cut_is_marked():
+def test_a_long_assertion_message_is_cut_and_the_cut_is_marked():
     found = verdict(fenced(RIGHT), "python", tests="assert double(1) == 3, 'x' * 200")
-    assert found.reason == f"The tests failed: {'x' * 150}..., at line 1."
+    assert found.reason == f"The tests failed: {'x' * 150}..., at line 1: assert double(1) == 3, 'x' * 200."
 
 
 def test_a_last_definition_that_was_cut_short_does_not_fall_back_on_an_earlier_one():
