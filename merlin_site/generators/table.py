@@ -20,7 +20,7 @@ def make(rng: Random, level: int) -> Row:
     while True:
         sales = [
             _Sale(rng.choice(sellers), rng.choice(products), rng.choice(months), rng.randint(2, 40), rng.randint(3, 20))
-            for _ in range(by_level(level, 6, 10, 16, 24))
+            for _ in range(by_level(level, 5, 10, 16, 24))
         ]
         question, answer = rng.choice(_questions(rng, level, sales, months))
         if answer:
