@@ -50,7 +50,7 @@ def _orders(requests: list[_Request]) -> dict[str, list[_Request]]:
 
 
 def _log(rng: Random, level: int) -> _Log:
-    count = by_level(level, 14, 24, 45, 80)
+    count = by_level(level, 12, 24, 45, 80)
     services = rng.sample(SERVICES, by_level(level, 4, 4, 3, 3))
     users = [name.lower() for name in rng.sample(PEOPLE, 4)]
     deployed = {service: ["v1"] for service in services}
