@@ -1,13 +1,14 @@
 """From `merlin init` to a required check, and the pull requests that it then judges, under act."""
 
 import re
+import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from merlin_site.files import bundled
-from tests.archives import Run, row
 from tests.project import MERLIN
 from tests.workflows.hub import edit
 
@@ -148,9 +149,7 @@ def test_the_guide_drops_the_sample_run_and_no_other_under_a_required_gate(hub, 
     guide = (bundled("docs") / "setup.md").read_text().partition("## Dropping the sample run")[2]
     command, waiver = re.findall(r"(?s)```\w+\n(.+?)```", guide)[:2]
     own = hub.files()
-    sample = Run(owner.root / "results", day=-400)
-    for toy in ("smollm2-135m", "smollm2-360m"):
-        sample.result(toy, "basic", [row("a")])
+    shutil.copytree(Path(__file__).parents[2] / "results", owner.root / "results", dirs_exist_ok=True)
     owner.commit()
     owner.git("push", "origin", "HEAD:refs/pull/7/merge")
     hub.merge()
