@@ -43,7 +43,7 @@ _CALL_MARK = re.compile(
     r"|\[TOOL_CALLS\]|<｜tool▁call|\bto=functions\.|\bfunctools(?=\[\{)"
 )
 _OPENS_WITH_JSON = re.compile(r"\s*+(?:```\w*+|<tools>)?\s*+\[?\s*+\{")
-_ARGUMENTS_KEY = re.compile(r"""["'](?:arguments|parameters|args)["']\s*+:""")
+_ARGUMENTS_KEY = re.compile(r"""["'](?:arguments|parameters|args|input)["']\s*+:""")
 
 
 def read_reply(message: Message) -> Message:
@@ -76,8 +76,11 @@ def writes_call(text: str, tools: Collection[str]) -> bool:
         return True
     if _OPENS_WITH_JSON.match(text):
         name = re.search(rf"""["'](?:name|tool|tool_name|function)["']\s*+:\s*+["'](?:{names})["']""", text)
-        return bool(name and _ARGUMENTS_KEY.search(text))
-    return re.fullmatch(rf"(?:```\w*+\s++)?\[?(?:{names})\((?:\w++ ?=.*)?\)\]?(?:\s++```)?", text.strip()) is not None
+        return bool(name and (_ARGUMENTS_KEY.search(text) or text.count(":") == 1))
+    return (
+        re.fullmatch(rf"(?:```\w*+\s++)?\[?(?:{names})\((?:\w++ ?=.*|[\"'{{].*)?\)\]?(?:\s++```)?", text.strip())
+        is not None
+    )
 
 
 def _harmony(text: str) -> tuple[str, str] | None:

@@ -22,7 +22,9 @@ _LABEL = re.compile(
 )
 _PHRASE = re.compile(r"\b(?:the|my) (?:final |correct )?answer is ", re.IGNORECASE)
 _RETRACTION = re.compile(
-    r"\b(?:(?<!the )wait|actually|oops|sorry|correction(?! \w)|I made an? (?:mistake|error))\b", re.IGNORECASE
+    r"\b(?:(?<!the )wait|actually|oops|sorry|correction(?! \w)|I made an? (?:mistake|error)|on second thoughts?"
+    r"|(?<=\n)no(?=, ))\b",
+    re.IGNORECASE,
 )
 _CONFIRMATION = re.compile(r"\W*(?:(?:correct|right|indeed|still|the same)\b|[a-z]+ed\b)", re.IGNORECASE)
 # Unlike "wait", these say that the answer was at fault.
@@ -35,6 +37,7 @@ _ADMISSION = re.compile(
 _LOOKS_LIKE_AN_ANSWER = r"(?=[-*`$]{0,3}[A-Z\d])"
 _CORRECTED = re.compile(
     r"(?i:\b(?:correct|corrected|right|actual|real|true) \w++ (?:is|are|should be):? )"
+    rf"|(?i:\A(?:no|on second thoughts?), (?:the \w++ (?:is|are) )?)(?!I\b){_LOOKS_LIKE_AN_ANSWER}"
     rf"|(?i:\b(?:it is|it's|(?:it|that) (?:should|must) be|make that|I meant?) )(?:actually )?"
     rf"{_LOOKS_LIKE_AN_ANSWER}(?=[^\s.]++(?:[.]\d++)?(?: \w++)?[*`]*+(?:[.!,]|\n|$))"
 )

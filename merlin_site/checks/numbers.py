@@ -38,6 +38,10 @@ _RULED_OUT = re.compile(
     r"(?:\b(?:not|isn't|than|instead of|anything but|(?:cannot|can't|not) be)|√|\\sqrt"
     r"|\b(?:(?<!left )over|under|above|below|nearly|almost|exceeds)|[≤≥]|[<>]=|\\[gl]eq?)[ {(]{0,2}\Z"
 )
+_DOUBT_BEFORE = re.compile(r"\b(?:maybe|perhaps|possibly|(?:whether|(?:n't|not) think) (?:it|that)(?: is|'s)) \Z")
+_DOUBT_AFTER = re.compile(r"(?: [a-z]++)?,? \(?but (?:i am|i'm) (?:not sure|unsure)\b")
+_DENIAL_AFTER = re.compile(r" is (?:wrong|incorrect|not (?:right|correct))\b")
+_ASKS_FOR_A_FAULT = re.compile(r"(?i)\b(?:which|wrong|incorrect|invalid|false|fault|flaw|fail|error|mistake|bug)")
 _OPEN_ENDED = re.compile(r"(?: [a-z]++)? or (?:more|less|fewer|higher|lower|above|below)\b")
 # A bound that includes its number, and the words of a question to which that is the answer.
 _BOUNDS = (
@@ -101,6 +105,8 @@ def judge(value: float | str, tolerance: float, text: str, prompt: str = "") -> 
     if rival := _rival(passage, mentions, chosen, is_marked):
         both = passage[min(chosen.start, rival.start) : max(chosen.end, rival.end)]
         return Finding(False, f"The answer does not settle on one number: {quoted(both)}.", both)
+    if _is_doubted(passage, chosen, prompt):
+        return Finding(False, f"The answer doubts or denies its own number, {chosen.text}.", chosen.text)
     forms = [chosen, *(mention for mention in _neighbours(mentions, chosen) if _restates(mention, chosen))]
     wanted = parse(str(value)) or Fraction(0)
     if any(_is_close(found, wanted, tolerance) for form in forms for found in form.values):
@@ -115,6 +121,13 @@ def _is_ruled_out(text: str, mention: _Mention, prompt: str) -> bool:
     if _RULED_OUT.search(before) or _OPEN_ENDED.match(text, mention.end):
         return True
     return any(bound.search(before) and not asked.search(prompt) for bound, asked in _BOUNDS)
+
+
+def _is_doubted(text: str, mention: _Mention, prompt: str) -> bool:
+    """Where the question asks which step is at fault, "3 is wrong" is an answer and no denial."""
+    if _DOUBT_BEFORE.search(text[max(mention.start - 40, 0) : mention.start]) or _DOUBT_AFTER.match(text, mention.end):
+        return True
+    return bool(_DENIAL_AFTER.match(text, mention.end)) and not _ASKS_FOR_A_FAULT.search(prompt)
 
 
 def _passage(text: str) -> tuple[str, bool]:

@@ -50,7 +50,7 @@ class Agent(Connection):
         self._keys = [key for name in named if len(key := os.environ[name].strip()) >= _SHORTEST_KEY]
         # Other arguments make another set-up. They may hold a key, so only their hash is stored.
         digest = hashlib.sha256(json.dumps(provider.command).encode()).hexdigest()
-        facts = Facts(model=replace(configured_model(provider), digest=digest), hosted=False)
+        facts = Facts(model=replace(configured_model(provider), digest=digest), hosted=False, tools=True)
         super().__init__(provider, facts, place=f"the program {os.path.basename(program)}", is_here=True)
 
     def chat(self, request: Request) -> Reply:

@@ -1,7 +1,7 @@
 """What `merlin check` finds in a project: in its suites, the names that its configuration uses, and its archive."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -22,8 +22,9 @@ from merlin_site.suites.grading import Grader
 from merlin_site.suites.hearing import Judges, cases_in, refuse_unknown_judges
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Fetch, Suite, Test
-from merlin_site.units import listed
+from merlin_site.units import listed, plural
 
+_LEAST_NEW_SHARE = 0.75
 _SAMPLED_ROWS = 5
 
 
@@ -64,6 +65,7 @@ def _audit_suite(suite: Suite, found: Audit, grader: Grader, judges: Judges | No
         return [Problem(p.level, f"{shown(suite.path)}: {p.message}") for p in proof]
 
     found.problems += [Problem("warning", remark) for remark in suite.remarks]
+    found.problems += _repeated_questions(suite)
     tests = _sample(suite)
     judged = [test for test in tests if test.judges]
     if judges:
@@ -81,6 +83,19 @@ def _audit_suite(suite: Suite, found: Audit, grader: Grader, judges: Judges | No
     found.examples += sum(len(labelled_examples(test)) for test in tests)
     if not suite.fetched:
         found.not_downloaded.append(suite.name)
+
+
+def _repeated_questions(suite: Suite) -> Iterator[Problem]:
+    """Every row counts as a test of its own, so a generator with few questions makes a verdict look broad."""
+    asked: dict[str, list[str]] = defaultdict(list)
+    for test in suite.tests:
+        if test.generator:
+            asked[test.family].append(repr((test.system, test.prompt, test.turns, test.tools, test.workspace)))
+    for family, questions in asked.items():
+        if (different := len(set(questions))) < _LEAST_NEW_SHARE * len(questions):
+            few = f"its {len(questions):,} rows ask only {plural(different, 'different question')}"
+            fix = "a verdict on them holds for those alone, so let the generator vary more"
+            yield Problem("warning", f'{shown(suite.path)}: test "{family}": {few}; {fix}')
 
 
 def _sample(suite: Suite) -> list[Test]:

@@ -23,7 +23,7 @@ from merlin_site.scores.comparison import Comparison, compare
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers
 from merlin_site.scores.regression import Regression, find_regression
-from merlin_site.scores.role_trials import role_trials
+from merlin_site.scores.role_trials import role_trials, tried_models
 from merlin_site.scores.roster import Advice, advise
 from merlin_site.scores.setups import by_file, distinct_setups
 from merlin_site.scores.speed import Curve, curves, weighed
@@ -129,7 +129,7 @@ class History(AnswerLog):
         if any(role.context_tokens for role in roles.values()):
             samples = self.archive.speed_samples(self.entries)
             pools = {name: weighed(pool, samples) for name, pool in pools.items()}
-        return advise(roles, pools, self.outlines, self.config.providers, trials)
+        return advise(roles, pools, self.outlines, self.config.providers, trials, tried_models(self, self.config))
 
     def trials(self) -> list[Trial]:
         """Oldest first, with one for each role of a `merlin trial`."""
@@ -163,6 +163,9 @@ class History(AnswerLog):
         return self.pool(provider) or self._refuse(provider)
 
     def _refuse(self, provider: str) -> NoReturn:
+        if provider in self.with_trials().providers:
+            alone = f'"{provider}" has answered only in trials, whose answers count in no comparison'
+            raise UserError(f'{alone}; "merlin roster" shows those for a role, and "merlin bench" can measure it')
         if provider in self.config.providers:
             suites = sorted({suite for name in self.providers for suite in self.suites_of(name)} & self.suites.keys())
             raise UserError(f'"{provider}" has no results; run: {bench_command([provider], suites)}')

@@ -30,10 +30,12 @@ def broken_by_model(terms: Terms, model: Model, *, hosted: bool = False) -> str 
         needed = units.context(context)
         if model.longest_context and model.longest_context < context:
             return f"holds at most {units.context(model.longest_context)} of context, and the role needs {needed}"
-        if context in (weights := dict(model.bytes_at)):
-            size, at = weights[context], f" at {needed} of context"
-            if size is None:
-                return f"cannot be held in memory at {needed} of context, which the role needs"
+        # A model takes at least as much with the role's context as with any smaller one.
+        for tokens, weight in sorted(dict(model.bytes_at).items()):
+            if tokens <= context:
+                size, at = weight, f" at {units.context(tokens)} of context"
+                if size is None:
+                    return f"cannot be held in memory{at}, and the role needs {needed}"
     if terms.max_vram_gb and size and size > terms.max_vram_gb * 1e9:
         return f"takes {units.size(size)} of VRAM{at}, and max_vram_gb is {terms.max_vram_gb:g}"
     return None
@@ -58,10 +60,12 @@ def broken_by_latency(terms: Terms, answers: Iterable[Observation]) -> str | Non
 
 def broken_by_pool(terms: Terms, pool: Pool, suites: Collection[str]) -> str | None:
     """The same for stored results. Latency is judged on the role's `suites`, and the rest on any."""
-    current = (test for (suite, _), test in pool.tests.items() if suite not in pool.changes)
+    model = pool.newest.model
+    # An agent has tools of its own. That it cannot take a test's canned ones matters only in the role's suites.
+    telling = {suite for suite, _ in pool.tests if suite not in pool.changes and (suite in suites or not model.tools)}
+    current = (test for (suite, _), test in pool.tests.items() if suite in telling)
     if "tools" in terms.needs and any(test.observations[-1].row.status == "unsupported" for test in current):
         return _NO_TOOLS
-    model = pool.newest.model
     if terms.max_vram_gb and loaded_bytes(model) is None and (loaded := loaded_model(pool)) and loaded.is_like(model):
         model = loaded
     timed = (seen for (suite, _), test in pool.tests.items() if suite in suites for seen in test.timed)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from merlin_site.config import Config, Role
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import Plan, PlannedRole, SuiteOutline
+from merlin_site.results.records import Plan, PlannedProvider, PlannedRole, SuiteOutline
 from merlin_site.scores.answers import AnswerLog
 from merlin_site.scores.setups import SetUp, changes_text, reconfigured
 from merlin_site.scores.trials import Trial, trial_answers, trials_of
@@ -28,6 +28,13 @@ def role_trials(log: AnswerLog, config: Config, outlines: Mapping[str, SuiteOutl
                 )
                 found[trial.role][pair] = replace(trial, outdated=outdated)
     return {name: list(trials.values()) for name, trials in found.items()}
+
+
+def tried_models(log: AnswerLog, config: Config) -> dict[str, PlannedProvider]:
+    """Each challenger as its newest trial found it, unless it has been set up otherwise since."""
+    newest = {plan.challenger: plan for plan in log.trial_plans}
+    unchanged = (name for name, plan in newest.items() if not _changed_setup(log, config, plan, [name], []))
+    return {name: newest[name].providers[name] for name in unchanged}
 
 
 def _changed_role(trial: Trial, role: Role) -> str | None:

@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.config import Role
-from merlin_site.results.records import PlannedRole, SuiteOutline
+from merlin_site.results.records import PlannedProvider, PlannedRole, SuiteOutline
 from merlin_site.scores import trial_wording
 from merlin_site.scores.commands import adopt_command, command_for, trial_command
 from merlin_site.scores.comparison import SIGNIFICANCE, Comparison, compare
-from merlin_site.scores.limits import broken_by_pool
+from merlin_site.scores.limits import broken_by_model, broken_by_pool
 from merlin_site.scores.pooling import Pool
 from merlin_site.scores.statistics import holm, sign_test
 from merlin_site.scores.trials import Trial
@@ -76,12 +76,14 @@ def advise(
     outlines: Mapping[str, SuiteOutline],
     configured: Collection[str] | None = None,
     trials: Mapping[str, Sequence[Trial]] | None = None,
+    tried: Mapping[str, PlannedProvider] | None = None,
 ) -> list[Advice]:
     """Every other pool is a challenger, unless it breaks a limit or one of the role's `trials` has decided on it.
 
-    A command names the providers outside `configured` with `--model`.
+    A command names the providers outside `configured` with `--model`. The models in `tried` are known from trials,
+    and are held to today's limits too.
     """
-    adviser = _Adviser(pools, outlines, configured)
+    adviser = _Adviser(pools, outlines, configured, tried or {})
     return [adviser.advise(name, role, tuple((trials or {}).get(name, ()))) for name, role in roster.items()]
 
 
@@ -89,12 +91,16 @@ class _Adviser(Struct, frozen=True):
     pools: Mapping[str, Pool]
     outlines: Mapping[str, SuiteOutline]
     configured: Collection[str] | None
+    tried: Mapping[str, PlannedProvider]
 
     def advise(self, name: str, role: Role | PlannedRole, trials: tuple[Trial, ...]) -> Advice:
         holder, held = role.provider, self.pools.get(role.provider)
         gone = {suite for pool in self.pools.values() for suite in pool.gone}
         suites = tuple(s for s in dict.fromkeys(role.suites or (held.expected if held else ())) if s not in gone)
         broken = {other: why for other, pool in self.pools.items() if (why := broken_by_pool(role, pool, suites))}
+        for other, planned in self.tried.items():
+            if other not in self.pools and (why := broken_by_model(role, planned.model, hosted=planned.hosted)):
+                broken[other] = why
         advice = Advice(
             role=name,
             incumbent=holder,

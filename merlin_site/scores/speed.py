@@ -164,12 +164,13 @@ def curves(samples: Sequence[SpeedSample], run: str | None = None) -> list[Curve
 def weighed(pool: Pool, samples: Iterable[SpeedSample]) -> Pool:
     """The pool, with its model's memory at each size that `merlin speed` has measured on the same set-up."""
     newest = pool.newest
-    weights = {
-        sample.context_tokens: size
-        for sample in samples
-        if sample.provider == pool.provider and sample.status == "measured" and (size := loaded_bytes(sample.model))
-        if SetUp.of(sample).is_like(SetUp.of(newest))
-    }
+    weights: dict[int, int | None] = {}
+    for sample in samples:
+        if sample.provider == pool.provider and SetUp.of(sample).is_like(SetUp.of(newest)):
+            if sample.status == "too_large":
+                weights[sample.context_tokens] = None
+            elif sample.status == "measured" and (size := loaded_bytes(sample.model)):
+                weights[sample.context_tokens] = size
     return replace(pool, newest=replace(newest, model=replace(newest.model, bytes_at=tuple(weights.items()))))
 
 

@@ -19,7 +19,7 @@ from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.history import History
 from merlin_site.scores.pooling import Pool, timed_result
 from merlin_site.scores.trials import Trial
-from merlin_site.site.hiding import check_hidden, without_hidden
+from merlin_site.site.hiding import check_hidden, check_judges, without_hidden
 from merlin_site.suites.records import Suite
 
 
@@ -100,6 +100,8 @@ def gather(config: Config, suites: Mapping[str, Suite], whole: Archive) -> Conte
     repository = _repository(config)
     check_hidden(config, whole)
     history = History(config, whole, suites, hidden=config.site.hide_providers)
+    observations = history.observations()
+    check_judges(config, suites.values(), observations)
     known, pools = history.outlines, history.pools()
     every = {suite: _as_run(suite, pools) for pool in pools.values() for suite in pool.expected.keys() - known} | known
     outlines = dict(sorted(every.items(), key=lambda named: (not named[1].hard, named[0])))
@@ -110,7 +112,7 @@ def gather(config: Config, suites: Mapping[str, Suite], whole: Archive) -> Conte
         opened=history,
         suites=suites,
         plans=history.plans,
-        observations=history.observations(),
+        observations=observations,
         outlines=outlines,
         pools=pools,
         figures={suite: by_provider for suite, by_provider in figures.items() if by_provider},

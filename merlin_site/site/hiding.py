@@ -3,12 +3,13 @@
 import difflib
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from merlin_site.config import FILE, Config
 from merlin_site.errors import UserError
-from merlin_site.results.archive import Archive
+from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.layout import provider_folder
+from merlin_site.suites.records import Suite
 from merlin_site.terminal import note
 
 HIDDEN = "(hidden)"
@@ -26,6 +27,17 @@ def check_hidden(config: Config, whole: Archive) -> None:
         if near := _near(name, sorted(known - set(hidden)), config):
             raise UserError(f'{where}, so "{near}" would be published; write "{near}" there, or remove "{name}"')
         note(f"{where}, so that entry hides nothing")
+
+
+def check_judges(config: Config, suites: Iterable[Suite], shown: Iterable[Observation]) -> None:
+    """Refuses to hide a judge, since every verdict and every copy of its test names it."""
+    if not config.site.hide_providers:
+        return
+    judges = {name for suite in suites for test in suite.tests for name in test.judges}
+    judges |= {name for seen in shown if seen.row.judged for name in seen.row.judged.setups}
+    for name in filter(judges.__contains__, config.site.hide_providers):
+        problem = f'"{name}" is a judge, and the site names the judge of every verdict'
+        raise UserError(f'{FILE}: [merlin.site]: "hide_providers": {problem}; remove it from that list')
 
 
 def _near(name: str, shown: Collection[str], config: Config) -> str | None:

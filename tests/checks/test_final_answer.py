@@ -242,6 +242,8 @@ WRONG_FORMS = [
     ("### Final Answer\nIt is certainly not this one:\n\nParis", "Paris"),
     ("Answer: 463\nWait, I forgot one. So the correct count is 464.", "463"),
     ("Answer: Paris\nSorry, I meant Lyon.", "Paris"),
+    ("Answer: Paris\nNo, Lyon.", "Paris"),
+    ("Answer: Paris\nOn second thought, Lyon is the one.", "Paris"),
     ("Answer: Paris\nNo, that is wrong.", "Paris"),
 ]
 

@@ -130,6 +130,26 @@ def test_a_trial_no_longer_counts_once_its_terms_have_changed(project, server, f
     assert reason in role["trials"][0]["outdated"]
 
 
+def test_a_model_that_a_trial_found_unfit_stays_so_when_another_term_changes(project, server):
+    lay_out_trial(project, server, adder(old=0, new=1), role="max_vram_gb = 0.001")
+    project.run("trial", "new")
+    project.write("fledge.toml", (project.root / "fledge.toml").read_text() + "tolerate_points = 5\n")
+    assert "max_vram_gb is 0.001" in project.run("roster", "--adopt", "scout", "new", status=2).stderr
+
+
+def test_compare_says_why_it_has_nothing_on_a_model_that_was_only_in_a_trial(project, server):
+    lay_out_trial(project, server, adder(old=0, new=1))
+    project.run("trial", "new")
+    assert '"new" has answered only in trials' in project.run("compare", "new", "old", status=2).stderr
+
+
+def test_check_warns_of_a_generator_with_few_questions(project, server):
+    lay_out_trial(project, server, adder())
+    assert "different question" not in project.run("check").stdout
+    project.write("suites/sums.py", "def make(rng, level):\n    return {'a': level, 'b': 50}")
+    assert "its 8 rows ask only 2 different questions" in project.run("check").stdout
+
+
 def test_a_lead_on_generated_tests_is_settled_by_a_trial(project, server):
     lay_out_trial(project, server, adder(old=0.5, new=0.8))
     project.run("bench")

@@ -198,3 +198,15 @@ def test_the_roster_goes_by_the_memory_that_speed_measured(project, server):
     server.answer = metered
     speed(project, "16k", "-p", "new")
     assert "8.0 GB of VRAM at 16k" in project.run("roster").stdout
+
+
+@pytest.mark.parametrize(("size", "reason"), [("16k", "8.0 GB of VRAM at 16k"), ("64k", "cannot be held in memory")])
+def test_the_roster_knows_of_a_smaller_size_that_broke_the_limit_and_of_one_that_did_not_fit(
+    project, server, size, reason
+):
+    metered = server.answer
+    lay_out_trial(project, server, adder(old=0, new=1), role="max_vram_gb = 7\ncontext_tokens = 65536")
+    project.run("bench", "-p", "old,new")
+    server.answer, server.memory = metered, 16 * GB
+    speed(project, size, "-p", "new")
+    assert reason in project.json("roster")[0]["unfit"]["new"]

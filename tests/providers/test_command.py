@@ -49,6 +49,15 @@ def test_it_is_told_the_whole_conversation_and_cannot_take_canned_tools(project)
     assert project.rows()[0]["reply"] == "System: Be brief.\n\nUser: One\n\nAssistant: 1\n\nUser: Two"
 
 
+def test_canned_tools_outside_a_role_do_not_make_it_unfit_for_the_role(project):
+    role = '[merlin.roster.scout]\nprovider = "agent"\nsuites = ["own"]\nneeds = ["tools"]\n'
+    lay_out(project, agent(project, "cat") + role, suite=WEATHER)
+    project.write("suites/own.toml", '[[test]]\nname = "echo"\nprompt = "One"\nchecks = [{type = "not_empty"}]')
+    project.run("bench")
+    assert sorted(statuses(project)) == [("echo", "pass"), ("weather", "unsupported")]
+    assert project.json("roster")[0]["incumbent_breaks"] is None
+
+
 @pytest.mark.parametrize(("ending", "said"), [("exit 3", "status 3"), ("kill -TERM $$", "Terminated")])
 def test_a_crash_is_an_error_with_the_end_of_its_output(project, ending, said):
     lay_out(project, agent(project, f"echo ok; seq 5000 >&2; {ending}"))

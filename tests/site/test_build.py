@@ -83,6 +83,14 @@ def test_a_rebuild_drops_a_hidden_provider_everywhere_and_keeps_the_owners_files
     assert dead_links(copy) == []
 
 
+def test_hiding_a_judge_stops_the_build_since_its_verdicts_would_name_it(project, server):
+    project.write("fledge.toml", '[merlin.site]\nhide_providers = ["secret"]\n' + server.provider("secret"))
+    check = '{type = "judge", provider = "secret", rubric = "It is polite."}'
+    project.write("suites/own.toml", f'[[test]]\nname = "polite"\nprompt = "Hello"\nchecks = [{check}]')
+    assert '"secret" is a judge' in project.run("site", "build", status=2).stderr
+    assert not (project.root / "site").exists()
+
+
 @pytest.mark.slow
 def test_the_preview_shows_new_results_and_stops_on_ctrl_c(project):
     project.write("fledge.toml", "[merlin.bench]\nbuiltin_suites = false")
