@@ -77,10 +77,8 @@ def writes_call(text: str, tools: Collection[str]) -> bool:
     if _OPENS_WITH_JSON.match(text):
         name = re.search(rf"""["'](?:name|tool|tool_name|function)["']\s*+:\s*+["'](?:{names})["']""", text)
         return bool(name and (_ARGUMENTS_KEY.search(text) or text.count(":") == 1))
-    return (
-        re.fullmatch(rf"(?:```\w*+\s++)?\[?(?:{names})\((?:\w++ ?=.*|[\"'{{].*)?\)\]?(?:\s++```)?", text.strip())
-        is not None
-    )
+    call = rf"""(?:{names})\((?:(?:\w++ ?=|["'{{]).*)?\)"""
+    return re.fullmatch(rf"(?:```\w*+\s++)?\[?{call}\]?(?:\s++```)?", text.strip()) is not None
 
 
 def _harmony(text: str) -> tuple[str, str] | None:

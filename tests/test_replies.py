@@ -124,6 +124,7 @@ def test_regrading_mends_replies_that_were_stored_unread(project):
         (f"<tool_call>{CALL}</tool_call>", WEATHER, "came as text", "came as text in 1 answer"),
         (Say(tokens=(90, 36)), WEATHER, "counted 36 tokens", "swallowed the output in 1 answer"),
         (Say(tokens=(90, 1)), WEATHER, "is empty", "0/1"),
+        (Say(thinking="It is sunny.\nAnswer: sunny"), WEATHER, "stopped at the end of its thinking", "0/1"),
     ],
 )
 def test_a_reply_that_is_no_answer_fails_for_one_reason(project, server, said, suite, reason, summary):

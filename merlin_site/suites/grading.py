@@ -165,4 +165,6 @@ def _why_no_answer(reply: Message, quirks: set[str]) -> str:
         )
     if reply.truncated:
         return "The answer is empty: the token limit came first" + (", during thinking." if reply.thinking else ".")
+    if reply.thinking:
+        return "The answer is empty: the model stopped at the end of its thinking, and thinking is not graded."
     return "The answer is empty."

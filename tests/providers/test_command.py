@@ -50,7 +50,7 @@ def test_it_is_told_the_whole_conversation_and_cannot_take_canned_tools(project)
 
 
 def test_canned_tools_outside_a_role_do_not_make_it_unfit_for_the_role(project):
-    role = '[merlin.roster.scout]\nprovider = "agent"\nsuites = ["own"]\nneeds = ["tools"]\n'
+    role = '[merlin.roster.scout]\nprovider = "mine"\nsuites = ["own"]\nneeds = ["tools"]\n'
     lay_out(project, agent(project, "cat") + role, suite=WEATHER)
     project.write("suites/own.toml", '[[test]]\nname = "echo"\nprompt = "One"\nchecks = [{type = "not_empty"}]')
     project.run("bench")
