@@ -89,8 +89,10 @@ class Workspace:
 
     def _read(self, path: str, start_line: float = 1) -> str:
         lines, first = self._text_file(path).lines, max(1, int(start_line))
-        if first > len(lines):
-            return f"The file has only {len(lines)} lines." if lines else "The file is empty."
+        if not lines:
+            return "The file is empty."
+        if first > len(lines):  # Small models make up a start_line, and never try another.
+            return f"[The file has no line {first}, so this is from line 1.]\n{self._read(path)}"
         rest = "".join(lines[first - 1 :])
         if len(rest) <= MAX_RESULT_CHARS:
             return rest

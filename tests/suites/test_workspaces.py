@@ -117,6 +117,11 @@ def test_output_is_cut_and_a_long_file_is_read_in_parts(work):
     assert second.startswith("778\n")
 
 
+def test_a_read_past_the_last_line_gives_the_file_from_its_start(work):
+    (text,) = tool_results(work(("read_file", {"path": "calc.py", "start_line": 10})))
+    assert text == f"[The file has no line 10, so this is from line 1.]\n{CALC}"
+
+
 def test_what_a_command_makes_lasts_but_only_sources_are_stored(work):
     make = "mkdir empty target; touch target/CACHEDIR.TAG target/a; cp /bin/true built; mv calc.py b.py; chmod +x b.py"
     row = work(run(make), run("./built && cd empty && test -f ../target/a"))
