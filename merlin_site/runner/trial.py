@@ -49,6 +49,8 @@ from merlin_site.terminal import note
 _FIRST_BATCH = 16
 _GROWTH = 1.5
 """Of the tests asked, from batch to batch. 600 tests then take ten swaps of model."""
+_CLOSE_POINTS, _CLOSE_GROWTH = 1, 1.15
+"""The model that goes first answers its whole batch, so a batch is kept small when a few tests may decide."""
 
 
 class TrialRequest(Struct, frozen=True, kw_only=True):
@@ -291,7 +293,8 @@ class _Asker:
                 return
             if before != [scorer.position for scorer in scorers]:
                 turns.reverse()
-            reach = max(reach + _FIRST_BATCH, int(reach * _GROWTH))
+            growth = _CLOSE_GROWTH if all(map(_is_close, self._open())) else _GROWTH
+            reach = max(reach + _FIRST_BATCH, int(reach * growth))
 
     def _is_late(self) -> bool:
         return self._options.deadline is not None and time.monotonic() >= self._options.deadline
@@ -329,6 +332,12 @@ class _Asker:
             self._answers[answer_key(seen)] = seen
             for scorer in self._scorers:
                 scorer.advance()
+
+
+def _is_close(scorer: Scorer) -> bool:
+    """Whether a bound of the interval has nearly reached the lead at which it gives `swap` or `keep`."""
+    low, high = scorer.interval
+    return min(abs(low), abs(high - scorer.contest.terms.margin_points)) < _CLOSE_POINTS
 
 
 def _title(scorer: Scorer) -> str:
