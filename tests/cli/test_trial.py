@@ -43,6 +43,13 @@ def test_models_take_turns_and_one_is_loaded_at_a_time(project, server):
         assert len(resident) <= 1
 
 
+def test_little_is_asked_past_a_verdict_that_comes_slowly(project, server):
+    lay_out_trial(project, server, adder(old=0.5, new=0.53))
+    [trial] = project.json("trial", "new")
+    assert trial["tests"] > 72
+    assert len(server.chats) - 2 * trial["tests"] <= max(16, 0.15 * trial["tests"])
+
+
 def test_stored_answers_are_reused_until_the_set_up_changes(project, server):
     lay_out_trial(project, server, adder(old=0.3, new=0.9, third=1))
     project.run("bench", "-p", "old")
