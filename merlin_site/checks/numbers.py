@@ -38,7 +38,7 @@ _RULED_OUT = re.compile(
     r"(?:\b(?:not|isn't|than|instead of|anything but|(?:cannot|can't|not) be)|√|\\sqrt"
     r"|\b(?:(?<!left )over|under|above|below|nearly|almost|exceeds)|[≤≥]|[<>]=|\\[gl]eq?)[ {(]{0,2}\Z"
 )
-_DOUBT_BEFORE = re.compile(r"\b(?:maybe|perhaps|possibly|(?:whether|(?:n't|not) think) (?:it|that)(?: is|'s)) \Z")
+_DOUBT_BEFORE = re.compile(r"\b(?:maybe|perhaps|possibly|(?:whether|(?:don't|not) think) (?:it|that)(?: is|'s)) \Z")
 _DOUBT_AFTER = re.compile(r"(?: [a-z]++)?,? \(?but (?:i am|i'm) (?:not sure|unsure)\b")
 _DENIAL_AFTER = re.compile(r" is (?:wrong|incorrect|not (?:right|correct))\b")
 _ASKS_FOR_A_FAULT = re.compile(r"(?i)\b(?:which|wrong|incorrect|invalid|false|fault|flaw|fail|error|mistake|bug)")

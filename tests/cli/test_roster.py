@@ -145,9 +145,9 @@ def test_compare_says_why_it_has_nothing_on_a_model_that_was_only_in_a_trial(pro
 
 def test_check_warns_of_a_generator_with_few_questions(project, server):
     lay_out_trial(project, server, adder())
-    assert "different question" not in project.run("check").stdout
+    assert "different question" not in project.run("check").stderr
     project.write("suites/sums.py", "def make(rng, level):\n    return {'a': level, 'b': 50}")
-    assert "its 8 rows ask only 2 different questions" in project.run("check").stdout
+    assert "its 8 rows ask only 2 different questions" in project.run("check").stderr
 
 
 def test_a_lead_on_generated_tests_is_settled_by_a_trial(project, server):
