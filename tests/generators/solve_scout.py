@@ -126,20 +126,21 @@ def formatting(test):
 
 
 def dispatch(test, agent):
+    request = test.prompt.partition(" Call the tool")[0]
     statuses = {
         name: {key: int(value) if value.isdigit() else value for key, value in re.findall(r"(\w+) (\w+)", facts)}
-        for name, facts in re.findall(r"Status of (\w+): (.+)", test.prompt)
+        for name, facts in re.findall(r"Status of (\w+): (.+)", request)
     }
-    if m := re.search(r"For (\w+), (.+)\.", test.prompt):
+    if m := re.search(r"For (\w+), (.+)\.", request):
         service, words = m.groups()
     else:
-        names, extreme = re.search(r"Of (.+), take the service with the (\w+) errors", test.prompt).groups()
+        names, extreme = re.search(r"Of (.+), take the service with the (\w+) errors", request).groups()
         statuses = statuses or {name: agent("get_status", service=name) for name in names.split(", ")}
         ranked = sorted(statuses, key=lambda name: statuses[name]["errors"], reverse=extreme == "most")
         service = ranked[0]
         assert statuses[service]["errors"] != statuses[ranked[1]]["errors"]
-        branches = re.findall(r"[Ii]f it has over (\d+) (\w+), (.+?)\.", test.prompt)
-        otherwise = test.prompt.rpartition("Otherwise, ")[2].rstrip(".")
+        branches = re.findall(r"[Ii]f it has over (\d+) (\w+), (.+?)\.", request)
+        otherwise = request.rpartition("Otherwise, ")[2].rstrip(".")
         words = next((then for limit, key, then in branches if statuses[service][key] > int(limit)), otherwise)
     status, n = statuses[service], int(re.sub(r"\D", "", words) or 0)
     tool, argument, value = {
