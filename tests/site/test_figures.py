@@ -97,6 +97,7 @@ def test_a_score_leads_to_the_conversation_the_reasons_the_command_and_the_file(
     page.goto("index.html")
     page.get_by_role("link", name="93%").click()
     page.get_by_role("link", name="92%").click()
+    page.wait_for_url(re.compile("/answers/"))
     answer = page.locator("#test-tough_22")
     for summary in answer.locator("summary").all():
         summary.click()
