@@ -66,7 +66,7 @@ def test_the_heat_map_has_hard_suites_first_and_a_dash_where_nothing_ran(page):
     page.goto("suites/index.html")
     assert table(page, "Pass rate by suite and provider") == [
         ["Hard suites"],
-        ["tough 24 tests", "100%", "96%", "92%", "77%", "50%*", "0%", "87% 23 of 24, 1 error", "—"],
+        ["tough 24 tests", "100%", "96%", "92%", "77%", "50%*", "0%", "87% 23 of 24 graded, 1 error", "—"],
         ["Other suites"],
         ["easy 6 tests", "100%", "100%", "100%", "100%", "100%", "50%", "100%", "67%"],
     ]
