@@ -31,6 +31,8 @@ class Price(Struct, frozen=True, kw_only=True):
     """Neither model used a GPU, so the memory is the system's."""
     saves: tuple[Resource, ...] = ()
     """What the challenger clearly takes less of."""
+    timed_apart: bool = False
+    """There is no time, because the two answered on different machines or at a different concurrency."""
 
 
 class _Spending:
@@ -57,7 +59,7 @@ class Savings:
     def __init__(self) -> None:
         self._time, self._money = _Spending(NOISE_MS), _Spending()
         self._memory: Difference | None = None
-        self._on_cpu = self._money_is_time = False
+        self._on_cpu = self._money_is_time = self._timed_apart = False
 
     def add(self, ours: Observation, theirs: Observation) -> None:
         a, b = ours.result, theirs.result
@@ -65,6 +67,8 @@ class Savings:
         timed_alike = here == there or (here.machine == there.machine and (is_hosted(ours) or is_hosted(theirs)))
         if timed_alike:
             self._time.add(latency_ms(ours), latency_ms(theirs))
+        else:
+            self._timed_apart = True
         if timed_alike or not (a.prices.cost_per_hour and b.prices.cost_per_hour):
             self._money.add(ours.row.cost_usd, theirs.row.cost_usd)
         self._money_is_time = a.prices == b.prices == Prices(cost_per_hour=a.prices.cost_per_hour)
@@ -81,8 +85,15 @@ class Savings:
         return tuple(resource for resource, is_less in found.items() if is_less)
 
     def price(self) -> Price:
-        time, money = self._time.mean(), self._money.mean()
-        return Price(time_ms=time, cost_usd=money, memory_bytes=self._memory, on_cpu=self._on_cpu, saves=self.clear())
+        time = self._time.mean()
+        return Price(
+            time_ms=time,
+            cost_usd=self._money.mean(),
+            memory_bytes=self._memory,
+            on_cpu=self._on_cpu,
+            saves=self.clear(),
+            timed_apart=self._timed_apart and time is None,
+        )
 
 
 def _difference(a: float, b: float) -> Difference:

@@ -31,7 +31,8 @@ def sentence(trial: Trial, *, in_full: bool = True) -> str:
         return f"{headline(trial)}: no test has been graded for both."
     finding = f"after {units.plural(trial.tests, 'test')} {trial.challenger} {_lead(trial)}{_meaning(trial)}"
     price = f"it takes {price_text(trial.price)}" if price_text(trial.price) else ""
-    detail = [price, _families(trial)] if in_full else []
+    untimed = "time is not compared, as the two differ in machine or concurrency" if trial.price.timed_apart else ""
+    detail = [price, untimed, _families(trial)] if in_full else []
     clauses = [finding, *detail, trial.judges and f"answers were {trial.judges}"]
     return f"{headline(trial)}: {'; '.join(filter(None, clauses))}."
 

@@ -125,6 +125,17 @@ def test_a_clearly_faster_model_is_cheaper(project, server):
     lay_out_trial(project, server, adder(old=1, new=1, slow={"old": 0.1}), role="tolerate_points = 30")
     [trial] = project.json("trial", "new")
     assert (trial["verdict"], trial["price"]["saves"]) == ("no_worse", ["time"])
+    assert "a test against" in trial["sentence"]
+    assert "time is not compared" not in trial["sentence"]
+
+
+def test_the_sentence_says_why_it_gives_no_time(project, server):
+    lay_out_trial(project, server, adder(old=0, new=1))
+    config = (project.root / "fledge.toml").read_text()
+    project.write("fledge.toml", config.replace('model = "new"', 'model = "new"\nconcurrency = 2'))
+    [trial] = project.json("trial", "new")
+    assert trial["price"]["time_ms"] is None
+    assert "; time is not compared, as the two differ in machine or concurrency;" in trial["sentence"]
 
 
 def test_tests_that_run_out_leave_it_undecided_and_more_go_on_from_there(project, server):
