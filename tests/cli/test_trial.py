@@ -43,8 +43,9 @@ def test_models_take_turns_and_one_is_loaded_at_a_time(project, server):
         assert len(resident) <= 1
 
 
-def test_little_is_asked_past_a_verdict_that_comes_slowly(project, server):
-    lay_out_trial(project, server, adder(old=0.5, new=0.53))
+@pytest.mark.parametrize("skill", [0.52, 0.53, 0.55])
+def test_little_is_asked_past_a_verdict_that_comes_slowly(project, server, skill):
+    lay_out_trial(project, server, adder(old=0.5, new=skill))
     [trial] = project.json("trial", "new")
     assert trial["tests"] > 72
     assert len(server.chats) - 2 * trial["tests"] <= max(16, 0.15 * trial["tests"])
