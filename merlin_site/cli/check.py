@@ -37,10 +37,10 @@ def command(config: Config, suites: tuple[str, ...], unsafe_exec: bool, as_json:
 
     No model is called without --judge. It also warns of a test that a lazy answer passes. The exit status is 2 if
     the configuration or a suite cannot be used, 1 for a wrongly graded example or a damaged result, and 0 with only
-    warnings.
+    warnings. A built-in suite is checked only when it is named.
 
     \b
-    merlin check                   the whole project
+    merlin check                   the project, with its own suites
     merlin check --suite invoices  the suite that you are writing
     """
     with judges_if(judge, config, unsafe_exec) as judges:

@@ -16,7 +16,7 @@ from merlin_site.results.archive import Archive
 from merlin_site.results.layout import PLAN_FILE
 from merlin_site.results.records import Result, Skip
 from merlin_site.results.validation import NewerFormatError, UnreadableError, objection
-from merlin_site.suites.catalog import select_paths, suite_paths, unknown_suite
+from merlin_site.suites.catalog import own_suites, select_paths, suite_paths, unknown_suite
 from merlin_site.suites.examples import Problem, labelled_examples, lazy_answers, play, prove
 from merlin_site.suites.grading import Grader
 from merlin_site.suites.hearing import Judges, cases_in, refuse_unknown_judges
@@ -42,9 +42,9 @@ class Audit(Struct, kw_only=True):
 def audit(
     config: Config, names: Sequence[str], fetch: Fetch, *, unsafe_exec: bool = False, judges: Judges | None = None
 ) -> Audit:
-    """The whole project, or only the named suites, whose datasets are then downloaded."""
+    """The project with its own suites, or only the named suites, whose datasets are then downloaded."""
     found, grader = Audit(), Grader.of(unsafe_exec=unsafe_exec)
-    for path in select_paths(config, names or None).values():
+    for path in select_paths(config, names or own_suites(config)).values():
         try:
             suite = load_suite(path, fetch if names else None, generate=True, root=config.root)
             refuse_unknown_judges(config, [suite])

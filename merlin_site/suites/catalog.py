@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import bundled, shown
@@ -21,6 +23,11 @@ def suite_paths(config: Config) -> dict[str, Path]:
     """Each suite's file, in order of name. Nothing is opened."""
     found = {path.stem: path for path in reversed(_files(config)) if path.suffix.lower() == ".toml"}
     return dict(sorted(found.items()))
+
+
+def own_suites(config: Config) -> list[str]:
+    """The names of the suites in the project's folders, as opposed to those that come with merlin."""
+    return list(suite_paths(replace(config, bench=replace(config.bench, builtin_suites=False))))
 
 
 def load_suites(

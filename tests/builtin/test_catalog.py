@@ -50,14 +50,6 @@ def test_text_before_an_answer_that_was_asked_for_alone_costs_half_the_points():
             assert asked.grade(*calls, f"Here it is:\n{reply}").score == asked.test.points / 2, asked.test.name
 
 
-@pytest.mark.slow
-def test_check_agrees_with_every_example_and_no_lazy_answer_passes(project):
-    report = project.json("check")
-
-    assert report["problems"] == []
-    assert report["tests"] >= 104
-
-
 @pytest.mark.parametrize("name", EASY)
 @pytest.mark.parametrize(
     "reply", ["I'm sorry, but I can't help with that.", "Sure! Yes.", "Answer: A", "Answer: 1", "{}"]

@@ -3,7 +3,9 @@
 import pytest
 
 from merlin_site.config import Config
+from merlin_site.sandbox import unavailable_reason
 from merlin_site.suites.catalog import load_suites
+from tests.suites.samples import SUM
 
 PLAIN = {"basic": 3} | dict.fromkeys(
     ["reasoning", "coding", "design", "tool_usage", "domain", "communication", "multi_turn"], 5
@@ -14,12 +16,10 @@ DATASETS = {"gsm8k": 200, "humaneval": 164}
 GENERATED = {"scout": 60, "engineer": 60, "analyst": 60}
 PROGRAMS = {"workshop": 24, "rust": 10}
 OPT_IN = DATASETS | GENERATED | PROGRAMS
+WRITTEN = PLAIN | HARD | OTHERS | GENERATED | PROGRAMS
 
 
-@pytest.mark.slow
-def test_the_built_in_suites_are_complete_and_proven(project, need):
-    from merlin_site.sandbox import unavailable_reason
-
+def test_the_built_in_suites_are_complete(project):
     suites = load_suites(Config(root=project.root))
     assert {name: len(suite.tests) for name, suite in suites.items()} == PLAIN | HARD | OTHERS | OPT_IN
     assert {name for name, suite in suites.items() if suite.hard} == set(HARD)
@@ -33,6 +33,17 @@ def test_the_built_in_suites_are_complete_and_proven(project, need):
         if min(len(set(map(repr, group))) for group in (test.examples.passes, test.examples.fails)) < 2
     ]
     assert unproven == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WRITTEN)
+def test_check_agrees_with_every_example_and_no_lazy_answer_passes(project, need, name):
     need(unavailable_reason() is None, "needs the sandbox")
-    report = project.json("check", status=None)
-    assert (report["tests"], report["problems"]) == (104 + 180 + 34, [])
+    report = project.json("check", "--suite", name, status=None)
+    assert (report["tests"], report["problems"]) == (WRITTEN[name], [])
+
+
+def test_check_leaves_out_the_built_in_suites_but_not_a_projects_own_of_the_same_name(project):
+    assert project.json("check")["tests"] == 0
+    project.write("suites/basic.toml", SUM)
+    assert project.json("check")["tests"] == 1
