@@ -1,10 +1,17 @@
 import pytest
 
+from tests.project import Project
 from tests.release.record import lay_out
 
 
 @pytest.fixture
 def released(project, server):
-    """A project whose results the release wrote. `record.record_archive` shows what each model answered."""
-    lay_out(project, server)
-    return project
+    """A project whose results 658e835 wrote. `record.first_run` shows what each model answered."""
+    return lay_out(project, server)
+
+
+@pytest.fixture
+def team(tmp_path, server):
+    """A project whose results 9bee8fd wrote. `record.team_run` shows what each model answered."""
+    server.models |= {name: {"digest": name[0] * 64} for name in ("old", "new", "judge")}
+    return lay_out(Project(tmp_path / "team"), server, "team")

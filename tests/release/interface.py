@@ -20,6 +20,7 @@ READERS = [
     "check --suite quiz",
     "doctor",
 ]
+TEAM_READERS = ["trial new", "speed --history", "roster", "compare new old", "show new support", "show new repair"]
 
 
 def commands(command=main, path="merlin"):
@@ -64,9 +65,10 @@ def _schema_keys(node, definitions, path, within):
         yield from _schema_keys(inner, definitions, f"{path}.{key}", within)
 
 
-def json_keys(project):
-    for command in READERS:
-        yield from _data_keys(project.json(*command.split(), status=None), f"{command}: ")
+def json_keys(project, team):
+    for folder, readers in ((project, READERS), (team, TEAM_READERS)):
+        for command in readers:
+            yield from _data_keys(folder.json(*command.split(), status=None), f"{command}: ")
 
 
 def _data_keys(value, path):

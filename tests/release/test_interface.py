@@ -18,12 +18,16 @@ def test_every_key_of_the_configuration_a_suite_and_a_result_remains(project):
     assert lost("file_keys", interface.file_keys(project)) == []
 
 
-def test_json_output_has_every_key_that_it_had(released):
-    assert lost("json_keys", interface.json_keys(released)) == []
+def test_json_output_has_every_key_that_it_had(released, team):
+    assert lost("json_keys", interface.json_keys(released, team)) == []
 
 
-def test_every_kind_of_test_has_the_hashes_that_it_had(released):
-    assert lost("hashes", interface.hashes(released)) == []
+def test_every_kind_of_test_has_the_hashes_that_it_had(released, team):
+    assert lost("hashes", [*interface.hashes(released), *interface.hashes(team)]) == []
+
+
+def test_the_built_in_tests_have_the_hashes_that_they_had(project):
+    assert lost("builtin_hashes", interface.hashes(project)) == []
 
 
 def test_the_gates_variables_keep_their_meaning(released):

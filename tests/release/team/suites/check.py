@@ -1,0 +1,3 @@
+from calc import add
+assert add(40, 2) == 42
+print('all done')
