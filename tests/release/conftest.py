@@ -3,6 +3,8 @@ import pytest
 from tests.project import Project
 from tests.release.record import lay_out
 
+collect_ignore = ["team"]  # Its test_calc.py belongs to a task.
+
 
 @pytest.fixture
 def released(project, server):
