@@ -18,6 +18,7 @@ from merlin_site.files import shown
 from merlin_site.results.index import PATHS_PER_READ, Index, Part, package_id
 from merlin_site.results.journals import abandoned, run_of
 from merlin_site.results.layout import RUN_FOLDER
+from merlin_site.results.questions import question_in_transcript
 from merlin_site.results.records import (
     Measurement,
     Plan,
@@ -272,7 +273,8 @@ def _parts(record: Record) -> dict[Part, bytes]:
     """What the index keeps of a file."""
     rows: tuple[Measurement, ...] = ()
     if isinstance(record, Result):
-        rows = msgspec.convert(record.tests, tuple[_Sparse, ...], from_attributes=True)
+        asked = [row if row.question else replace(row, question=question_in_transcript(row)) for row in record.tests]
+        rows = msgspec.convert(asked, tuple[_Sparse, ...], from_attributes=True)
         record = replace(record, tests=())
     elif isinstance(record, Regrade):
         record = replace(record, tests=tuple(replace(row, checks=()) for row in record.tests))

@@ -27,7 +27,14 @@ PATHS_PER_READ = 500
 """The most to give `get`, since an old SQLite takes only 999 parameters."""
 _ROWS_PER_WRITE = 1000
 _PACKAGE = Path(__file__).parent.parent
-_SOURCES = ("config.py", "results/records.py", "results/validation.py", "results/archive.py")
+_SOURCES = (
+    "config.py",
+    "results/archive.py",
+    "results/questions.py",
+    "results/records.py",
+    "results/validation.py",
+    "suites/hashing.py",
+)
 
 
 class Index:

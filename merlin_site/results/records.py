@@ -193,6 +193,8 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     prompt_tokens_per_second: Amount | None = None
     """How fast the server read the first request, by its own clock."""
     judged: Judged | None = None
+    question: str = ""
+    """A hash of what the model was shown. Tests that share it count once."""
 
     @property
     def awaits_judge(self) -> bool:

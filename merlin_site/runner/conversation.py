@@ -17,6 +17,7 @@ from merlin_site.runner.gpu import Gpus
 from merlin_site.runner.pacing import Pacer
 from merlin_site.suites.dialogue import converse
 from merlin_site.suites.grading import Grader
+from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.records import Test
 from merlin_site.suites.workspace import CannotRunError, Workspace, needs_visible_calls
 from merlin_site.units import total
@@ -150,6 +151,7 @@ class Conversation:
             repeat=repeat,
             ask_hash=test.ask_hash,
             hash=test.hash,
+            question=question_hash(test),
             status=fault.status if fault else "ungraded",
             score=0,
             points=test.points,

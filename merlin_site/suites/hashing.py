@@ -25,6 +25,12 @@ def hashes(test: TestTable, row: Mapping[str, Any] | None = None) -> tuple[str, 
     return ask_hash, _digest([whole, row]) if is_read else whole
 
 
+def question_hash(test: TestTable) -> str:
+    """Of what the model is shown, without the limits on its reply. A generated test must have been rendered."""
+    turns = [(turn.prompt, turn.reply) for turn in test.conversation]
+    return _digest([test.system, turns, test.tools, json.dumps(test.format, default=str), test.workspace])
+
+
 def template_hashes(template: Mapping[str, Any], sha256: str, row: int) -> tuple[str, str]:
     """The same for a row of a dataset at a URL, which need no download."""
     defaults = _defaults(TestTable)
