@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from merlin_site import units
-from merlin_site.terminal import note, one_line
+from merlin_site.escaping import one_line
+from merlin_site.terminal import note
 
 _LOG_EVERY_S = 10
 

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from merlin_site.escaping import one_line as one_line
-from merlin_site.escaping import plain as plain
+from merlin_site.escaping import one_line, plain
 
 
 def say(text: str = "") -> None:

@@ -64,7 +64,8 @@ def command(
     if since:
         raise click.UsageError("--since goes with --history")
     # These are slow to import, and --history needs neither.
-    from merlin_site.cli.benchmark import Request, benchmark
+    from merlin_site.cli.benchmark import benchmark
+    from merlin_site.runner.benchmark import Request
     from merlin_site.runner.run import Options
 
     options = Options(unsafe_exec=unsafe_exec, deadline=deadline_after(max_minutes))

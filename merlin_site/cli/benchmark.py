@@ -9,8 +9,7 @@ from merlin_site.config import Config
 from merlin_site.files import shown
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.status import outstanding
-from merlin_site.runner.benchmark import Pending, is_speed_run, run_benchmark
-from merlin_site.runner.benchmark import Request as Request
+from merlin_site.runner.benchmark import Pending, Request, is_speed_run, run_benchmark
 from merlin_site.runner.run import Run
 from merlin_site.scores.history import History
 from merlin_site.scores.pooling import pool_providers

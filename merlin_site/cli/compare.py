@@ -12,7 +12,7 @@ from merlin_site.results.scratch import with_scratch_archive
 from merlin_site.scores.commands import command_for
 from merlin_site.scores.comparison import By, Comparison, Difference, compare, tally
 from merlin_site.scores.history import History
-from merlin_site.scores.pooling import TestKey
+from merlin_site.scores.setups import TestKey
 from merlin_site.scores.wording import bounds_text, verdict_text
 from merlin_site.suites.catalog import load_suites, suite_paths
 from merlin_site.terminal import print_json, print_table, say

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from merlin_site.cli import project_option
-from merlin_site.config import Config, load_config
-from merlin_site.config import split_names as split_names
+from merlin_site.config import Config, load_config, split_names
 
 if TYPE_CHECKING:
     from merlin_site.runner.panel import Panel

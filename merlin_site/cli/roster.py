@@ -9,6 +9,7 @@ from merlin_site import units
 from merlin_site.cli.options import json_option, pass_config
 from merlin_site.config import FILE, Config, load_config
 from merlin_site.errors import UserError, suggest
+from merlin_site.escaping import one_line
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.swap import SwapGate, gate_after_swap, gate_with
 from merlin_site.scores.commands import trial_command
@@ -16,7 +17,7 @@ from merlin_site.scores.history import History
 from merlin_site.scores.roster import Advice, Challenge
 from merlin_site.scores.trials import Trial
 from merlin_site.scores.wording import interval_text, p_text
-from merlin_site.terminal import note, one_line, print_json, print_table, say
+from merlin_site.terminal import note, print_json, print_table, say
 
 
 @click.command()

@@ -8,7 +8,6 @@ import click
 
 from merlin_site.cli.options import names_option
 from merlin_site.runner.selection import Selectors
-from merlin_site.runner.selection import selection_for as selection_for
 
 _OPTIONS = [
     names_option("--suite", "suites", help="Only these suites. Default: all that run by default."),

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from merlin_site import units
+from merlin_site.escaping import one_line
 from merlin_site.scores.speed import Curve, SizeFigure, Spread
-from merlin_site.terminal import note, one_line, print_json, print_table, say
+from merlin_site.terminal import note, print_json, print_table, say
 
 _HEADERS = ["Context", "Tokens in", "TTFT", "Reads tok/s", "Writes tok/s", "Recall", "VRAM", "Spill", "Load"]
 

@@ -4,9 +4,10 @@ import os
 
 import click
 
+from merlin_site.escaping import one_line
 from merlin_site.gate import report
 from merlin_site.gate.outcome import Outcome
-from merlin_site.terminal import note, one_line
+from merlin_site.terminal import note
 
 _SUMMARY_BYTES = 1_000_000
 """GitHub drops a summary over 1 MiB whole."""

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from merlin_site.config import FILE, LOCAL_FILE, MAX_BYTES, Config, parse_config
 from merlin_site.decoding import read_toml
 from merlin_site.errors import UserError
+from merlin_site.gate.findings import quoted
 from merlin_site.gate.git import Revision
-from merlin_site.gate.outcome import quoted
 from merlin_site.gate.scope import gate_suite_names
 from merlin_site.project_files import project_text
 from merlin_site.results.layout import RUN_FOLDER

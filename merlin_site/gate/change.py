@@ -13,9 +13,10 @@ from merlin_site.files import shown
 from merlin_site.gate import scope
 from merlin_site.gate.admission import Case, Pending
 from merlin_site.gate.base import Base
+from merlin_site.gate.findings import Finding, listed, quoted
 from merlin_site.gate.git import UNSHALLOW
 from merlin_site.gate.objectives import measure
-from merlin_site.gate.outcome import LIMIT_KEYS, Change, Finding, Metric, Outcome, listed, quoted
+from merlin_site.gate.outcome import LIMIT_KEYS, Change, Metric, Outcome
 from merlin_site.gate.verification import command_of
 from merlin_site.results.validation import NewerFormatError, UnreadableError, decode_record, objection
 from merlin_site.scores.history import History

@@ -10,9 +10,10 @@ from merlin_site.gate import change, scope, waivers
 from merlin_site.gate.admission import Case, Item, admit
 from merlin_site.gate.base import read_base
 from merlin_site.gate.evidence import Finder
+from merlin_site.gate.findings import listed
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.objectives import measure
-from merlin_site.gate.outcome import Outcome, Regression, listed
+from merlin_site.gate.outcome import Outcome, Regression
 from merlin_site.gate.slos import enabled
 from merlin_site.results.archive import Archive, NewerFormatError
 from merlin_site.results.records import now

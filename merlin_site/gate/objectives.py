@@ -10,7 +10,8 @@ from merlin_site.errors import suggest
 from merlin_site.gate import limits, scope
 from merlin_site.gate.admission import Case, Evidence, admit, missing
 from merlin_site.gate.advice import against_limit
-from merlin_site.gate.outcome import Finding, Metric, quoted
+from merlin_site.gate.findings import Finding, quoted
+from merlin_site.gate.outcome import Metric
 from merlin_site.gate.slos import enabled
 from merlin_site.gate.slos.definition import Reading, Slo
 from merlin_site.suites.catalog import suite_paths

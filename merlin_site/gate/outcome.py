@@ -6,12 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from merlin_site.gate.findings import Cause as Cause
-from merlin_site.gate.findings import Finding as Finding
-from merlin_site.gate.findings import Share as Share
-from merlin_site.gate.findings import Status as Status
-from merlin_site.gate.findings import listed as listed
-from merlin_site.gate.findings import quoted as quoted
+from merlin_site.gate.findings import Finding, Share, Status, quoted
 from merlin_site.gate.slos import SLOS
 from merlin_site.scores import regression as scores
 

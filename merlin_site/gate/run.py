@@ -6,6 +6,7 @@ from pathlib import Path
 
 from merlin_site.config import Config
 from merlin_site.errors import UserError
+from merlin_site.escaping import one_line
 from merlin_site.files import shown
 from merlin_site.gate import report
 from merlin_site.gate.evaluate import evaluate
@@ -13,7 +14,7 @@ from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.outcome import Outcome
 from merlin_site.gate.scope import load_gate_suites
 from merlin_site.results.archive import Archive
-from merlin_site.terminal import note, one_line, print_json, print_table, say
+from merlin_site.terminal import note, print_json, print_table, say
 
 REPORT_FILE = "performance-report.md"
 

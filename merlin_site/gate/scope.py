@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from merlin_site.config import Config, Gate
 from merlin_site.errors import UserError, suggest
 from merlin_site.gate import inputs
-from merlin_site.gate.admission import Tests as Tests
+from merlin_site.gate.admission import Tests
 from merlin_site.gate.evidence import Finder
 from merlin_site.gate.slos import enabled
 from merlin_site.results.archive import Archive

@@ -9,7 +9,8 @@ from pathlib import Path
 from merlin_site.decoding import read_text
 from merlin_site.errors import UserError
 from merlin_site.files import shown
-from merlin_site.gate.outcome import NAMES, Metric, Ruling, listed, quoted
+from merlin_site.gate.findings import listed, quoted
+from merlin_site.gate.outcome import NAMES, Metric, Ruling
 
 MAX_BYTES = 2**16
 

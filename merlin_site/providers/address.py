@@ -5,8 +5,7 @@ from urllib.parse import urlsplit
 
 from merlin_site.config import Provider
 from merlin_site.errors import UserError
-from merlin_site.hosts import is_private as is_private
-from merlin_site.hosts import is_this_machine as is_this_machine
+from merlin_site.hosts import is_this_machine
 from merlin_site.providers.faults import UnavailableError
 from merlin_site.providers.kind import kind_of
 

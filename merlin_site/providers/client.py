@@ -11,8 +11,9 @@ import httpx
 from msgspec.structs import replace
 
 from merlin_site.config import Provider
+from merlin_site.hosts import is_this_machine
 from merlin_site.messages import Message
-from merlin_site.providers.address import base_url, is_this_machine, server_id, vendor_key_variable
+from merlin_site.providers.address import base_url, server_id, vendor_key_variable
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import (
     GarbledCallError,
@@ -25,8 +26,7 @@ from merlin_site.providers.faults import (
     TransientError,
     UnavailableError,
 )
-from merlin_site.providers.kind import Connection, Facts, Kind, kind_of
-from merlin_site.providers.kind import Reply as Reply
+from merlin_site.providers.kind import Connection, Facts, Kind, Reply, kind_of
 from merlin_site.providers.probe import probe_any_server
 from merlin_site.providers.protocol import Draft, Json, Request, Wire
 from merlin_site.replies import read_reply

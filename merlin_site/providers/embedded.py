@@ -24,8 +24,7 @@ from merlin_site.messages import Message
 from merlin_site.providers import conda
 from merlin_site.providers.chat_template import ChatTemplate
 from merlin_site.providers.client import Client, client_at
-from merlin_site.providers.conversion import TAG as TAG
-from merlin_site.providers.conversion import VERBATIM_TAG, convert, finished_conversion
+from merlin_site.providers.conversion import TAG, VERBATIM_TAG, convert, finished_conversion
 from merlin_site.providers.faults import UnavailableError
 from merlin_site.providers.ollama import Ollama
 from merlin_site.providers.protocol import Json, Request

@@ -13,7 +13,8 @@ import msgspec
 
 from merlin_site import __version__
 from merlin_site.config import Provider
-from merlin_site.providers.address import is_private, key_variable, read_key, server_id
+from merlin_site.hosts import is_private
+from merlin_site.providers.address import key_variable, read_key, server_id
 from merlin_site.providers.faults import (
     RequestError,
     TimedOutError,

@@ -7,14 +7,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.config import Provider
+from merlin_site.hosts import is_private
 from merlin_site.ollama_options import unknown_options
-from merlin_site.providers.address import is_private
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import RequestError, TransientError, UnreachableError
-from merlin_site.providers.kind import SEED as SEED
-from merlin_site.providers.kind import THINKING_TOKENS as THINKING_TOKENS
-from merlin_site.providers.kind import Facts as Facts
-from merlin_site.providers.kind import kind_of
+from merlin_site.providers.kind import Facts, kind_of
 from merlin_site.providers.ollama_models import OllamaModels
 from merlin_site.results.records import Count, Model, Settings
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from merlin_site.errors import UserError
 from merlin_site.files import shown
-from merlin_site.git import GitError as GitError
-from merlin_site.git import run_git
+from merlin_site.git import GitError, run_git
 from merlin_site.results.origin import machine_name
 
 TRAILER = "Merlin-Run"

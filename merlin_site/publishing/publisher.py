@@ -15,7 +15,8 @@ from filelock import FileLock
 from merlin_site import units
 from merlin_site.errors import RunError, UserError
 from merlin_site.files import write_atomically
-from merlin_site.publishing.git import TRAILER, Git, GitError
+from merlin_site.git import GitError
+from merlin_site.publishing.git import TRAILER, Git
 from merlin_site.publishing.remote import Overtaken, Refused, Remote, side_branch
 from merlin_site.publishing.validation import read_valid
 from merlin_site.results.archive import Archive

@@ -5,7 +5,8 @@ import re
 from msgspec import Struct
 
 from merlin_site.errors import UserError
-from merlin_site.publishing.git import Git, GitError
+from merlin_site.git import GitError
+from merlin_site.publishing.git import Git
 
 SIDE_BRANCHES = "merlin-results"
 

@@ -9,7 +9,7 @@ from merlin_site.errors import UserError
 from merlin_site.files import shown
 from merlin_site.results.layout import RUN_FOLDER
 from merlin_site.results.records import Record, now
-from merlin_site.results.splitting import MAX_BYTES as MAX_BYTES
+from merlin_site.results.splitting import MAX_BYTES
 from merlin_site.results.validation import dated_ahead, decode_record, latest_time, objection
 
 CLOCK_SKEW = timedelta(minutes=5)

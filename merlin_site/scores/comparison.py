@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from merlin_site import units
 from merlin_site.results.records import Model, judged_alike, judges_text
-from merlin_site.scores.pooling import Pool, TestKey, TestScore, mean, timed_result
+from merlin_site.scores.pooling import Pool, TestScore, mean, timed_result
+from merlin_site.scores.setups import TestKey
 from merlin_site.scores.statistics import paired_interval, sign_test
 
 SIGNIFICANCE = 0.05

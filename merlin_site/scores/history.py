@@ -16,8 +16,6 @@ from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.outlines import current_outlines
 from merlin_site.results.records import SuiteOutline
 from merlin_site.scores.answers import AnswerLog, oldest_first
-from merlin_site.scores.answers import Answers as Answers
-from merlin_site.scores.answers import Rows as Rows
 from merlin_site.scores.commands import bench_command
 from merlin_site.scores.comparison import Comparison, compare
 from merlin_site.scores.figures import Figure, figure

@@ -19,13 +19,13 @@ from merlin_site.scores.setups import (
     Change,
     Place,
     SetUp,
+    TestKey,
     by_file,
     files_of_one_place,
     files_of_one_setup,
     newest_setup,
     of_one_place,
 )
-from merlin_site.scores.setups import TestKey as TestKey
 
 
 class TestScore(Struct, frozen=True, kw_only=True, dict=True):

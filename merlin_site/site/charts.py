@@ -15,8 +15,9 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from merlin_site import units
+from merlin_site.escaping import visible
 from merlin_site.site.labels import place_labels
-from merlin_site.site.markup import day, render, visible
+from merlin_site.site.markup import day, render
 
 Spec = dict[str, Any]
 

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from merlin_site.config import Config
 from merlin_site.gate import report
 from merlin_site.gate.evaluate import evaluate
+from merlin_site.gate.findings import Finding
 from merlin_site.gate.inputs import Inputs
-from merlin_site.gate.outcome import Finding, Metric, Outcome, Ruling
+from merlin_site.gate.outcome import Metric, Outcome, Ruling
 from merlin_site.results.archive import Archive
-from merlin_site.site.hiding import HIDDEN as HIDDEN
-from merlin_site.site.hiding import without_hidden as without_hidden
+from merlin_site.site.hiding import HIDDEN, without_hidden
 from merlin_site.site.markup import render
 from merlin_site.suites.records import Suite
 

@@ -9,8 +9,8 @@ from msgspec import Struct
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import GRADED, ResultHead
 from merlin_site.scores.figures import Figure, figure
-from merlin_site.scores.pooling import Pool, TestKey
-from merlin_site.scores.setups import Place, SetUp
+from merlin_site.scores.pooling import Pool
+from merlin_site.scores.setups import Place, SetUp, TestKey
 from merlin_site.site.content import Content
 
 MAX_RUNS = 40

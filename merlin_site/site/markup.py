@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from merlin_site import units
-from merlin_site.escaping import visible as visible
+from merlin_site.escaping import visible
 from merlin_site.files import slug
 from merlin_site.results.records import GRADED
 from merlin_site.scores.pooling import TestScore

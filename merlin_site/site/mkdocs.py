@@ -12,9 +12,9 @@ from pathlib import Path
 import yaml
 
 from merlin_site.errors import UserError
+from merlin_site.escaping import visible
 from merlin_site.files import bundled
 from merlin_site.site.content import Content
-from merlin_site.site.markup import visible
 from merlin_site.terminal import note
 
 SOURCE = "site_src"

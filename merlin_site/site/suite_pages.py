@@ -10,7 +10,6 @@ from merlin_site.scores.pooling import TestScore
 from merlin_site.scores.ranking import rank
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
-from merlin_site.site.markup import outcome as outcome
 from merlin_site.site.markup import page_name, render
 
 MAX_TESTS = 250

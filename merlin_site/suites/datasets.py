@@ -18,10 +18,8 @@ from merlin_site.errors import UserError
 from merlin_site.files import shown
 from merlin_site.project_files import inside_project
 from merlin_site.suites.bounded import TooCostlyError, bounded
-from merlin_site.suites.readers.cells import AmbiguousNumber as AmbiguousNumber
 from merlin_site.suites.readers.delimited import csv_rows
-from merlin_site.suites.readers.grids import IsRead
-from merlin_site.suites.readers.grids import Row as Row
+from merlin_site.suites.readers.grids import IsRead, Row
 from merlin_site.suites.readers.json_records import json_lines, json_records
 from merlin_site.suites.records import (
     MAX_DATASET_BYTES,

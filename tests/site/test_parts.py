@@ -15,8 +15,7 @@ from merlin_site.site.charts import Point, best_trade_offs
 from merlin_site.site.content import gather
 from merlin_site.site.field import find_field
 from merlin_site.site.manual import mend_links
-from merlin_site.site.markup import page_name
-from merlin_site.site.suite_pages import outcome
+from merlin_site.site.markup import outcome, page_name
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, row, rows
 from tests.quizzes import WEATHER

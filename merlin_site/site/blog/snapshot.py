@@ -10,8 +10,7 @@ from msgspec import Struct
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.records import GRADED, Plan, PlannedCampaign, Skip, SuiteOutline
 from merlin_site.results.status import RunStatus, run_status
-from merlin_site.scores.answers import AnswerLog
-from merlin_site.scores.answers import ended as ended
+from merlin_site.scores.answers import AnswerLog, ended
 from merlin_site.scores.pooling import Pool, pool_providers
 from merlin_site.scores.setups import SetUp
 
