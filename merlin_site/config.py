@@ -8,13 +8,16 @@ from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from merlin_site.decoding import RecordError, convert, read_toml
-from merlin_site.errors import UserError, suggest
+from merlin_site.errors import UserError, nearest, suggest
 from merlin_site.files import shown
 from merlin_site.hosts import is_private
+from merlin_site.misplaced_settings import misplaced
+from merlin_site.ollama_options import mistyped_option
 from merlin_site.project_files import project_text
+from merlin_site.stored_secrets import secret_places
 
 FILE = "fledge.toml"
 LOCAL_FILE = "fledge.local.toml"
@@ -238,11 +241,19 @@ class Config(Struct, frozen=True, kw_only=True):
         return _priced(Provider(type="ollama", model=tag), self.bench)
 
 
-def load_config(project: Path | None = None) -> Config:
-    """The configuration in `project`, else in the current folder or the nearest one above it."""
+_RECORDS = {"bench": Bench, "providers": Provider, "campaigns": Campaign, "roster": Role, "gate": Gate, "site": Site}
+
+
+def project_root(project: Path | None = None) -> Path:
+    """`project`, else the current folder or the nearest one above it that has the file."""
     here = Path.cwd()
     found = (folder for folder in (here, *here.parents) if (folder / FILE).exists())
-    root = project.resolve() if project else next(found, here)
+    return project.resolve() if project else next(found, here)
+
+
+def load_config(project: Path | None = None) -> Config:
+    root = project_root(project)
+    _check_file_names(root)
     paths = [path for path in (root / FILE, root / LOCAL_FILE) if path.exists()]
     return parse_config(root, {shown(path): read_toml(path, MAX_BYTES) for path in paths})
 
@@ -252,7 +263,9 @@ def parse_config(
 ) -> Config:
     """Parsed TOML files by name, each merged over those before it. `read` gives the text of a file that they name."""
     merged: dict[str, Any] = {}
-    for document in documents.values():
+    for name, document in documents.items():
+        for problem in misplaced(document, {table: record.__struct_fields__ for table, record in _RECORDS.items()}):
+            raise UserError(f"{name}: {problem}")
         merged = _merge(merged, document)
     try:
         config = Config(
@@ -262,8 +275,9 @@ def parse_config(
             campaigns=_named_tables(merged, Campaign, "campaigns"),
             roster=_named_tables(merged, Role, "roster"),
             gate=_table(merged, Gate, "gate"),
-            site=_table(merged, Site, "site"),
+            site=replace(_table(merged, Site, "site"), hide_providers=_hidden(documents.values())),
         )
+        _check_secrets(config)
         _check_names(config)
     except _TableError as error:
         depths = {name: _depth(document, error.place) for name, document in reversed(documents.items())}
@@ -343,7 +357,34 @@ def _with_system(name: str, provider: Provider, root: Path, read: Callable[[Path
     return replace(provider, system=text.strip())
 
 
+def _hidden(documents: Iterable[dict[str, Any]]) -> tuple[str, ...]:
+    """A later file only adds to the list, so that it cannot publish what an earlier one hides."""
+    sites = [_table(document, Site, "site") for document in documents]
+    return tuple(dict.fromkeys(name for site in sites for name in site.hide_providers))
+
+
+def _check_file_names(root: Path) -> None:
+    for path in root.glob("*[lL]"):
+        meant = nearest(path.name, (FILE, LOCAL_FILE), 0.92)
+        if meant and path.name != meant and not (root / meant).exists():
+            raise UserError(f"{shown(path)}: merlin does not read this file; rename it to {meant}")
+
+
+def _check_secrets(config: Config) -> None:
+    tables: dict[tuple[str, ...], Table] = {("gate",): config.gate, ("site",): config.site}
+    tables |= {("providers", name): provider for name, provider in config.providers.items()}
+    tables |= {("campaigns", name): campaign for name, campaign in config.campaigns.items()}
+    for table, record in tables.items():
+        for place in secret_places(asdict(record)):
+            problem = f'"{".".join(map(str, place))}" holds a key or a password, which would be stored and published'
+            fix = 'name that in "api_key_env"' if isinstance(record, Provider) else "keep it out of this file"
+            raise _TableError(table, f"{problem}; put it in an environment variable, and {fix}", *place)
+
+
 def _check_names(config: Config) -> None:
+    for name, configured in config.providers.items():
+        if problem := mistyped_option(configured):
+            raise _TableError(("providers", name), problem, "options")
     uses = [(("campaigns", name), "providers", p) for name, c in config.campaigns.items() for p in c.providers]
     uses += [(("roster", name), "provider", role.provider) for name, role in config.roster.items()]
     for table, key, provider in uses:

@@ -16,10 +16,16 @@ class RunError(UserError):
     exit_status = 1
 
 
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known name that is most like `word` in any letter case, if their likeness (0 to 1) reaches `cutoff`."""
+    folded = {name.casefold(): name for name in reversed(list(known))}
+    matches = difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=cutoff)
+    return folded[matches[0]] if matches else None
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The fix for an unknown name: the nearest known one, else all of them."""
     names = list(known)
-    folded = {name.casefold(): name for name in reversed(names)}
-    if nearest := difflib.get_close_matches(word.casefold(), folded, n=1):
-        return f'did you mean "{folded[nearest[0]]}"?'
+    if meant := nearest(word, names):
+        return f'did you mean "{meant}"?'
     return f"choose from {', '.join(names)}" if names else "none is defined"

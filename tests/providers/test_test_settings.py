@@ -120,8 +120,7 @@ def test_a_written_reply_is_part_of_the_question_and_cannot_come_last(tmp_path):
 
 @pytest.mark.parametrize("command", ["check", "doctor", "bench"])
 def test_an_option_that_ollama_does_not_know_gets_a_warning(project, server, command):
-    options = {"temprature": 1, "max_tokens": 9, "top_k": 5, "think": False}
+    options = {"mirostat": 1, "top_k": 5, "think": False}
     lay_out(project, server.provider(options=options), server.provider("other", "openai", options={"logprobs": True}))
     done = project.run(command, status=None)
-    named = re.findall(r'no option "(\w+)".*?did you mean "(\w+)"', done.stdout + done.stderr)
-    assert named == [("temprature", "temperature"), ("max_tokens", "num_predict")]
+    assert re.findall(r'no option "(\w+)", and ignores it', done.stdout + done.stderr) == ["mirostat"]
