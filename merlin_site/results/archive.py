@@ -160,7 +160,7 @@ class Archive:
     def observations(self, entries: Iterable[Entry] | None = None) -> list[Observation]:
         """The rows of `entries` (by default, all), oldest first: one per run, provider, suite, test and repeat.
 
-        Any other row replaces an error; otherwise the first stands, so asking again cannot improve a score.
+        A later row replaces a timeout or an error. Otherwise the first stands, so asking again cannot improve a score.
         The regrades among `entries` are applied.
         """
         entries = self.entries if entries is None else list(entries)
@@ -180,7 +180,7 @@ class Archive:
             for row in rows:
                 key = (row.name, row.repeat)
                 if key in placed:
-                    if (earlier := found[placed[key]]) and earlier.row.status != "error":
+                    if (earlier := found[placed[key]]) and not earlier.row.may_be_outage:
                         continue
                     found[placed[key]] = None
                 placed[key] = len(found)

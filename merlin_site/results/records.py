@@ -195,6 +195,13 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     judged: Judged | None = None
     question: str = ""
     """A hash of what the model was shown. Tests that share it count once."""
+    recurred: bool = False
+    """In a trial, this timeout or error came again while the model answered other tests, so it is the model's own."""
+
+    @property
+    def may_be_outage(self) -> bool:
+        """No answer came, and nothing has shown that the model, and not its server, was the cause."""
+        return self.status in ("timeout", "error") and not self.recurred
 
     @property
     def awaits_judge(self) -> bool:
@@ -429,6 +436,10 @@ class Contest(Struct, frozen=True, kw_only=True):
     asks: str
     """A hash of what all its tests ask."""
     groups: tuple[TestGroup, ...]
+    repeated: Count = 0
+    """How many of the tests that were drawn are not in `groups`, since they ask the same as an earlier one."""
+    challenger: str = ""
+    """Set where it is not the plan's `challenger`."""
 
 
 class Plan(Stored, frozen=True, kw_only=True, tag="plan"):

@@ -11,7 +11,7 @@ from merlin_site.config import FILE, Config, Provider
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.layout import new_run_id
 from merlin_site.results.origin import this_machine, this_tool
-from merlin_site.results.records import GRADED, Contest, Plan, PlannedProvider, PlannedRole, TestGroup, now
+from merlin_site.results.records import Contest, Plan, PlannedProvider, PlannedRole, TestGroup, now
 from merlin_site.runner.connections import Connections
 from merlin_site.runner.planning import planned_machine
 from merlin_site.runner.selection import provider_or_tag, runnable_suites
@@ -19,6 +19,7 @@ from merlin_site.runner.trial_order import POPULATION, trial_order
 from merlin_site.scores.history import History
 from merlin_site.scores.setups import SetUp, TestKey, by_file
 from merlin_site.suites.catalog import load_suites
+from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.records import Suite, Test
 from merlin_site.terminal import note
 
@@ -73,11 +74,19 @@ def draw_contests(config: Config, seats: Seats, max_tests: int | None) -> tuple[
     orders = [trial_order((listed[name] for name in terms.suites), most) for _, terms in seats]
     suites = suites_for(config, [key for order in orders for key in order])
     tests = tests_by_key(suites)
-    contests = [
-        Contest(role=role, terms=terms, max_tests=most, asks=asks(order, tests), groups=_groups(order, tests))
-        for (role, terms), order in zip(seats, orders, strict=True)
-    ]
+    contests = []
+    for (role, terms), drawn in zip(seats, orders, strict=True):
+        order = _without_repeats(drawn, tests)
+        contest = Contest(role=role, terms=terms, max_tests=most, asks=asks(order, tests), groups=_groups(order, tests))
+        contests.append(replace(contest, repeated=len(drawn) - len(order)))
     return contests, suites
+
+
+def _without_repeats(order: list[TestKey], tests: Mapping[TestKey, Test]) -> list[TestKey]:
+    first: dict[str, TestKey] = {}
+    for key in order:
+        first.setdefault(question_hash(tests[key]), key)
+    return list(first.values())
 
 
 def suites_for(config: Config, keys: Iterable[TestKey]) -> dict[str, Suite]:
@@ -154,7 +163,8 @@ def _reusable(
 ) -> dict[str, tuple[str, ...]]:
     """The first graded answer to each test stands, so that asking again cannot improve a score.
 
-    Answers that are `timed` against a limit must come from this machine.
+    Answers that are `timed` against a limit must come from this machine. A failure that may have been an outage is
+    asked again, and so is one from before `timeout_s` was changed.
     """
     found: dict[str, tuple[str, ...]] = {}
     here = this_machine().name.casefold()
@@ -163,7 +173,14 @@ def _reusable(
         if SetUp.of(result).is_like(today) and (not timed or result.machine.name.casefold() == here):
             for seen in rows:
                 row, key = seen.row, (result.suite, seen.row.name)
-                if row.status in GRADED and row.repeat == 1 and wanted.get(key) == row.hash:
+                if row.recurred and result.settings.timeout_s != today.settings.timeout_s:
+                    continue
+                if (
+                    row.status != "ungraded"
+                    and not row.may_be_outage
+                    and row.repeat == 1
+                    and wanted.get(key) == row.hash
+                ):
                     del wanted[key]
                     found[seen.path] = (*found.get(seen.path, ()), row.name)
     return found

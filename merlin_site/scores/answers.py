@@ -162,8 +162,11 @@ class AnswerLog:
             return rows
         results = [entry for entry in entries if entry.kind == "result"]
         for regrade in sorted((entry for entry in entries if entry.kind == "regrade"), key=self._made_at):
-            graded = {(s.path, s.row.name, s.row.repeat): s for s in self.archive.observations([*results, regrade])}
-            rows = [graded[s.path, s.row.name, s.row.repeat] if s.row.status == "ungraded" else s for s in rows]
+            regraded = (seen for seen in self.archive.observations([*results, regrade]) if seen.regrade)
+            graded = {(s.path, s.row.name, s.row.repeat): s for s in regraded}
+            rows = [
+                graded.get((s.path, s.row.name, s.row.repeat), s) if s.row.status == "ungraded" else s for s in rows
+            ]
         return rows
 
     def in_run(self, provider: str, run: str, where: str) -> list[Observation]:

@@ -55,23 +55,45 @@ class Counts(NamedTuple):
         return self.mirrored.shows_lead_over(-points)
 
 
+class Evidence(NamedTuple):
+    """The tests so far. One that was left out may have gone either way, so a claim must hold for both."""
+
+    paired: Counts = Counts()
+    left_out: int = 0
+
+    def after(self, outcome: int | None) -> "Evidence":
+        """None is a test that was left out."""
+        if outcome is None:
+            return Evidence(self.paired, self.left_out + 1)
+        return Evidence(self.paired.after(outcome), self.left_out)
+
+    @property
+    def worst(self) -> Counts:
+        return Counts(self.paired.wins, self.paired.losses + self.left_out, self.paired.ties)
+
+    @property
+    def best(self) -> Counts:
+        return Counts(self.paired.wins + self.left_out, self.paired.losses, self.paired.ties)
+
+
 class Interval(NamedTuple):
     """The leads, in points, that no look so far has refuted. Each bound holds at 95%."""
 
     low: float = -100.0
     high: float = 100.0
 
-    def narrowed(self, counts: Counts) -> "Interval":
-        return Interval(_raised(self.low, counts), -_raised(-self.high, counts.mirrored))
+    def narrowed(self, evidence: Evidence) -> "Interval":
+        return Interval(_raised(self.low, evidence.worst), -_raised(-self.high, evidence.best.mirrored))
 
 
-def intervals(outcomes: Iterable[int]) -> Iterator[tuple[Counts, Interval]]:
-    """After each test."""
-    counts, interval = Counts(), Interval()
+def intervals(outcomes: Iterable[int | None]) -> Iterator[tuple[Counts, Interval]]:
+    """After each paired test."""
+    evidence, interval = Evidence(), Interval()
     for outcome in outcomes:
-        counts = counts.after(outcome)
-        interval = interval.narrowed(counts)
-        yield counts, interval
+        evidence = evidence.after(outcome)
+        if outcome is not None:
+            interval = interval.narrowed(evidence)
+            yield evidence.paired, interval
 
 
 def _raised(low: float, counts: Counts) -> float:
@@ -86,21 +108,22 @@ def _raised(low: float, counts: Counts) -> float:
 
 
 class Referee:
-    """Takes paired tests in their order, and says when the verdict is known."""
+    """Takes the tests in their order, and says when the verdict is known."""
 
     def __init__(self, margin_points: float, tolerate_points: float | None = None) -> None:
-        self.counts = Counts()
+        self.evidence = Evidence()
         self._margin, self._tolerance = margin_points, tolerate_points
         self._better = self._under_margin = self._tolerable = self._worse = False
 
-    def add(self, outcome: int) -> None:
-        counts = self.counts = self.counts.after(outcome)
-        self._better = self._better or counts.shows_lead_over(0)
-        self._under_margin = self._under_margin or counts.shows_lead_under(self._margin)
+    def add(self, outcome: int | None) -> None:
+        self.evidence = self.evidence.after(outcome)
+        worst, best = self.evidence.worst, self.evidence.best
+        self._better = self._better or worst.shows_lead_over(0)
+        self._under_margin = self._under_margin or best.shows_lead_under(self._margin)
         if self._tolerance is not None:
-            self._tolerable = self._tolerable or counts.shows_lead_over(-self._tolerance)
+            self._tolerable = self._tolerable or worst.shows_lead_over(-self._tolerance)
             # A tolerance wider than the margin must not be cut short by a loss that lies well inside it.
-            self._worse = self._worse or counts.shows_lead_under(min(0, self._margin - self._tolerance))
+            self._worse = self._worse or best.shows_lead_under(min(0, self._margin - self._tolerance))
 
     def verdict(self, *, cheaper: bool = False, last: bool = False) -> Verdict | None:
         """None while more tests are worth asking. `last` says that there are no more."""
@@ -109,7 +132,7 @@ class Referee:
         if cheaper and self._tolerance is not None:
             if self._tolerable:
                 # A lead this large will soon show that the challenger is better, which says more.
-                return "no_worse" if last or self.counts.lead < 2 * self._margin else None
+                return "no_worse" if last or self.evidence.paired.lead < 2 * self._margin else None
             if self._worse:
                 return "keep"
         elif self._under_margin:

@@ -46,7 +46,7 @@ def next_step(trial: Trial, config: Config) -> tuple[str, str] | None:
             return "To make the swap:", adopt_command(trial.role, trial.challenger)
         if config.roster[trial.role].provider != trial.challenger:
             return "To try it against the role's holder:", trial_command(trial.role, trial.challenger)
-    if trial.verdict == "undecided" and trial.planned_tests == trial.max_tests < MAX_TRIAL_TESTS:
+    if trial.verdict == "undecided" and _has_more_tests(trial) and trial.max_tests < MAX_TRIAL_TESTS:
         more = str(min(MAX_TRIAL_TESTS, max(600, 2 * trial.max_tests)))
         words = ["merlin", "trial", trial.challenger, *_role(trial), "--resume", "--max-tests", more]
         return "To ask more tests:", shlex.join(words)
@@ -57,7 +57,14 @@ def next_step(trial: Trial, config: Config) -> tuple[str, str] | None:
 
 def show_command(trial: Trial) -> str:
     suites = sorted({group.suite for group in trial.groups})
-    return shlex.join(["merlin", "show", f"{trial.challenger},{trial.incumbent}", *([] if suites[1:] else suites)])
+    return shlex.join(
+        ["merlin", "show", f"{trial.challenger},{trial.incumbent}", *(suites if len(suites) == 1 else [])]
+    )
+
+
+def _has_more_tests(trial: Trial) -> bool:
+    """Where most of the tests were repeats, further ones would be too."""
+    return trial.planned_tests == trial.max_tests and trial.repeated <= trial.tests
 
 
 def _role(trial: Trial) -> list[str]:
@@ -80,7 +87,11 @@ def _meaning(trial: Trial) -> str:
     if trial.verdict == "keep":
         return ", so it is worse" if trial.high < 0 else f", so any lead is under {terms.margin_points:g} points"
     if trial.verdict == "undecided" and trial.finished:
-        return ", and the tests ran out" if trial.planned_tests == trial.max_tests else ", and its suites hold no more"
+        if _has_more_tests(trial):
+            return ", and the tests ran out"
+        if trial.repeated:
+            return f", and its suites hold no more, apart from {units.plural(trial.repeated, 'repeat')} of those"
+        return ", and its suites hold no more"
     return ""
 
 
@@ -101,6 +112,6 @@ def _families(trial: Trial) -> str:
     for group in trial.groups:
         net[group.family] += group.challenger_passes - group.incumbent_passes
     gained = [f"{family} ({count:+})" for family, count in net.most_common(2) if count > 0]
-    lost = [f"{family} ({count:+})" for family, count in net.most_common()[:-3:-1] if count < 0]
+    lost = [f"{family} ({count:+})" for family, count in reversed(net.most_common()[-2:]) if count < 0]
     parts = [f"{verb} most on {listed(found)}" for verb, found in (("gained", gained), ("lost", lost)) if found]
     return f"it {', and '.join(parts)}" if parts else ""

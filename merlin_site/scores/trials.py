@@ -7,7 +7,8 @@ from datetime import datetime
 from msgspec import Struct
 
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import GRADED, Contest, Plan, PlannedRole, TestGroup, judged_alike, judges_text
+from merlin_site.results.questions import question
+from merlin_site.results.records import Contest, Plan, PlannedRole, TestGroup, judged_alike, judges_text
 from merlin_site.scores import limits
 from merlin_site.scores.answers import AnswerLog, ended
 from merlin_site.scores.betting import Counts, Interval, Referee, Verdict, intervals
@@ -17,7 +18,9 @@ from merlin_site.scores.setups import TestKey
 AnswerKey = tuple[str, str, str]
 """A provider, a suite and a test."""
 
-# Leaving out a few tests that have no grade changes little. Leaving out many could favour either model.
+_MARKS = {1: "+", 0: "=", -1: "-", None: "?"}
+_OUTCOMES = {mark: outcome for outcome, mark in _MARKS.items()}
+# A verdict must hold however the tests that were left out went, so with many of them there is no use in going on.
 _FEW_LEFT_OUT = 4
 _SHARE_LEFT_OUT = 0.1
 
@@ -55,14 +58,17 @@ class Trial(Struct, frozen=True, kw_only=True):
     too_many_left_out: bool
     left_out: tuple[str, ...]
     """The tests that could not be paired, each as SUITE/TEST."""
+    repeated: int
+    """The tests that ask the same as an earlier one, and so do not count."""
     reused: int
     """How many of the paired answers came from earlier runs."""
     price: Price
     groups: tuple[GroupResult, ...]
     outcomes: str
-    """One character for each paired test, in order: + for a win, - for a loss and = for a tie."""
+    """One character for each test, in order: + for a win, - for a loss, = for a tie and ? if it was left out."""
     terms: PlannedRole
     planned_tests: int
+    """With those that are repeats."""
     max_tests: int
     run: str
     started_at: datetime
@@ -82,7 +88,7 @@ class Trial(Struct, frozen=True, kw_only=True):
 
     def course(self) -> list[tuple[Counts, Interval]]:
         """Where the trial stood after each test."""
-        return list(intervals("-=+".index(mark) - 1 for mark in self.outcomes))
+        return list(intervals(_OUTCOMES[mark] for mark in self.outcomes))
 
 
 class Scorer:
@@ -94,28 +100,32 @@ class Scorer:
 
     def __init__(self, plan: Plan, contest: Contest, answers: Mapping[AnswerKey, Observation]) -> None:
         self.plan, self.contest, self._answers = plan, contest, answers
+        self.challenger = contest.challenger or plan.challenger
         placed = sorted(
             (place, g.suite, name, index) for index, g in enumerate(contest.groups) for name, place in g.tests.items()
         )
         self.order: list[TestKey] = [(suite, name) for _, suite, name, _ in placed]
         self._groups = [contest.groups[index] for *_, index in placed]
         self.position = 0
-        """How many tests of the order have been paired or left out."""
+        """How many tests of the order have been paired, left out or found to be repeats."""
         self.left_out: list[TestKey] = []
         self.interval = Interval()
         self._pairs: list[tuple[TestGroup, Observation, Observation]] = []
+        self._outcomes: list[int | None] = []
+        self._questions: set[str] = set()
+        self._lacks_answers = False
         self._referee = Referee(contest.terms.margin_points, contest.terms.tolerate_points)
         self._savings = Savings()
         self._screened: list[Observation] = []
         self._too_slow = Counts()
-        planned = plan.providers[plan.challenger]
+        planned = plan.providers[self.challenger]
         self._reason = limits.broken_by_model(contest.terms, planned.model, hosted=planned.hosted)
         self.verdict: Verdict | None = None
         self.advance()
 
     @property
     def counts(self) -> Counts:
-        return self._referee.counts
+        return self._referee.evidence.paired
 
     @property
     def too_many_left_out(self) -> bool:
@@ -127,7 +137,9 @@ class Scorer:
 
     def advance(self) -> None:
         self._screen()
-        while self.is_open and self.position < len(self._screened) - bool(self._reason):
+        # The answer that broke a limit is the last that was screened, and it is not paired.
+        within_limits = len(self._screened) - 1 if self._reason else len(self._screened)
+        while self.is_open and self.position < within_limits:
             key = self.order[self.position]
             if not (theirs := self._answers.get((self.contest.terms.provider, *key))):
                 break
@@ -139,31 +151,41 @@ class Scorer:
         """Holds the challenger's answers against the role's limits, which takes no answer from the incumbent."""
         terms = self.contest.terms
         while self.verdict is None and not self._reason and len(self._screened) < len(self.order):
-            if not (seen := self._answers.get((self.plan.challenger, *self.order[len(self._screened)]))):
+            if not (seen := self._answers.get((self.challenger, *self.order[len(self._screened)]))):
                 return
             self._screened.append(seen)
             self._reason = limits.broken_by_answer(terms, seen)
-            if terms.max_latency_ms and (ms := limits.latency_ms(seen)) is not None:
+            if terms.max_latency_ms and not seen.row.may_be_outage and (ms := limits.latency_ms(seen)) is not None:
                 self._too_slow = self._too_slow.after(1 if ms > terms.max_latency_ms else -1)
                 if not self._reason and self._too_slow.shows_lead_over(0):
-                    self._reason = limits.broken_by_latency(terms, self._screened)
+                    self._reason = self._broken_by_latency(self._screened)
+
+    def _broken_by_latency(self, answers: list[Observation]) -> str | None:
+        return limits.broken_by_latency(self.contest.terms, (seen for seen in answers if not seen.row.may_be_outage))
 
     def _pair(self, key: TestKey, ours: Observation, theirs: Observation) -> None:
-        alike = ours.row.hash == theirs.row.hash and judged_alike(ours.row.judged, theirs.row.judged)
-        if ours.row.status in GRADED and theirs.row.status in GRADED and alike:
-            self._pairs.append((self._groups[self.position], ours, theirs))
-            self._referee.add(_outcome(ours, theirs))
-            self._savings.add(ours, theirs)
-            self.interval = self.interval.narrowed(self.counts)
-        else:
-            self.left_out.append(key)
+        if question(ours.row) not in self._questions:
+            self._questions.add(question(ours.row))
+            self._count(key, ours, theirs)
         self.position += 1
-        # With nothing paired there is nothing to show, however few tests there were.
-        last = self.position == len(self.order) and bool(self._pairs)
+        # The tests have not run out while some can be asked again, nor if there is no pair to show for them.
+        last = self.position == len(self.order) and bool(self._pairs) and not self._lacks_answers
         verdict = self._referee.verdict(cheaper=bool(self._savings.clear()), last=last)
         if verdict and not self.too_many_left_out:
-            self._reason = limits.broken_by_latency(self.contest.terms, self._screened[: self.position])
+            self._reason = self._broken_by_latency(self._screened[: self.position])
             self.verdict = "unfit" if self._reason else verdict
+
+    def _count(self, key: TestKey, ours: Observation, theirs: Observation) -> None:
+        outcome = _outcome(ours, theirs)
+        self._outcomes.append(outcome)
+        self._referee.add(outcome)
+        if outcome is None:
+            self.left_out.append(key)
+            self._lacks_answers |= ours.row.may_be_outage or theirs.row.may_be_outage
+        else:
+            self._pairs.append((self._groups[self.position], ours, theirs))
+            self._savings.add(ours, theirs)
+            self.interval = self.interval.narrowed(self._referee.evidence)
 
     def trial(self) -> Trial:
         plan, counts = self.plan, self.counts
@@ -172,7 +194,7 @@ class Scorer:
         return Trial(
             role=self.contest.role,
             incumbent=self.contest.terms.provider,
-            challenger=plan.challenger,
+            challenger=self.challenger,
             verdict=self.verdict or "undecided",
             tests=counts.tests,
             lead=round(counts.lead, 3),
@@ -185,12 +207,13 @@ class Scorer:
             finished=self.verdict is not None,
             too_many_left_out=self.verdict is None and (self.too_many_left_out or self.position == len(self.order)),
             left_out=tuple(map("/".join, self.left_out)),
+            repeated=self.contest.repeated + self.position - len(self._outcomes),
             reused=sum(seen.result.run != plan.run for seen in rows),
             price=self._savings.price(),
             groups=_group_results(self._pairs),
-            outcomes="".join("-=+"[_outcome(ours, theirs) + 1] for _, ours, theirs in self._pairs),
+            outcomes="".join(_MARKS[outcome] for outcome in self._outcomes),
             terms=self.contest.terms,
-            planned_tests=len(self.order),
+            planned_tests=len(self.order) + self.contest.repeated,
             max_tests=self.contest.max_tests,
             run=plan.run,
             started_at=plan.started_at,
@@ -223,8 +246,13 @@ def stored_trials(log: AnswerLog) -> list[Trial]:
     return [trial for plan in log.trial_plans for trial in trials_of(log, plan) if trial.has_begun]
 
 
-def _outcome(ours: Observation, theirs: Observation) -> int:
-    return (ours.row.status == "pass") - (theirs.row.status == "pass")
+def _outcome(ours: Observation, theirs: Observation) -> int | None:
+    """None if either has no grade that is its own, or the two were not graded alike."""
+    if any(row.status == "ungraded" or row.may_be_outage for row in (ours.row, theirs.row)):
+        return None
+    if ours.row.hash != theirs.row.hash or not judged_alike(ours.row.judged, theirs.row.judged):
+        return None
+    return int(ours.row.status == "pass") - int(theirs.row.status == "pass")
 
 
 def _group_results(pairs: Iterable[tuple[TestGroup, Observation, Observation]]) -> tuple[GroupResult, ...]:

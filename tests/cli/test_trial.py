@@ -178,7 +178,7 @@ def test_one_error_is_left_out_and_many_stop_the_trial(project, server):
     faults = iter([complaint(500, "broke")])
     server.answer = lambda asked: next(faults, None) or working(asked)
     [trial] = project.json("trial", "--resume")
-    assert (trial["verdict"], trial["tests"], len(trial["left_out"])) == ("swap", 9, 1)
+    assert (trial["verdict"], trial["tests"], len(trial["left_out"])) == ("swap", 11, 1)
     assert len(project.stored("plan")) == 1
 
 

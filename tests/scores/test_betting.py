@@ -29,6 +29,13 @@ def test_a_model_just_over_the_tolerance_is_called_no_worse_at_most_5_percent_of
     assert simulate(CASES["Cheaper, and just over the tolerance"], TRIALS)[0].get("no_worse", 0) <= 0.05
 
 
+@pytest.mark.parametrize(("outcome", "verdict"), [(1, "swap"), (-1, "keep")])
+def test_a_test_that_was_left_out_counts_against_whichever_verdict_is_in_sight(outcome, verdict):
+    rest = [outcome] * 30
+    assert decide([None, *rest]) == decide([-outcome, *rest])
+    assert decide([None, *rest])[0] == verdict
+
+
 def test_the_interval_holds_the_true_lead_at_every_look():
     dice = random.Random(1)
     lasts = [list(intervals(dice.choices((1, -1, 0), (0.3, 0.1, 0.6), k=60)))[-1][1] for _ in range(100)]
