@@ -58,3 +58,7 @@ def server_id(url: str) -> str:
     """The same for every spelling of a server on this machine, and for each of its protocols."""
     parts = urlsplit(url)
     return f"{'localhost' if is_this_machine(url) else parts.hostname}:{parts.port or parts.scheme}"
+
+
+def is_ollama_cloud(url: str) -> bool:
+    return urlsplit(url).hostname == "ollama.com"

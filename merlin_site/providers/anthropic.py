@@ -14,8 +14,9 @@ from merlin_site.providers.client import HttpKind
 from merlin_site.providers.faults import stream_error
 from merlin_site.providers.kind import Facts, told_to_think
 from merlin_site.providers.protocol import Draft, Json, Request, Tally, as_object, as_text, events, schema_of
-from merlin_site.providers.structured import ONLY_JSON, anthropic_format
+from merlin_site.providers.structured import ONLY_JSON, anthropic_schema
 from merlin_site.results.records import Settings
+from merlin_site.suites.records import Format
 
 
 class _Usage(Struct):
@@ -85,7 +86,8 @@ def body(model: str, request: Request, settings: Settings) -> Json:
     system = "\n\n".join(message.content for message in request.messages if message.role == "system")
     options = dict(settings.options)
     if isinstance(request.format, dict):
-        options["output_config"] = options.get("output_config", {}) | {"format": anthropic_format(request.format)}
+        format = {"type": "json_schema", "schema": anthropic_schema(request.format)[0]}
+        options["output_config"] = options.get("output_config", {}) | {"format": format}
     elif request.format:
         system = f"{system}\n\n{ONLY_JSON}" if system else ONLY_JSON
     return {
@@ -170,6 +172,9 @@ class _Anthropic(HttpKind):
     read = staticmethod(read)
     read_whole = staticmethod(read_whole)
     vendor_url = "https://api.anthropic.com"
+
+    def unenforced(self, format: Format) -> set[str]:
+        return {f"format.{keyword}" for keyword in anthropic_schema(format)[1]} if isinstance(format, dict) else set()
 
     def headers(self, url: str, key: str | None) -> dict[str, str]:
         headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})

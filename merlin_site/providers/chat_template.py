@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from merlin_site.messages import Message, ToolCall
 from merlin_site.providers.faults import RejectedError
-from merlin_site.providers.protocol import Json, as_object, function_tools
+from merlin_site.providers.protocol import Json, function_tools, with_object_calls
 from merlin_site.suites.records import Tool
 
 GREETING = Message(role="user", content="Hello")
@@ -37,7 +37,7 @@ class ChatTemplate(Struct, frozen=True, kw_only=True):
         switch = {} if think is None else {"enable_thinking": think}
         try:
             return _compile(self.source).render(
-                messages=[_message(message) for message in messages],
+                messages=[with_object_calls(m, thinking_key="reasoning_content", name_key="name") for m in messages],
                 tools=function_tools(tools).get("tools"),
                 documents=None,
                 add_generation_prompt=True,
@@ -88,20 +88,6 @@ def read_template(folder: Path) -> ChatTemplate | None:
 def read_settings(file: Path) -> Json:
     """One of a model's optional JSON files."""
     return msgspec.json.decode(file.read_text(encoding="utf-8-sig"), type=Json) if file.exists() else {}
-
-
-def _message(message: Message) -> Json:
-    calls = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": as_object(call.arguments)}}
-        for call in message.tool_calls
-    ]
-    extras = {
-        "tool_calls": calls,
-        "reasoning_content": message.thinking if calls else "",
-        "name": message.tool_name,
-        "tool_call_id": message.tool_call_id,
-    }
-    return {"role": message.role, "content": message.content} | {key: value for key, value in extras.items() if value}
 
 
 @functools.cache

@@ -25,12 +25,17 @@ from merlin_site.providers.faults import (
     TimedOutError,
     TransientError,
     UnavailableError,
+    UnparsedReplyError,
 )
 from merlin_site.providers.kind import Connection, Facts, Kind, Reply, kind_of
+from merlin_site.providers.ollama_replies import forget_partial_counts, refuse_cut_prompt
 from merlin_site.providers.probe import probe_any_server
 from merlin_site.providers.protocol import Draft, Json, Request, Wire
+from merlin_site.providers.structured import breaks
 from merlin_site.replies import read_reply
 from merlin_site.results.records import Settings
+from merlin_site.suites.records import Format
+from merlin_site.terminal import note
 
 # Ollama reports tens of milliseconds of "loading" for a model that is in memory. Above this, it really loaded.
 _RELOAD_S = 0.5
@@ -69,6 +74,10 @@ class HttpKind(Kind):
         """The protocol that this request goes in."""
         return self
 
+    def unenforced(self, format: Format) -> set[str]:
+        """The parts of a test's `format` that this protocol cannot hold a reply to."""
+        return set()
+
     def key_variable(self, provider: Provider) -> str | None:
         return provider.api_key_env or vendor_key_variable(base_url(provider))
 
@@ -89,10 +98,16 @@ class Client(Connection):
         self._endpoint, self._tag, self._kind = endpoint, tag, kind or cast(HttpKind, kind_of(provider))
         facts = self._kind.probe(provider, endpoint, tag, pull=pull)
         super().__init__(provider, facts, place=server_id(self.url), is_here=is_this_machine(self.url))
+        self._said_format_is_free = False
 
     def load(self) -> None:
         if self.facts.ollama:
+            before = self.vram_in_use() if self.vram_in_use else None
             self.model = self.facts.ollama.load(self._kind.load_body(self._tag, self.settings), self.model)
+            after = self.vram_in_use() if self.vram_in_use else None
+            # Ollama's figure is a lower bound: it leaves out the driver's share, and can miss the main model's.
+            if self.model.vram_bytes and before is not None and after is not None:
+                self.model = replace(self.model, vram_bytes=max(self.model.vram_bytes, after - before))
         elif self.facts.server:
             with contextlib.suppress(RequestError):  # The first test will meet the same fault, and record it.
                 self.chat(Request(messages=[Message(role="user", content="Warm up.")], max_tokens=1, temperature=0))
@@ -115,16 +130,40 @@ class Client(Connection):
         settings = self.settings_for(request.context_tokens)
         wire = self._kind.wire(self.provider, request, settings)
         try:
-            return self._stream(wire, wire.body(self._tag, request, settings), settings.context_tokens)
+            reply = self._ask(wire, request, settings)
         except RefusedParameterError as error:
             if error.parameter in settings.refused or not self._kind.can_drop_parameters:
                 raise
-            self.settings = replace(self.settings, refused=tuple(sorted({*self.settings.refused, error.parameter})))
+            self._record_refused({error.parameter})
             return self.chat(request)
         except RejectedError as error:
             if not request.holds_bad_call():
                 raise
             raise GarbledCallError(f"the server refused the model's own bad tool call ({error})") from error
+        except UnparsedReplyError as error:
+            if not request.tools:
+                raise
+            garbled = GarbledCallError(str(error))
+            garbled.latency_ms, garbled.ttft_ms = error.latency_ms, error.ttft_ms
+            raise garbled from error
+        if request.format:
+            self._check_format(request.format, reply.message)
+        return reply
+
+    def _record_refused(self, parameters: set[str]) -> None:
+        self.settings = replace(self.settings, refused=tuple(sorted({*self.settings.refused, *parameters})))
+
+    def _check_format(self, format: Format, message: Message) -> None:
+        """Records what the server does not enforce of a test's `format`, and says so once."""
+        if unenforced := {"format"} if self.facts.ignores_format else self._kind.unenforced(format):
+            self._record_refused(unenforced)
+        if self._said_format_is_free:
+            return
+        is_whole = not (message.truncated or message.filtered or message.tool_calls)
+        if self.facts.ignores_format or (is_whole and breaks(format, message.content)):
+            self._said_format_is_free = True
+            harder = "so tests with one are harder for it than on a server that does"
+            note(f"{self.provider.model}: its server does not hold replies to a test's format, {harder}")
 
     def _chat_url(self, wire: Wire) -> str:
         path, usual = self.provider.chat_path, wire.chat_path(self.url)
@@ -132,7 +171,8 @@ class Client(Connection):
         path = path.replace(self._kind.chat_path(self.url).lstrip("/"), usual.lstrip("/")) if path else usual
         return f"{self.url}/{path.lstrip('/')}"
 
-    def _stream(self, wire: Wire, body: Json, context: int | None) -> Reply:
+    def _ask(self, wire: Wire, request: Request, settings: Settings) -> Reply:
+        body = wire.body(self._tag, request, settings)
         draft, started = Draft(), time.perf_counter()
         try:
             if self.provider.stream:
@@ -153,8 +193,11 @@ class Client(Connection):
             raise TransientError("the stream stopped before the reply was complete; the server may have crashed")
         if draft.model and not self.model.digest and (draft.model != self.model.name or not self.model.confirmed):
             self.model = replace(self.model, name=self._endpoint.mask(draft.model)[:200], confirmed=True)
-        if self.facts.ollama and context and draft.input_tokens == context:  # Only an old Ollama answers such a prompt.
-            raise RequestError(f"Ollama cut the prompt to its context of {context:,} tokens; raise max_context_tokens")
+        if self.facts.ollama:
+            refuse_cut_prompt(self.facts.ollama, self._tag, request, settings, draft.input_tokens)
+            forget_partial_counts(self.facts.ollama, request, draft)
+        if draft.cached_tokens is None and not self.sent.was_read_afresh(request, draft.input_tokens or 0):
+            draft.reading_s = None  # The server counts what it found in its cache as read, so the speed is unknown.
         return self._reply(draft, started, draft.ended_at)
 
     def _ask_whole(self, wire: Wire, body: Json, draft: Draft) -> float:

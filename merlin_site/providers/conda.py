@@ -23,7 +23,8 @@ def install(spec: str, program: str) -> Path:
             try:
                 asyncio.run(_install(spec, prefix))
             except Exception as error:  # rattler's errors share no base class.
-                raise RunError(f"cannot install {program} from conda-forge ({error}); put {program} on PATH") from error
+                fix = f"check the network, and that {prefix.parent} has room"
+                raise RunError(f"cannot install {program} from conda-forge ({error}); {fix}") from error
             done.touch()
     return prefix / "bin" / program
 

@@ -19,7 +19,7 @@ from merlin_site.terminal import note
 TAG = "embedded:latest"
 VERBATIM_TAG = "embedded:verbatim"
 """The same weights, which take a message as the whole prompt."""
-_VERSION = 2
+_VERSION = 3
 """Raise it when a model converted earlier must be converted again."""
 _PRE_TOKENIZER, _ADD_BOS = "tokenizer.ggml.pre", "tokenizer.ggml.add_bos_token"
 # Ollama's converter knows a pre-tokenizer only by the pattern of its Split step. These are llama.cpp's names for

@@ -25,12 +25,15 @@ from merlin_site.providers import conda
 from merlin_site.providers.chat_template import ChatTemplate
 from merlin_site.providers.client import Client, client_at
 from merlin_site.providers.conversion import TAG, VERBATIM_TAG, convert, finished_conversion
-from merlin_site.providers.faults import UnavailableError
+from merlin_site.providers.faults import DiskFullError, UnavailableError, is_disk_full
 from merlin_site.providers.ollama import Ollama
 from merlin_site.providers.protocol import Json, Request
 from merlin_site.results.records import Settings
 from merlin_site.terminal import note
 
+# From 0.30, Ollama may put a model's own template around the prompt that we have rendered, and from 0.34.1 it makes no
+# GGUF from safetensors. So an Ollama that the user has installed is never used here.
+_OLLAMA = "ollama ==0.24.0 cpu*"
 _START_S = 60
 _MODEL_FILES = ["config.json", "generation_config.json", "*token*.json", "tokenizer.model", "*.jinja", "*.safetensors"]
 # The watcher's input is a pipe from merlin. It closes however merlin ends, kill -9 included.
@@ -104,7 +107,7 @@ def is_cached(model: str, root: Path) -> bool:
 
 def ollama_program() -> str:
     try:
-        return shutil.which("ollama") or str(conda.install("ollama * cpu*", "ollama"))
+        return str(conda.install(_OLLAMA, "ollama"))
     except RunError as error:
         raise UnavailableError(str(error)) from error
 
@@ -126,7 +129,7 @@ def running_ollama(store: Path) -> Iterator[str]:
         try:
             if not _listens(server, port):
                 log.seek(0)
-                raise UnavailableError(f"the private Ollama did not start ({_last_line(log.read())}); update Ollama")
+                raise UnavailableError(f"the private Ollama did not start ({_last_line(log.read())})")
             yield url
         finally:
             with contextlib.suppress(ProcessLookupError):
@@ -168,7 +171,7 @@ def _download(repository: str, into: Path) -> Path:
     except Exception as error:  # The hub's errors come from several libraries.
         reason = str(error).strip().partition("\n")[0]
         fix = "check that model names a Hugging Face repository or a folder, and the network"
-        raise UnavailableError(f'cannot download "{repository}" ({reason}); {fix}') from error
+        raise _failure(f'cannot download "{repository}"', reason, fix) from error
     return into
 
 
@@ -177,8 +180,14 @@ def _run_ollama(model: str, store: Path, url: str, *arguments: str) -> str:
     done = subprocess.run(command, env=_environment(store, url), capture_output=True, text=True, errors="replace")
     if done.returncode:
         fix = "give a model with safetensors weights, of an architecture that Ollama knows"
-        raise UnavailableError(f'Ollama cannot convert "{model}" ({_last_line(done.stderr)}); {fix}')
+        raise _failure(f'Ollama cannot convert "{model}"', _last_line(done.stderr), fix)
     return done.stdout
+
+
+def _failure(what: str, reason: str, fix: str) -> UnavailableError:
+    if is_disk_full(reason):
+        return DiskFullError(f"{what}, because the disk is full; free some space for {cache_dir()}")
+    return UnavailableError(f"{what} ({reason}); {fix}")
 
 
 def _last_line(output: str) -> str:

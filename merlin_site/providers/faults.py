@@ -26,6 +26,10 @@ class TransientError(RequestError):
         self.retry_after_s = retry_after_s
 
 
+class UnparsedReplyError(TransientError):
+    """llama.cpp could not parse what the model wrote. Where tools were offered, that was a garbled call."""
+
+
 class TimedOutError(RequestError):
     status: Status = "timeout"
 
@@ -62,6 +66,10 @@ class UnavailableError(RequestError):
     """Every request would fail alike, so the provider is skipped. The message names the fix."""
 
 
+class DiskFullError(UnavailableError):
+    """The disk has no room for the model."""
+
+
 class UnreachableError(TransientError, UnavailableError):
     """No connection. In mid-run the server may be restarting, so it is retried before it is given up."""
 
@@ -77,6 +85,8 @@ _GARBLED = re.compile(
 )
 # Ollama's parsers word a bad call so. With another status, the same words are about our request or a gateway.
 _UNPARSED = re.compile(r"invalid tool call arguments|XML syntax error|failed to parse JSON|tool '.*' not found", re.I)
+_UNPARSED_REPLY = re.compile(r"does not match the expected .{1,40} format|Failed to parse input at pos")
+_DISK_FULL = re.compile(r"no space left on device|not enough space on the disk|disk quota", re.I)
 _USE_RESPONSES = re.compile(r"(use|only supported in) (the )?/?(v1/responses|responses api)", re.I)
 CHAT_COMPLETIONS = "chat_completions"
 TOOLS_IN_CHAT_COMPLETIONS = "tools_in_chat_completions"
@@ -85,7 +95,8 @@ _SPENT = re.compile(r"insufficient_quota|credit balance is too low|reached your 
 _NO_MODEL = re.compile(r"not a valid model|model_not_found|model_decommissioned", re.I)
 _TOO_LARGE = re.compile(
     r"context[ _](length|size|window|limit)|is too long|cut the prompt|max_model_len|HTTP 413|request too large"
-    r"|out of memory|requires more .{0,12}memory|(failed|unable) to allocate|cudaMalloc|insufficient memory",
+    r"|out.?of.?(device.?|host.?)?memory|(requires more .{0,12}|insufficient |not enough )memory"
+    r"|(failed|unable) to allocate|allocation failed|(cuda|hip)Malloc|failed to reserve graph",
     re.I,
 )
 _GROQ_IS_FULL = 498
@@ -97,9 +108,17 @@ def is_too_large(fault: RequestError) -> bool:
     return _TOO_LARGE.search(str(fault)) is not None
 
 
+def is_disk_full(complaint: str) -> bool:
+    return _DISK_FULL.search(complaint) is not None
+
+
 def classify(code: int, complaint: str, *, key_env: str | None = None, retry_after: str | None = None) -> RequestError:
     """`code` is an HTTP status, or 200 for an error inside a stream."""
     said = f"HTTP {code}: {complaint}" if code != 200 else f"the server failed in mid-reply: {complaint}"
+    if code in (200, 500) and _UNPARSED_REPLY.search(complaint):  # It may quote the model, so it is told apart first.
+        return UnparsedReplyError(said)
+    if is_disk_full(complaint):
+        return DiskFullError(f"the server's disk is full ({complaint}); delete a model, or free some space")
     if _USE_RESPONSES.search(complaint):
         return RefusedParameterError(said, TOOLS_IN_CHAT_COMPLETIONS if "tool" in complaint else CHAT_COMPLETIONS)
     if "Encrypted content is not supported" in complaint:

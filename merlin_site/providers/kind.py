@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
@@ -24,10 +24,19 @@ THINKING_TOKENS = 4096
 _NO_REASONING = ("none", {"effort": "none"}, {"enabled": False})
 
 
-class Loader(Protocol):
+class OllamaServer(Protocol):
+    loaded_context: int | None
+    """The context that it gave our model at the last load."""
+
+    @property
+    def release(self) -> tuple[int, ...]:
+        """The numbers of its version."""
+
     def load(self, body: Json, model: Model) -> Model: ...
 
     def unload(self, tag: str, *, wait: bool) -> None: ...
+
+    def holds(self, tag: str, request: Request) -> bool: ...
 
 
 class Facts(Struct, frozen=True, kw_only=True):
@@ -39,8 +48,10 @@ class Facts(Struct, frozen=True, kw_only=True):
     tools: bool | None = None
     thinks: bool = False
     context_tokens: int | None = None
-    ollama: Loader | None = None
+    ollama: OllamaServer | None = None
     """Set where we load and unload the model."""
+    ignores_format: bool = False
+    """The server takes a test's `format`, and does nothing with it."""
     warning: str | None = None
     """Something about the server that can make a score untrue, with its fix."""
 
@@ -74,6 +85,8 @@ class Connection(ABC):
         """What the model runs on, such as a server's address. Unless it is hosted, runs take turns on it."""
         self.is_here = is_here and not facts.hosted
         """The model runs on this machine's processors."""
+        self.vram_in_use: Callable[[], int | None] | None = None
+        """Reads the bytes that the model's GPUs hold. The runner sets it where it can."""
         self.sent = SentPrompts()
         self._learning = threading.Lock()
 

@@ -8,14 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.config import Provider
-from merlin_site.messages import Message
 from merlin_site.ollama_options import TOP_LEVEL
 from merlin_site.providers.client import HttpKind
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import stream_error
 from merlin_site.providers.kind import Facts
 from merlin_site.providers.probe import probe_ollama
-from merlin_site.providers.protocol import Draft, Json, Request, Tally, as_object, function_tools, json_lines
+from merlin_site.providers.protocol import Draft, Json, Request, Tally, function_tools, json_lines, ollama_messages
 from merlin_site.results.records import Settings
 
 
@@ -42,6 +41,7 @@ class _Chunk(Struct):
     done: bool = False
     done_reason: str | None = None
     prompt_eval_count: Tally | None = None
+    prompt_eval_cached_count: Tally | None = None
     prompt_eval_duration: Tally | None = None
     eval_count: Tally | None = None
     eval_duration: Tally | None = None
@@ -71,24 +71,10 @@ def body(model: str, request: Request, settings: Settings) -> Json:
         **{key: value for key, value in settings.options.items() if key in TOP_LEVEL},
         **({"format": request.format} if request.format else {}),
         **function_tools(request.tools),
-        "messages": [_message(message) for message in request.messages],
+        "messages": ollama_messages(request),
         "stream": True,
         "options": sampling | base["options"],
     }
-
-
-def _message(message: Message) -> Json:
-    calls = [
-        {"id": call.id, "function": {"name": call.name, "arguments": as_object(call.arguments)}}
-        for call in message.tool_calls
-    ]
-    extras = {
-        "tool_calls": calls,
-        "thinking": message.thinking if calls else "",
-        "tool_name": message.tool_name,
-        "tool_call_id": message.tool_call_id,
-    }
-    return {"role": message.role, "content": message.content} | {key: value for key, value in extras.items() if value}
 
 
 def read(response: httpx.Response, draft: Draft) -> None:
@@ -109,6 +95,7 @@ def _read_chunk(data: bytes, draft: Draft) -> None:
         draft.end()
         draft.truncated = chunk.done_reason == "length"
         draft.input_tokens, draft.output_tokens = chunk.prompt_eval_count, chunk.eval_count
+        draft.cached_tokens = chunk.prompt_eval_cached_count
         draft.generating_s = chunk.eval_duration / 1e9 if chunk.eval_duration else None
         draft.reading_s = chunk.prompt_eval_duration / 1e9 if chunk.prompt_eval_duration else None
         draft.loading_s = (chunk.load_duration or 0) / 1e9

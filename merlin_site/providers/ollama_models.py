@@ -1,6 +1,7 @@
 """The models that an Ollama server holds: listing, pulling, loading and unloading them."""
 
 import contextlib
+import functools
 import re
 import time
 
@@ -12,9 +13,10 @@ from merlin_site.config import Provider
 from merlin_site.progress import progress_bar
 from merlin_site.providers.address import base_url
 from merlin_site.providers.endpoint import Endpoint
-from merlin_site.providers.faults import RequestError, UnavailableError
-from merlin_site.providers.protocol import Json, json_lines
+from merlin_site.providers.faults import ContextFullError, DiskFullError, RequestError, UnavailableError, is_disk_full
+from merlin_site.providers.protocol import Json, Request, function_tools, json_lines, ollama_messages
 from merlin_site.results.records import Count, Model
+from merlin_site.terminal import note
 
 _UNLOAD_S = 10
 
@@ -22,6 +24,7 @@ _UNLOAD_S = 10
 class _Details(Struct, frozen=True):
     parameter_size: str | None = None
     quantization_level: str | None = None
+    runner: str | None = None
 
 
 class Listed(Struct, frozen=True):
@@ -80,10 +83,16 @@ class OllamaModels:
     def __init__(self, endpoint: Endpoint, url: str) -> None:
         self._endpoint = endpoint
         self._api = f"{url}/api"
+        self.loaded_context: int | None = None
 
-    def version(self) -> str | None:
+    @functools.cached_property
+    def version(self) -> str:
         answer = self._endpoint.try_ask(f"{self._api}/version", _Version)
-        return answer.version if answer else None
+        return answer.version if answer else ""
+
+    @property
+    def release(self) -> tuple[int, ...]:
+        return tuple(int(number) for number in re.findall(r"\d{1,9}", self.version)[:3])
 
     def installed(self) -> list[Listed]:
         return self._endpoint.ask(f"{self._api}/tags", _Listing).models or []
@@ -93,19 +102,17 @@ class OllamaModels:
         listing = self._endpoint.try_ask(f"{self._api}/ps", _Listing)
         return (listing.models or []) if listing else None
 
-    def capabilities(self, tag: str) -> list[str] | None:
-        return self.show(tag).abilities
-
     def show(self, tag: str) -> _Shown:
         return self._endpoint.try_ask(f"{self._api}/show", _Shown, {"model": tag}) or _Shown()
 
-    def require(self, tag: str, *, pull: bool) -> Listed:
+    def require(self, tag: str, *, pull: bool) -> list[Listed]:
+        """The tag's rows: one for each engine that it has files for."""
         installed = self.installed()
         if pull and not find(tag, installed):
             self._pull(tag)
             installed = self.installed()
-        if listed := find(tag, installed):
-            return listed
+        if rows := _rows_of(tag, installed):
+            return rows
         names = [listed.name for listed in installed]
         family = [name for name in names if name.partition(":")[0] == tag.partition(":")[0]]
         held = ", ".join((family or names)[:20]) or "none"
@@ -113,31 +120,48 @@ class OllamaModels:
 
     def load(self, body: Json, model: Model) -> Model:
         """`model` with its load time, and where in memory it went."""
-        listed = find(body["model"], self.installed())
-        if listed and model.digest not in (None, listed.digest):  # Its turn can come hours after the run began.
+        tag = body["model"]
+        rows = _rows_of(tag, self.installed())
+        # Its turn can come hours after the run began.
+        if rows and model.digest and not described(model, rows).is_like(model):
             raise UnavailableError("it was replaced after the run began; start a new run")
-        before = find(body["model"], self.resident() or [])
+        before = find(tag, self.resident() or [])
         started = time.perf_counter()
-        with self._endpoint.stream(f"{self._api}/chat", body, wait_s=self._endpoint.timeout_s) as (response, _):
-            response.read()
+        self._chat(body, self._endpoint.timeout_s)
         load_ms = round((time.perf_counter() - started) * 1000, 1)
         residents = self.resident() or []
-        ours = find(body["model"], residents)
+        ours = find(tag, residents)
+        self.loaded_context = ours.context_length if ours else None
+        if rows and model.digest:
+            model = _as_loaded(model, rows, ours)
         model = replace(model, other_residents=tuple(other.name for other in residents if other is not ours))
         if ours and ours.size is not None and ours.size_vram is not None:
             model = replace(model, vram_bytes=ours.size_vram, spill_bytes=max(0, ours.size - ours.size_vram))
-        was_loaded = before and ours and before.context_length and before.context_length == ours.context_length
+        was_loaded = before and before.context_length and before.context_length == self.loaded_context
         return replace(model, load_ms=None if was_loaded else load_ms)
+
+    def holds(self, tag: str, request: Request) -> bool:
+        """Whether the conversation fits the context that the server gives the model by default."""
+        body = {"model": tag, "messages": ollama_messages(request), **function_tools(request.tools)}
+        whole = {"stream": False, "truncate": False, "shift": False, "options": {"num_predict": 1}}
+        try:
+            self._chat(body | whole, self._endpoint.timeout_s)
+        except ContextFullError:
+            return False
+        return True
 
     def unload(self, tag: str, *, wait: bool) -> None:
         """Ollama answers before the memory is free, and the next model would be fitted into what is left."""
         with contextlib.suppress(RequestError):
             body = {"model": tag, "messages": [], "stream": False, "keep_alive": 0}
-            with self._endpoint.stream(f"{self._api}/chat", body, wait_s=_UNLOAD_S if wait else 1) as (response, _):
-                response.read()
+            self._chat(body, _UNLOAD_S if wait else 1)
             deadline = time.monotonic() + _UNLOAD_S
             while wait and find(tag, self.resident() or []) and time.monotonic() < deadline:
                 time.sleep(0.02)
+
+    def _chat(self, body: Json, wait_s: float) -> None:
+        with self._endpoint.stream(f"{self._api}/chat", body, wait_s=wait_s) as (response, _):
+            response.read()
 
     def _pull(self, tag: str) -> None:
         layers: dict[str, _Pulling] = {}
@@ -145,6 +169,9 @@ class OllamaModels:
         with progress_bar(f"Pulling {tag}", in_bytes=True) as bar, stream as (response, _):
             for line in json_lines(response):
                 step = msgspec.json.decode(line, type=_Pulling)
+                if step.error and is_disk_full(step.error):
+                    fix = 'delete a model with "ollama rm", or free some space'
+                    raise DiskFullError(f'cannot pull "{tag}", because Ollama\'s disk is full; {fix}')
                 if step.error:
                     raise UnavailableError(f'cannot pull "{tag}" ({step.error}); check the tag and the network')
                 if step.total:
@@ -153,7 +180,35 @@ class OllamaModels:
 
 
 def find(tag: str, listing: list[Listed]) -> Listed | None:
-    return next((listed for listed in listing if listed.name.lower() in (tag.lower(), f"{tag.lower()}:latest")), None)
+    return next(iter(_rows_of(tag, listing)), None)
+
+
+def _rows_of(tag: str, listing: list[Listed]) -> list[Listed]:
+    return [listed for listed in listing if listed.name.lower() in (tag.lower(), f"{tag.lower()}:latest")]
+
+
+def described(model: Model, rows: list[Listed], digest: str | None = None) -> Model:
+    """`model` with the files of the row that has `digest`, or else of the first."""
+    row = next((row for row in rows if row.digest == digest), rows[0])
+    details = row.details or _Details()
+    return replace(
+        model,
+        confirmed=True,
+        digest=row.digest or None,
+        other_digests=tuple(other.digest for other in rows if other.digest and other is not row),
+        engine=details.runner or None,
+        size_bytes=row.size,
+        quantisation=details.quantization_level or None,
+        parameters=details.parameter_size or None,
+    )
+
+
+def _as_loaded(model: Model, rows: list[Listed], resident: Listed | None) -> Model:
+    """With the digest that will answer."""
+    loaded = described(model, rows, resident.digest if resident else model.digest)
+    if loaded.digest != model.digest and loaded.is_repack_of(model):
+        note(f"Ollama has repacked {model.name} for llama.cpp. It has a new digest, and counts as the same model.")
+    return loaded
 
 
 def installed_chat_models() -> list[str]:
@@ -162,4 +217,5 @@ def installed_chat_models() -> list[str]:
     with contextlib.closing(Endpoint(provider, base_url(provider))) as endpoint:
         models = OllamaModels(endpoint, endpoint.url)
         own = sorted((m for m in models.installed() if not m.remote_host), key=lambda m: (m.size or 0, m.name))
-        return [m.name for m in own if "completion" in (models.capabilities(m.name) or ["completion"])]
+        names = dict.fromkeys(listed.name for listed in own)
+        return [name for name in names if "completion" in (models.show(name).abilities or ["completion"])]

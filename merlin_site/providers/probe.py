@@ -1,6 +1,5 @@
 """Finds out what stands behind a provider's address, before any test is asked."""
 
-import re
 import time
 
 from msgspec import Struct
@@ -9,10 +8,11 @@ from msgspec.structs import replace
 from merlin_site.config import Provider
 from merlin_site.hosts import is_private
 from merlin_site.ollama_options import unknown_options
+from merlin_site.providers.address import is_ollama_cloud
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import RequestError, TransientError, UnreachableError
 from merlin_site.providers.kind import Facts, kind_of
-from merlin_site.providers.ollama_models import OllamaModels
+from merlin_site.providers.ollama_models import OllamaModels, described
 from merlin_site.results.records import Count, Model, Settings
 
 
@@ -60,13 +60,15 @@ def probe(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Fa
 def probe_any_server(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:
     """`tag` is the model's name on the server. Raises RequestError if the provider cannot be used."""
     if not is_private(endpoint.url):
-        return Facts(model=configured_model(provider), hosted=True)
+        return Facts(model=configured_model(provider), hosted=True, ignores_format=is_ollama_cloud(endpoint.url))
     root = endpoint.url.removesuffix("/v1")
     served = _served(provider, endpoint, root)
     owners = {model.owned_by for model in served}
     if "llamacpp" in owners:
         return _llama_server(provider, endpoint, root, served)
-    if "library" in owners and OllamaModels(endpoint, root).version():
+    # Ollama gives a model's namespace as its owner.
+    has_namespaces = "library" in owners or any(f"{model.owned_by}/" in model.id for model in served)
+    if has_namespaces and OllamaModels(endpoint, root).version:
         return probe_ollama(provider, endpoint, tag, pull=pull, url=root)
     if "vllm" in owners:
         return Facts(model=configured_model(provider), hosted=False, server="vLLM")
@@ -75,41 +77,27 @@ def probe_any_server(provider: Provider, endpoint: Endpoint, tag: str, *, pull: 
 
 def probe_ollama(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool, url: str) -> Facts:
     models = OllamaModels(endpoint, url)
+    model = configured_model(provider)
     if endpoint.key and (not is_private(url) or models.resident() is None):
         # The cloud also serves names that it does not list, and its digests are not those of fixed weights.
-        listed, hosted = None, True
+        hosted, in_cloud = True, is_ollama_cloud(url) or is_private(url)
     else:
-        listed = models.require(tag, pull=pull)
-        hosted = bool(listed and listed.remote_host)
-    model = configured_model(provider)
-    if listed and not hosted:
-        model = Model(
-            name=listed.name if tag == provider.model else provider.model,
-            requested=provider.model,
-            confirmed=True,
-            digest=listed.digest or None,
-            size_bytes=listed.size,
-            quantisation=(listed.details and listed.details.quantization_level) or None,
-            parameters=(listed.details and listed.details.parameter_size) or None,
-        )
-    shown, version = models.show(tag), "" if hosted else models.version() or ""
+        rows = models.require(tag, pull=pull)
+        hosted = in_cloud = bool(rows[0].remote_host)
+        if not hosted:
+            model = replace(described(model, rows), name=rows[0].name if tag == provider.model else provider.model)
+    shown = models.show(tag)
     capabilities = shown.abilities
     return Facts(
         model=replace(model, longest_context=shown.longest_context),
         hosted=hosted,
-        server=None if hosted else f"Ollama {version}".strip(),
+        server=None if hosted else f"Ollama {models.version}".strip(),
         tools="tools" in capabilities if capabilities else None,
         thinks="thinking" in (capabilities or ()),
         ollama=None if hosted else models,
-        warning=". ".join(filter(None, [_too_old(version), *unknown_options(provider)])) or None,
+        ignores_format=in_cloud,
+        warning=". ".join(unknown_options(provider)) or None,
     )
-
-
-def _too_old(version: str) -> str | None:
-    numbers = tuple(int(number) for number in re.findall(r"\d{1,9}", version)[:3])
-    if (0, 0, 0) < numbers < (0, 12, 6):  # A build from source calls itself 0.0.0.
-        return f"Ollama {version} silently cuts a prompt that outgrows the context; update to 0.12.6 or later"
-    return None
 
 
 def _served(provider: Provider, endpoint: Endpoint, root: str) -> list[_Served]:

@@ -192,6 +192,25 @@ def function_tools(tools: Sequence[Tool]) -> Json:
     return {"tools": [{"type": "function", "function": function} for function in functions]} if tools else {}
 
 
+def with_object_calls(message: Message, *, thinking_key: str, name_key: str) -> Json:
+    """A message as Ollama and chat templates take it, in which a call's arguments are an object."""
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": as_object(call.arguments)}}
+        for call in message.tool_calls
+    ]
+    extras = {
+        "tool_calls": calls,
+        thinking_key: message.thinking if calls else "",
+        name_key: message.tool_name,
+        "tool_call_id": message.tool_call_id,
+    }
+    return {"role": message.role, "content": message.content} | {key: value for key, value in extras.items() if value}
+
+
+def ollama_messages(request: Request) -> list[Json]:
+    return [with_object_calls(message, thinking_key="thinking", name_key="tool_name") for message in request.messages]
+
+
 def events(response: httpx.Response) -> Iterator[str]:
     """The data of each server-sent event."""
     if "text/event-stream" not in response.headers.get("content-type", ""):

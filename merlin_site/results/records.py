@@ -39,6 +39,10 @@ class Model(Struct, frozen=True, kw_only=True):
     """As configured."""
     confirmed: bool = False
     digest: str | None = None
+    other_digests: tuple[str, ...] = ()
+    """Those of the files that Ollama held under the same name, for its other engines."""
+    engine: str | None = None
+    """The engine that Ollama packed these files for, if it says."""
     quantisation: str | None = None
     parameters: str | None = None
     size_bytes: Count | None = None
@@ -64,7 +68,17 @@ class Model(Struct, frozen=True, kw_only=True):
         # llama-server gives no digest, and serves any file under any alias.
         weighed = self.parameters and other.parameters and not self.digest
         same_size = self.size_bytes == other.size_bytes or not weighed
-        return same_name and same_size and (self.requested, self.digest) == (other.requested, other.digest)
+        return same_name and same_size and self.requested == other.requested and self._has_weights_of(other)
+
+    def is_repack_of(self, other: "Model") -> bool:
+        """Ollama rewrites the files of some older models for llama.cpp, which gives the same weights a new digest."""
+        same_shape = (self.quantisation, self.parameters) == (other.quantisation, other.parameters)
+        return same_shape and (other.engine, self.engine) == ("ggml", "llamacpp")
+
+    def _has_weights_of(self, other: "Model") -> bool:
+        if self.digest == other.digest or self.digest in other.other_digests or other.digest in self.other_digests:
+            return True
+        return self.is_repack_of(other) or other.is_repack_of(self)
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -83,7 +97,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     concurrency: int = 1
     timeout_s: Amount | None = None
     refused: tuple[str, ...] = ()
-    """Parameters that the server rejected, and that were therefore left out."""
+    """Parameters that the server rejects or ignores, and parts of a `format` that it does not enforce."""
     system: str = ""
     """The provider's own system prompt, which went before each test's."""
 

@@ -25,6 +25,9 @@ class Gpus:
             return float(sum(map(self._nvml.nvmlDeviceGetTotalEnergyConsumption, self._devices))) / 1000
         return None
 
+    def vram_in_use(self) -> int | None:
+        return self._memory("used")
+
     def take_peak(self) -> int | None:
         """The most memory in use since the last call."""
         self._sample()

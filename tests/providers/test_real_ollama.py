@@ -117,6 +117,26 @@ def test_a_prompt_is_never_cut_to_fit(project, ollama):
     assert "max_context_tokens" in project.run("bench", status=1).stderr
 
 
+@pytest.mark.parametrize("later", ["", ', {prompt = "What is 3+4?"}'])
+def test_a_prompt_that_the_openai_protocol_cuts_is_an_error(project, ollama, later):
+    httpx.post(f"{ollama}/api/create", json={"model": "short", "from": "smollm2:360m", "parameters": {"num_ctx": 128}})
+    provider = f'[merlin.providers.p]\ntype = "openai"\nmodel = "short"\nbase_url = "{ollama}/v1"\n'
+    written = ', reply = "Yes."' if later else ""
+    turns = f'turns = [{{prompt = "{"The sky is blue. " * 60}"{written}}}{later}]'
+    lay_out(project, provider, suite=SUM.replace('prompt = "What is 3+4?"', turns).replace("= 60", "= 2"))
+    assert 'type = "ollama"' in project.run("bench", status=1).stderr
+
+
+def test_an_embedded_model_never_runs_on_the_ollama_on_path(project):
+    impostor = project.write("bin/ollama", '#!/bin/sh\ntouch "$0.ran"\nexit 1\n')
+    impostor.chmod(0o755)
+    provider = f'[merlin.providers.p]\ntype = "embedded"\nmodel = "{SMALL}"\noptions = {{num_thread = 1}}\n'
+    lay_out(project, provider, suite=quiz(1).replace("checks", "max_tokens = 1\nchecks"))
+    project.run("bench", env={"PATH": f"{impostor.parent}{os.pathsep}{os.environ['PATH']}"})
+    assert project.stored("result")[0]["machine"]["server"] == "Ollama 0.24.0"
+    assert not impostor.with_suffix(".ran").exists()
+
+
 def test_an_embedded_model_reads_and_answers_as_its_original_does(project):
     """The counts of tokens and the greedy replies are those of the unquantised model in the transformers library."""
     fruits = (

@@ -231,15 +231,6 @@ def test_a_model_whose_template_never_shows_the_tools_has_none(project, server, 
     assert statuses(project) == [("weather", status)]
 
 
-@pytest.mark.parametrize(
-    ("version", "is_old"), [("0.12.5", True), ("0.9.6", True), ("0.12.6", False), ("0.0.0", False)]
-)
-def test_an_ollama_that_cuts_prompts_is_warned_of(project, server, version, is_old):
-    server.pages["/api/version"] = Raw(json.dumps({"version": version}).encode())
-    lay_out(project, server.provider())
-    assert ("update to 0.12.6" in project.run("bench").stderr) == is_old
-
-
 def test_the_answer_to_a_prompt_that_was_cut_is_not_graded(project, server):
     script(server, Say("ok", tokens=(8192, 5)))
     lay_out(project, server.provider())
