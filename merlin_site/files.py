@@ -9,6 +9,9 @@ from pathlib import Path
 
 import platformdirs
 
+SITE_MANIFEST = ".merlin-site"
+"""In the folder of a built site, it lists the files that merlin wrote."""
+
 _PACKAGE = Path(__file__).parent
 _DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
 
@@ -21,6 +24,18 @@ def cache_dir() -> Path:
 def state_dir() -> Path:
     """Journals of runs in progress: outside the checkout, so that cleaning it loses nothing."""
     return platformdirs.user_state_path("merlin")
+
+
+def remember_site(folder: Path) -> None:
+    link = state_dir() / "sites" / path_id(folder)
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):  # It is there already, or the system has no links and so runs no agent.
+        link.symlink_to(folder.resolve())
+
+
+def built_sites() -> list[Path]:
+    """The remembered folders that still hold a site."""
+    return [link.resolve() for link in state_dir().glob("sites/*") if os.path.exists(link / SITE_MANIFEST)]
 
 
 def bundled(name: str) -> Path:

@@ -1,4 +1,4 @@
-"""Finds a key or a password in settings, which are stored with the results and published with the site."""
+"""Finds what is written like a key or a password. Settings that hold one are refused, and other texts are masked."""
 
 import re
 from collections.abc import Iterator
@@ -13,12 +13,13 @@ _NAME = (
 # Servers also have options with these names that are no secret, so under them only a long word counts.
 _VAGUE_NAME = r"(?:[a-z0-9]+[_.-]){0,4}token|key|auth|sig"
 _LONG_WORD = r"[\w.+/=:~%-]{16,}"
-_SHAPES = re.compile(
-    r"(?<![\w-])(?:sk-|gsk_|xai-|hf_|gh[pousr]_|github_pat_|AIza|AKIA)(?=[\w-]{0,60}[0-9A-Z])[\w-]{16,}"
-    r"|\bBearer +(?=[\w.+/~-]{0,60}\d)[\w.+/~-]{8,}"
-    r"|://[^/\s:@]*:[^/\s@$][^/\s@]*@"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY"
+# In these patterns, the group is the secret.
+VENDORS_KEY = re.compile(
+    r"((?<![\w-])(?:sk-|gsk_|xai-|hf_|gh[pousr]_|github_pat_|glpat-|xox[bp]-|AIza|AKIA)(?=[\w-]{0,60}[0-9A-Z])[\w-]{16,}"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY(?:-----[^-]+-----END [A-Z ]*PRIVATE KEY-----)?)"
 )
+_BEARER = re.compile(r"\bBearer +((?=[\w.+/~-]{0,60}\d)[\w.+/~-]{8,})")
+_IN_AN_ADDRESS = re.compile(r"://[^/\s:@]*:([^/\s@$][^/\s]*)@")
 # As in `API_KEY=x`, `?key=x`, `X-Api-Key: x` and `--api-key x`. A value such as `$KEY` names a variable, and is left.
 _ASSIGNMENT = re.compile(
     r"""(?<![\w-])(?=(?:--?([\w.-]{1,60})[= ]|([\w.-]{1,60})(?:=|: ))["']?(?!-)([\w.+/=:~%!#*@-]+)(?:["'\s&;]|$))"""
@@ -38,13 +39,15 @@ def secret_places(value: object, place: Place = ()) -> Iterator[Place]:
         else:
             for inner in value:
                 yield from secret_places(inner, place)
-    elif isinstance(value, str) and (_is_secret(name, value) or _holds_secret(name, value)):
+    elif isinstance(value, str) and (_is_secret(name, value) or written_secrets(value, is_prose=name in _PROSE)):
         yield place
 
 
-def _holds_secret(name: str, text: str) -> bool:
-    assignments = [] if name in _PROSE else _ASSIGNMENT.findall(text)
-    return bool(_SHAPES.search(text)) or any(_is_secret(flag or key, value) for flag, key, value in assignments)
+def written_secrets(text: str, *, is_prose: bool = False) -> list[str]:
+    """The parts of a text that are written like a secret. Prose may well say "password: ..." of something else."""
+    found = [secret for shape in (VENDORS_KEY, _BEARER, _IN_AN_ADDRESS) for secret in shape.findall(text)]
+    assignments = [] if is_prose else _ASSIGNMENT.findall(text)
+    return found + [value for flag, key, value in assignments if _is_secret(flag or key, value)]
 
 
 def _is_secret(name: str, value: str) -> bool:

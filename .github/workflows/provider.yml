@@ -30,6 +30,11 @@ jobs:
         with:
           ref: main
           persist-credentials: false
+      - name: Set up bubblewrap, for workspaces and agents
+        if: runner.environment == 'github-hosted' && runner.os == 'Linux'
+        run: |
+          sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
+          sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
       - name: Install
         run: scripts/merlin --version
       - name: Run

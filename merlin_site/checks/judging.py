@@ -7,6 +7,7 @@ from merlin_site.checks.base import BaseCheck
 from merlin_site.checks.rubric import MAX_REASON_CHARS
 from merlin_site.checks.running import Sandbox
 from merlin_site.checks.verdict import Answer, Finding, Verdict, clipped
+from merlin_site.masking import Secrets
 
 MAX_ANSWER_CHARS = 1_000_000
 
@@ -25,6 +26,8 @@ def run_check(check: BaseCheck, answer: Answer, *, unsafe_exec: bool = False) ->
         finding = Finding(None, str(error))
     except RecursionError:
         finding = Finding(False, "The answer is nested too deeply.")
+    if check.runs_code:
+        finding = _without_secrets(finding, answer)
     return Verdict(
         type=check.type,
         passed=finding.passed,
@@ -36,6 +39,13 @@ def run_check(check: BaseCheck, answer: Answer, *, unsafe_exec: bool = False) ->
         judge=finding.judge,
         description=_storable(" ".join(check.description.split()), 300),
     )
+
+
+def _without_secrets(finding: Finding, answer: Answer) -> Finding:
+    """What a program printed can name the home folder and, if it ran unconfined, anything that the user has."""
+    secrets = Secrets()
+    extracted = finding.extracted and secrets.out_of_answer(finding.extracted, answer.prompt)
+    return replace(finding, reason=secrets.out_of_answer(finding.reason, answer.prompt), extracted=extracted)
 
 
 def _storable(text: str, limit: int) -> str:

@@ -44,9 +44,20 @@ class Sandbox(Struct, frozen=True):
         faults = (commands.toolchain_fault(name, unsafe_exec=self.unsafe_exec) for name in programs)
         return next(filter(None, faults), None)
 
+    def hiding_fault(self) -> str | None:
+        """Why an agent may not be run here, with the fix."""
+        from merlin_site.sandbox import hiding
+
+        if not (cause := hiding.unavailable_reason()):
+            return None
+        if self.unsafe_exec:
+            _warn_once(cause, "the agent with the suites in its reach")
+            return None
+        return f"the suites cannot be hidden from the agent: {cause}; --unsafe-exec runs it anyway"
+
 
 @functools.cache
-def _warn_once(cause: str) -> None:
+def _warn_once(cause: str, what: str = "model-written code unconfined") -> None:
     from merlin_site.terminal import note
 
-    note(f"Running model-written code unconfined, as --unsafe-exec allows: {cause}")
+    note(f"Running {what}, as --unsafe-exec allows: {cause}")

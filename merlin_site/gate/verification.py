@@ -10,6 +10,7 @@ from pathlib import Path
 from merlin_site import units
 from merlin_site.config import Config
 from merlin_site.errors import RunError
+from merlin_site.masking import Secrets
 from merlin_site.results.layout import new_run_id, store
 from merlin_site.results.origin import this_machine, this_tool
 from merlin_site.results.records import Verification, now
@@ -21,7 +22,9 @@ _STDERR = 2
 
 def command_of(config: Config) -> str:
     """The verify command, as it is recorded."""
-    return config.gate.verify_command or " && ".join(" ".join(("merlin", *step)) for step in _DEFAULT_STEPS)
+    if config.gate.verify_command:
+        return Secrets().out_of_message(config.gate.verify_command)
+    return " && ".join(" ".join(("merlin", *step)) for step in _DEFAULT_STEPS)
 
 
 def verify(config: Config, runs: int) -> tuple[Verification, Path]:

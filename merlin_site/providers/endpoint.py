@@ -14,6 +14,7 @@ import msgspec
 from merlin_site import __version__
 from merlin_site.config import Provider
 from merlin_site.hosts import is_private
+from merlin_site.masking import Secrets, without_providers_key
 from merlin_site.providers.address import key_variable, read_key, server_id
 from merlin_site.providers.faults import (
     RequestError,
@@ -28,6 +29,7 @@ from merlin_site.providers.kind import kind_of
 
 MAX_WIRE_BYTES = 32 * 2**20
 _CONNECT_S = 10.0
+_LONGEST_COMPLAINT = 10_000
 _PROBE_S = 20.0
 _PROBE_AGAIN_S = 0.5
 T = TypeVar("T")
@@ -91,12 +93,12 @@ class Endpoint:
                 yield response, started
         except (httpx.HTTPError, httpx.InvalidURL, RequestError, ValueError, RecursionError) as error:
             fault = self._translate(error, stall_s)
-            fault.args = (self.mask(str(fault), shortest=4)[:600],)
+            said = without_providers_key(str(fault), self.key, is_graded=False)
+            fault.args = (Secrets().out_of_message(said[:_LONGEST_COMPLAINT])[:600],)
             raise fault from None
 
-    def mask(self, text: str, shortest: int = 16) -> str:
-        """A short key is a placeholder such as "none", and masking that in a reply would change its grade."""
-        return text.replace(self.key, "[key]") if self.key and len(self.key) >= shortest else text
+    def mask(self, reply: str) -> str:
+        return without_providers_key(reply, self.key, is_graded=True)
 
     def close(self) -> None:
         for connection in self._open:

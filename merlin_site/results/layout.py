@@ -7,9 +7,11 @@ from datetime import datetime
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from merlin_site.files import slug, write_atomically
-from merlin_site.results.records import Plan, Record, Skip, SpeedSample, Verification
+from merlin_site.masking import Secrets
+from merlin_site.results.records import Plan, Record, Result, Skip, SpeedSample, Verification
 
 RUN_FOLDER = re.compile(r"\d{4}-\d\d-\d\dT\d{6}Z-.+")
 PLAN_FILE = "plan.json"
@@ -40,8 +42,22 @@ def new_path(record: Record) -> str:
 def store(root: Path, record: Record, path: str | None = None) -> Path:
     """Adds `record` to the archive in `root`, at a new path unless one was chosen beforehand."""
     file = root / (path or new_path(record))
-    write_atomically(file, indented(record))
+    write_atomically(file, indented(_without_secrets(record)))
     return file
+
+
+def _without_secrets(record: Record) -> Record:
+    """Errors and reasons quote servers, programs and paths. A reply is masked earlier, before it is graded."""
+    masked = Secrets().out_of_message
+    match record:
+        case Result():
+            rows = (replace(row, error=masked(row.error)) if row.error else row for row in record.tests)
+            return replace(record, tests=tuple(rows))
+        case SpeedSample(error=str(error)):
+            return replace(record, error=masked(error))
+        case Skip():
+            return replace(record, reason=masked(record.reason))
+    return record
 
 
 def indented(record: object) -> bytes:

@@ -43,12 +43,15 @@ class Conversation:
         self._replies: list[Reply] = []
         self._joules: list[float | None] = []
         self._retries = 0
+        self._sandbox = sandbox
         self._workspace = Workspace.of(test, sandbox or Sandbox())
         self._sent_before = False
         """The server has seen most of the first request."""
 
     def hold(self, repeat: int) -> Row:
         """The row, `ungraded` if the replies were complete. Raises UnavailableError and StoppedError."""
+        if self._client.has_own_tools and self._sandbox and (reason := self._sandbox.hiding_fault()):
+            raise UnavailableError(reason)
         transcript: list[Message] = []
         try:
             if self._client.has_own_tools and needs_visible_calls(self._test):

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from merlin_site import sandbox, units
 from merlin_site.checks.commands import Command
+from merlin_site.checks.running import Sandbox
 from merlin_site.config import FILE, Config, Provider
 from merlin_site.errors import UserError
 from merlin_site.providers.client import connect
@@ -84,6 +85,8 @@ def _provider(config: Config, name: str, provider: Provider, *, needed: bool) ->
             facts, model = client.facts, client.model
     except UnavailableError as error:
         return Finding(name, "not ready" if needed else "optional", str(error))
+    if client.has_own_tools and (fault := Sandbox().hiding_fault()):
+        return Finding(name, "not ready" if needed else "optional", fault)
     if client.has_own_tools:
         return Finding(name, "ready", f"{model.name}: {client.place} is installed, and was not started")
     if not facts.server:

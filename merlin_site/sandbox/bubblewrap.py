@@ -43,6 +43,21 @@ _CLONE_NEWUSER = 0x10000000
 _FIRST_SPARE_USER = 2**30
 
 
+def program() -> str:
+    if not (bwrap := shutil.which("bwrap")):
+        raise policy.UnavailableError("bubblewrap is missing; install the package bubblewrap")
+    return bwrap
+
+
+def refusal(said: bytes) -> str:
+    """The message for a bubblewrap that printed this and did not start."""
+    cause = said.decode(errors="replace").strip().removeprefix("bwrap: ")[:80]
+    return (
+        f"bubblewrap did not start ({cause}); it needs version 0.8 or later, and user namespaces, "
+        'which Ubuntu allows after "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"'
+    )
+
+
 def stand_in_user() -> int | None:
     """Whom root's commands run as. Root itself ignores the limit on processes, and owns the devices in /dev.
 
@@ -54,9 +69,7 @@ def stand_in_user() -> int | None:
 
 def arguments(programs: Iterable[str], user: int | None, *, info: int, call_filter: int) -> list[str]:
     """They end where the command begins. `info` and `call_filter` are descriptors."""
-    if not (bwrap := shutil.which("bwrap")):
-        raise policy.UnavailableError("bubblewrap is missing; install the package bubblewrap")
-    line = [bwrap, "--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL"]
+    line = [program(), "--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL"]
     line += ["--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts", "--unshare-cgroup-try"]
     line += ["--unshare-user"] if user is None else ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
     line += ["--hostname", "sandbox", "--info-fd", str(info), "--seccomp", str(call_filter)]

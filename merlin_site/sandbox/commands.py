@@ -22,10 +22,6 @@ SHELL_NAME = "shell"
 _READY = b"ready\n"
 # It waits while merlin fills the folder. If the machine runs out of memory, the kernel is to end this first.
 _WAIT_THEN_RUN = f'echo 1000 >/proc/self/oom_score_adj; echo ready; read _ && exec sh -c "$1" {SHELL_NAME} </dev/null'
-_HOW_TO_ALLOW = (
-    "it needs version 0.8 or later, and user namespaces, "
-    'which Ubuntu allows after "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"'
-)
 
 
 class Ran(NamedTuple):
@@ -110,8 +106,7 @@ def _start_confined(command: str, files: Tree, programs: Collection[str], stack:
     assert process.stdin
     assert process.stdout
     if (greeting := process.stdout.readline()) != _READY:
-        cause = greeting.decode(errors="replace").strip().removeprefix("bwrap: ")[:80]
-        raise policy.UnavailableError(f"bubblewrap did not start ({cause}); {_HOW_TO_ALLOW}")
+        raise policy.UnavailableError(bubblewrap.refusal(greeting))
     first = json.loads(os.pread(info.fileno(), 4096, 0))["child-pid"]
     # A descriptor keeps a folder readable when the command has ended, and the folder is mounted nowhere.
     proc, *disks = (_held(f"/proc/{first}/root{path}", stack) for path in ("/proc", *bubblewrap.WRITABLE))

@@ -8,9 +8,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from merlin_site.errors import UserError
-from merlin_site.files import path_id, shown, state_dir, write_atomically
+from merlin_site.files import SITE_MANIFEST, path_id, remember_site, shown, state_dir, write_atomically
 
-MANIFEST = ".merlin-site"
 _DRAFT = ".merlin-site-draft"
 
 
@@ -21,16 +20,17 @@ def check_folder(out: Path, inputs: list[Path]) -> None:
             raise UserError(f"{shown(out)}: the site is built from {shown(folder)}; give --out a folder outside it")
     if out.exists() and not out.is_dir():
         raise UserError(f"{shown(out)}: is a file; give --out a new or empty folder")
-    if out.exists() and not (out / MANIFEST).is_file() and any(out.iterdir()):
+    if out.exists() and not (out / SITE_MANIFEST).is_file() and any(out.iterdir()):
         raise UserError(f"{shown(out)}: holds files that merlin did not write; give --out a new or empty folder")
 
 
 def install(site: Path, out: Path) -> None:
     """Moves `site` to `out`. All that needs room is done before the first old file is replaced."""
     with FileLock(state_dir() / f"site-{path_id(out)}.lock"):
-        manifest, draft, new = out / MANIFEST, out / _DRAFT, _files(site)
+        manifest, draft, new = out / SITE_MANIFEST, out / _DRAFT, _files(site)
         old = set(manifest.read_text(encoding="utf-8").splitlines()) if manifest.exists() else set()
         _write_manifest(manifest, old | new)
+        remember_site(out)  # It shows the right answers, so it is hidden from agents.
         try:
             shutil.rmtree(draft, ignore_errors=True)
             shutil.move(site, draft)

@@ -4,6 +4,7 @@ import hashlib
 
 from merlin_site.errors import RunError, UserError
 from merlin_site.files import cache_dir, write_atomically
+from merlin_site.masking import Secrets
 from merlin_site.suites.datasets import TOO_LARGE
 from merlin_site.suites.records import MAX_DATASET_BYTES
 from merlin_site.terminal import note
@@ -16,7 +17,7 @@ def fetch(url: str, sha256: str) -> bytes:
     path = cache_dir() / "datasets" / sha256
     if path.is_file() and hashlib.sha256(data := path.read_bytes()).hexdigest() == sha256:
         return data
-    address = url.partition("?")[0]  # A query may hold a token.
+    address = Secrets().out_of_message(url.partition("?")[0])  # A query may hold a token.
     note(f"Downloading {address}")
     try:
         data = _download(url)

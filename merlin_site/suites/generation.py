@@ -83,14 +83,22 @@ def _find(name: str, folder: Path) -> Path:
     return (folder / name).resolve()
 
 
-def _source_digests(path: Path) -> list[str]:
-    """Of the generator, of the modules beside it that it imports, and of the files beside it that those name."""
+def generator_files(table: dict[str, Any], folder: Path) -> list[Path]:
+    return _source_files(_find(Generator.of(table).generator, folder))
+
+
+def _source_files(path: Path) -> list[Path]:
+    """The generator, the modules beside it that it imports, and the files beside it that those name."""
     files = [path]
     for file in files:
         if file.suffix == ".py":
             named = (path.parent / name for name in _file_names(file, read_text(file, MAX_SUITE_BYTES)))
             files += [other for other in named if other not in files and os.path.isfile(other)]
-    contents = (file.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") for file in files)
+    return files
+
+
+def _source_digests(path: Path) -> list[str]:
+    contents = (file.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") for file in _source_files(path))
     return [hashlib.sha256(content).hexdigest() for content in contents]
 
 

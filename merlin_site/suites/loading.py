@@ -19,7 +19,7 @@ from merlin_site.suites.datasets import Source, dataset_rows
 from merlin_site.suites.defaults import ROW_SOURCES, place_in_defaults, validate_defaults, with_defaults
 from merlin_site.suites.expansion import filled_tables, only_these, reads_column, usable_rows, with_quoted_files
 from merlin_site.suites.fixtures import refuse_unusable_commands
-from merlin_site.suites.generation import generated_rows, row_name
+from merlin_site.suites.generation import generated_rows, generator_files, row_name
 from merlin_site.suites.hashing import hashes, template_hashes
 from merlin_site.suites.named_files import FILE_KEYS, PROMPT_KEYS, NamedFiles, awaits_a_row, is_template
 from merlin_site.suites.records import (
@@ -82,8 +82,17 @@ def load_suite(
         remarks += [f"{shown(path)}: {_where(own, number, (), {})}: {remark}" for remark in said]
     downloads = any(Source.of(table).is_remote for table in tables if "dataset" in table)
     only_listed = (downloads and fetch is None) or any(not test.all_checks for test in tests.values())
-    facts = {"fetched": not only_listed, "downloads": downloads, **asdict(file.suite)}
-    return Suite(name=path.stem, path=path, tests=tuple(tests.values()), root=root, remarks=tuple(remarks), **facts)
+    return Suite(
+        name=path.stem,
+        path=path,
+        tests=tuple(tests.values()),
+        fetched=not only_listed,
+        downloads=downloads,
+        root=root,
+        graded_by=frozenset(files.graded_by),
+        remarks=tuple(remarks),
+        **asdict(file.suite),
+    )
 
 
 def _read(path: Path) -> _File:
@@ -198,11 +207,15 @@ def _tests(
     _refuse_keys_of_other_sources(table)
     table = files.inlined(table, PROMPT_KEYS)  # A prompt's file is a template, and a grader's file is not.
     if "generator" in table:
+        files.graded_by.update(generator_files(table, files.folder))
         return _pinned_tests(table, generated_rows(table, files.folder, run=generate, further=further), files), []
     if "dataset" not in table:
         test = _runnable(files.complete(with_quoted_files(table, files)))
         return [_loaded(test, hashes(test), files, {})], []
-    remarks = Source.of(table).remarks_on_place(files.folder, files.root)
+    source = Source.of(table)
+    if not source.is_remote:
+        files.graded_by.add(files.folder / source.dataset)
+    remarks = source.remarks_on_place(files.folder, files.root)
     rows = dataset_rows(table, files.folder, fetch, reads_column(table))
     # The tests of a URL are listed before its download, so none can be left out after it.
     kept, on_rows = usable_rows(table, list(rows.items), keep_all=bool(rows.source_hash))

@@ -51,19 +51,25 @@ class NamedFiles:
         self._trees: dict[str, Tree] = {}
         self.workspaces: dict[str | None, Tree] = {}
         """Those that `complete` has read, by their hash."""
+        self.graded_by: set[Path] = set()
+        """The files and folders read so far that can hold an answer."""
 
-    def text(self, name: object) -> str:
+    def text(self, name: object, *, is_prompt: bool = False) -> str:
         if not isinstance(name, str) or not name:
             raise UserError("a file's path must be text in \"quotes\", from the suite's folder")
         if name not in self._texts:
             self._texts[name] = project_text(self.folder / name, self.root)
+        if not is_prompt:
+            self.graded_by.add(self.folder / name)
         return self._texts[name]
 
-    def tree(self, name: object) -> Tree:
+    def tree(self, name: object, *, is_prompt: bool = False) -> Tree:
         if not isinstance(name, str) or not name:
             raise UserError("a folder's path must be text in \"quotes\", from the suite's folder")
         if name not in self._trees:
             self._trees[name] = fixtures.read_fixture(self.folder / name, self.root, self.folder)
+        if not is_prompt:
+            self.graded_by.add(self.folder / name)
         return self._trees[name]
 
     def complete(self, table: dict[str, Any]) -> dict[str, Any]:
@@ -71,7 +77,7 @@ class NamedFiles:
         done = self.inlined(table, (*FILE_KEYS, "files"))
         if "workspace" not in table:
             return done
-        tree = self.tree(table["workspace"])
+        tree = self.tree(table["workspace"], is_prompt=True)
         self.workspaces[digest := fixtures.digest(tree)] = tree
         own = table.get("tools", [])
         tools = [*own, *workspace.TOOLS] if isinstance(own, list) else own
@@ -130,7 +136,7 @@ class NamedFiles:
         if FILE_KEYS[key] in table:
             raise RecordError((*place, key), f'it has both "{FILE_KEYS[key]}" and "{key}"; remove one')
         try:
-            text = self.text(name)
+            text = self.text(name, is_prompt=key in PROMPT_KEYS)
             if key == "tests_file":
                 sources.validate_tests(text, str(name))
         except (UserError, ValueError) as error:

@@ -274,5 +274,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     """It has a dataset at a URL."""
     root: Path | None = None
     """The project's folder, inside which the files that it names must lie."""
+    graded_by: frozenset[Path] = frozenset()
+    """The files and folders that it names and that can hold an answer: all but its prompts and its workspaces."""
     remarks: tuple[str, ...] = ()
     """What its author should know, such as the rows that were left out."""

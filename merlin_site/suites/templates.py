@@ -49,11 +49,11 @@ class Template:
     def __init__(
         self,
         table: dict[str, Any],
-        read_file: Callable[[str], str] | None = None,
+        read_file: Callable[[str], str],
         only: Callable[[str], bool] = lambda text: "{" in text,
     ) -> None:
         self._table, self._only = table, only
-        self._names = {"file": read_file} if read_file else {}
+        self._read_file = read_file
         self._texts: list[tuple[str, Place]] = []
         self._build = self._builder(table, ())
 
@@ -64,27 +64,39 @@ class Template:
     def fill_each(self, rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         """Jinja works out constants as it compiles, so even that is done within the limits."""
         try:
-            for values in bounded(lambda: self._values(rows), cpu_s=MAX_CPU_S, memory_mib=MAX_MEMORY_MIB):
+            for values, quoted in bounded(lambda: self._values(rows), cpu_s=MAX_CPU_S, memory_mib=MAX_MEMORY_MIB):
+                for name in quoted:  # They were read in another process, and the reader keeps a list of them.
+                    self._read_file(name)
                 yield self._build(values)
         except TooCostlyError as error:
             raise RecordError((), f"a template {error}; {_SIMPLIFY}") from error
 
-    def _values(self, rows: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
-        """A column such as "Question Text" is both `question_text` and `row["Question Text"]`."""
+    def _values(self, rows: Iterable[dict[str, Any]]) -> Iterator[tuple[list[Any], list[str]]]:
+        """Each row's values, and the files that they quote.
+
+        A column such as "Question Text" is both `question_text` and `row["Question Text"]`.
+        """
+        quoted: list[str] = []
+
+        def read_file(name: str) -> str:
+            text = self._read_file(name)
+            quoted.append(str(name))
+            return text
+
         shape, total = shapes.type_info(TestTable), 0
         fills = [_compile_text(text, place, shapes_at(shape, self._table, place)) for text, place in self._texts]
         for cells in rows:
             row = {column: _usable(column, cell) for column, cell in cells.items()}
-            names = self._names | {"row": row} | {_identifier(key): row[key] for key in row} | row
-            if self._names and names["file"] is not self._names["file"]:
-                names["file"] = _callable_cell(names["file"], self._names["file"])
+            names = {"file": read_file, "row": row} | {_identifier(key): row[key] for key in row} | row
+            names["file"] = _callable_cell(names["file"], read_file)
             values = [fill(names) for fill in fills]
             size = sum(len(value if isinstance(value, str) else repr(value)) for value in values)
             if size > MAX_TEST_CHARS:
                 raise TooCostlyError(f"gives more than the limit of {MAX_TEST_CHARS:,} characters for one test")
             if (total := total + size) > MAX_TOTAL_CHARS:
                 raise TooCostlyError(f"gives more than the limit of {MAX_TOTAL_CHARS:,} characters for all the rows")
-            yield values
+            yield values, quoted.copy()
+            quoted.clear()
 
     def _builder(self, value: Any, place: Place) -> Callable[[list[Any]], Any]:
         """A function that puts the templates' values back in their places."""

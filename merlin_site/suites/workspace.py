@@ -10,6 +10,7 @@ from merlin_site.checks.calls import NoOtherCalls, ToolCheck
 from merlin_site.checks.commands import Command
 from merlin_site.checks.running import MAX_COMMAND_CHARS, Sandbox
 from merlin_site.checks.verdict import without_middle
+from merlin_site.masking import Secrets
 from merlin_site.suites.records import Test, TestTable
 from merlin_site.trees import File, Tree, folders_above, inner_path, laid_over, sources
 from merlin_site.units import listed
@@ -40,6 +41,10 @@ def needs_visible_calls(test: TestTable) -> bool:
     """Whether it has tools besides a workspace's, or checks the calls. An agent with its own tools cannot take it."""
     has_others = len(test.tools) > (len(TOOLS) if test.workspace else 0)
     return has_others or any(isinstance(check, ToolCheck | NoOtherCalls) for check in test.all_checks)
+
+
+def all_text(files: Tree) -> str:
+    return "\n".join(file.text or "" for file in files.values())
 
 
 class CannotRunError(Exception):
@@ -137,7 +142,8 @@ class Workspace:
         )
         if outcome.ending in ("unavailable", "interrupted"):
             raise CannotRunError(outcome.detail)
-        parts = [without_middle(outcome.output.rstrip("\n"), MAX_RESULT_CHARS)]
+        output = Secrets().out_of_answer(outcome.output, given=command + all_text(self.files))
+        parts = [without_middle(output.rstrip("\n"), MAX_RESULT_CHARS)]
         if left is None:
             parts.append(f"Error: the command {outcome.detail}. It was stopped, and no file was changed.")
         else:

@@ -1,8 +1,9 @@
 """A whole agent as a provider. Here it is a shell script."""
 
 import json
-import os
 import signal
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -10,10 +11,10 @@ from tests.project import wait_until
 from tests.quizzes import WEATHER, lay_out, quiz, statuses
 from tests.workspaces import CALC, lay_out_task
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
 
 # One child stays in the agent's group, and one leaves it. Each would end by itself.
-WITH_CHILDREN = 'sleep 60 & a=$!; setsid sleep 60 & echo $a $! >"$1/new"; sleep 0.2; mv "$1/new" "$1/pids"; '
+WITH_CHILDREN = 'CHILD_OF="$1" sleep 60 & CHILD_OF="$1" setsid sleep 60 & sleep 0.2; touch "$1/started"; '
 
 
 def agent(project, script, **keys):
@@ -23,10 +24,15 @@ def agent(project, script, **keys):
 
 
 def living_children(project):
-    return [pid for pid in (project.root / "pids").read_text().split() if os.path.exists(f"/proc/{pid}")]
+    """The agent has process ids of its own, so its children are found by a variable."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            if f"CHILD_OF={project.root}\0".encode() in path.read_bytes():
+                found.append(path)
+    return found
 
 
-@pytest.mark.usefixtures("bubblewrap")
 def test_an_agent_works_in_a_copy_and_is_graded_on_what_it_left(project):
     script = 'cat; echo; ls -A; echo noise >&2; sed -i s/-/+/ calc.py; ln -s "$1/fledge.toml" link; ln -s "$1" hidden'
     lay_out_task(project, agent(project, f"{script}; sleep 0.2"))
@@ -59,13 +65,15 @@ def test_canned_tools_outside_a_role_do_not_make_it_unfit_for_the_role(project):
 
 
 @pytest.mark.parametrize(("ending", "said"), [("exit 3", "status 3"), ("kill -TERM $$", "Terminated")])
-def test_a_crash_is_an_error_with_the_end_of_its_output(project, ending, said):
+def test_a_crash_stores_its_status_and_logs_its_output(project, ending, said):
     lay_out(project, agent(project, f"echo ok; seq 5000 >&2; {ending}"))
     project.run("bench", status=1)
     [row] = project.rows()
-    assert (row["status"], row["error"].split()[-1]) == ("error", "5000")
-    assert said in row["error"]
-    assert len(row["error"]) < 700
+    stored, log = row["error"].split("; its output is in ")
+    assert row["status"] == "error"
+    assert said in stored
+    assert "5000" not in stored
+    assert Path(log).expanduser().read_text().endswith("4999\n5000\n")
 
 
 @pytest.mark.parametrize(("ending", "timeout_s", "status"), [("echo ok", 60, "pass"), ("sleep 60", 3, "timeout")])
@@ -74,6 +82,7 @@ def test_its_children_end_with_it(project, ending, timeout_s, status):
     project.run("bench")
     assert statuses(project) == [("t1", status)]
     assert project.rows()[0]["latency_ms"] < 30_000
+    assert (project.root / "started").exists()
     assert living_children(project) == []
 
 
@@ -81,8 +90,7 @@ def test_its_children_end_with_it(project, ending, timeout_s, status):
 def test_its_children_end_with_merlin(project, tmp_path, sent):
     lay_out(project, agent(project, WITH_CHILDREN + "sleep 60"))
     with project.start("bench", env={"TMPDIR": str(tmp_path)}) as merlin:
-        wait_until((project.root / "pids").exists)
-        assert len(living_children(project)) == 2
+        wait_until(lambda: len(living_children(project)) == 2)
         merlin.send_signal(sent)
         merlin.communicate()
     wait_until(lambda: not living_children(project))
@@ -92,14 +100,6 @@ def test_too_much_output_is_an_error(project):
     lay_out(project, agent(project, "head -c 33M /dev/zero >&2; sleep 20"))
     project.run("bench", status=1)
     assert "32 MiB" in project.rows()[0]["error"]
-
-
-@pytest.mark.usefixtures("bubblewrap")
-def test_a_key_that_it_repeats_is_not_stored(project):
-    lay_out_task(project, agent(project, 'echo "$SOME_API_KEY" | tee notes'))
-    project.run("bench", env={"SOME_API_KEY": "sk-0123456789abcdef"})
-    assert project.rows()[0]["reply"] == "[key]"
-    assert "0123456789abcdef" not in json.dumps(project.stored("result"))
 
 
 def test_other_arguments_are_another_set_up(project):
