@@ -2,18 +2,11 @@
 
 import re
 
-from merlin_site.checks.final import HEDGE
+from merlin_site.checks import doubt
 from merlin_site.checks.markup import folded, without_emphasis, without_latex
 
 _CHOSEN = re.compile(r"(?:option |choice )?\(?(?P<letter>[a-z])(?P<mark>\)|[.:](?= )| [-–—](?= ))[.:]? ?(?P<text>.*)")
 _OFFERED = re.compile(r"(?:- )?\(?([a-z])[).:] (.+)")
-# An option's own text can hold "or" and "may be", but not these.
-_DOUBT = re.compile(
-    r"\b(?:maybe|perhaps|possibly|alternatively|actually|wait|unsure|not sure|sorry|no(?=,))\b|\(or\b"
-    r"|\b(?:is|are|was) (?:also )?(?:wrong|incorrect|not (?:right|correct|it|the answer))\b"
-    r"|^(?:wrong|incorrect|but|however)\b"
-    r"|\balso (?:right|correct|possible|valid|works?)\b"
-)
 _OTHER_LETTER = re.compile(
     r"(?:^| )\(?[a-j]\)|(?:^|[,;/&] ?|\b(?:or|and|be|is|also|option|choice) )[a-h](?:$|[.,:;]| (?:is|too|as)\b| [-–—])"
 )
@@ -30,11 +23,13 @@ def chosen_letter(said: str, prompt: str) -> str | None:
         return None
     if own and text.startswith(own):
         text = text.removeprefix(own)
-        if HEDGE.search(text):
+        if doubt.wavers(text):
             return None
     offers_another = any(re.search(rf"\b(?:or|and) {re.escape(other)}(?!\w)", text) for other in options.values())
     labels_another = re.search(rf" [a-h]{re.escape(chosen['mark'])} ", text)
-    return None if offers_another or labels_another or _DOUBT.search(text) or _OTHER_LETTER.search(text) else letter
+    if offers_another or labels_another or _OTHER_LETTER.search(text) or doubt.undermines_option(text, prompt):
+        return None
+    return letter
 
 
 def _options(prompt: str) -> dict[str, str]:

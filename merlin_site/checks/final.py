@@ -4,12 +4,9 @@ import re
 
 from msgspec import Struct
 
+from merlin_site.checks import doubt
+
 MAX_LINE_CHARS = 20_000
-HEDGE = re.compile(
-    r"\b(?:or|maybe|perhaps|possibly|either|alternatively|unless|actually|wait|might|unsure|not sure|sorry|no(?=,)"
-    r"|(?:could|may|can) (?:also )?be|(?:is|are) also|also (?:works?|possible|correct|valid))\b",
-    re.IGNORECASE,
-)
 
 _LEAD = (
     r"(?:(?:so|thus|therefore|hence|and|the|my|our|final|correct|corrected|revised|short|numeric|numerical),? ){0,4}"
@@ -21,27 +18,6 @@ _LABEL = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _PHRASE = re.compile(r"\b(?:the|my) (?:final |correct )?answer is ", re.IGNORECASE)
-_RETRACTION = re.compile(
-    r"\b(?:(?<!the )wait|actually|oops|sorry|correction(?! \w)|I made an? (?:mistake|error)|on second thoughts?"
-    r"|(?<=\n)no(?=, ))\b",
-    re.IGNORECASE,
-)
-_CONFIRMATION = re.compile(r"\W*(?:(?:correct|right|indeed|still|the same)\b|[a-z]+ed\b)", re.IGNORECASE)
-# Unlike "wait", these say that the answer was at fault.
-_WITHDRAWAL = r"(?:that|this)(?: answer)?(?: is|'s| was) (?:wrong|incorrect|not (?:right|correct))|scratch that"
-_ADMISSION = re.compile(
-    rf"\b(?:{_WITHDRAWAL}|oops|correction(?! \w)|I (?:forgot|missed|miscounted|miscalculated|overlooked|was wrong)"
-    r"|I made an? (?:mistake|error))\b(?! to (?:mention|say|note)|[^.\n]{0,80}\b(?:earlier|before|previous))",
-    re.IGNORECASE,
-)
-_LOOKS_LIKE_AN_ANSWER = r"(?=[-*`$]{0,3}[A-Z\d])"
-_CORRECTED = re.compile(
-    r"(?i:\b(?:correct|corrected|right|actual|real|true) \w++ (?:is|are|should be):? )"
-    rf"|(?i:\A(?:no|on second thoughts?), (?:the \w++ (?:is|are) )?)(?!I\b){_LOOKS_LIKE_AN_ANSWER}"
-    rf"|(?i:\b(?:it is|it's|(?:it|that) (?:should|must) be|make that|I meant?) )(?:actually )?"
-    rf"{_LOOKS_LIKE_AN_ANSWER}(?=[^\s.]++(?:[.]\d++)?(?: \w++)?[*`]*+(?:[.!,]|\n|$))"
-)
-_RECOUNTED = re.compile(rf"(?:\b(?:is|are|be|gets?|gives|makes)|[=:]) {_LOOKS_LIKE_AN_ANSWER}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[*_]{0,3} ++(?=[*_]{0,3}[A-Z])|\n")
 _CONCLUSION = re.compile(
     r"\W{0,3}(?:thus|so|therefore|hence|in (?:conclusion|summary|short)|the (?:result|final|correct))\b", re.IGNORECASE
@@ -114,10 +90,12 @@ def marked(text: str) -> Statement | None:
     if not found:
         return _closing(text)
     rest = text[found.end :]
-    if (later := _closing(rest)) and _corrects(rest, later.text):
+    if (later := _closing(rest)) and doubt.corrects(rest, later.text):
         return Statement(later.text, len(text))
-    if (replacement := _replacement(rest[-MAX_LINE_CHARS:])) is not None:
-        return Statement(replacement, len(text))
+    if (replacement := doubt.replacement(rest[-MAX_LINE_CHARS:])) is not None:
+        said = _SENTENCE_END.split(replacement)[0]
+        if not doubt.confirms(said):
+            return Statement(_unwrapped(said), len(text))
     said, relabelled = _INNER_LABEL.subn(r"\1", found.text)
     return Statement(_unwrapped(said), found.end) if relabelled else found
 
@@ -128,28 +106,7 @@ def _closing(text: str) -> Statement | None:
     phrases = list(_PHRASE.finditer(last))
     if not phrases or re.search(r"[.!?] +\w", said := last[phrases[-1].end() :]):
         return None
-    return Statement(_unwrapped(last[phrases[0].end() :] if HEDGE.search(last) else said), len(text))
-
-
-def _corrects(remark: str, said: str) -> bool:
-    """Whether a remark after the answer gives a new one, unlike "the answer is right" or "rounded, the answer is 3"."""
-    if _RETRACTION.search(remark):
-        return not _CONFIRMATION.match(said)
-    return "correct answer is " in remark and not re.search(r"\b(?!and\b)[a-z]{2}", said)
-
-
-def _replacement(remark: str) -> str | None:
-    """What takes the place of an answer that the remark after it withdraws, as in "Wait, the correct count is 6"."""
-    admission = _ADMISSION.search(remark)
-    doubt = admission or _RETRACTION.search(remark)
-    if not doubt:
-        return None
-    after = remark[doubt.start() :]
-    leads = [*_CORRECTED.finditer(after), *(_RECOUNTED.finditer(after) if admission else ())]
-    if leads:
-        said = _SENTENCE_END.split(after[max(lead.end() for lead in leads) :])[0]
-        return None if _CONFIRMATION.match(said) else _unwrapped(said)
-    return "withdrawn" if re.search(_WITHDRAWAL, after, re.IGNORECASE) else None
+    return Statement(_unwrapped(last[phrases[0].end() :] if doubt.hedges(last) else said), len(text))
 
 
 def _announced(text: str) -> str | None:
@@ -158,14 +115,9 @@ def _announced(text: str) -> str | None:
     if len(phrases) != 1 or len(text) > MAX_LINE_CHARS:
         return None
     before, rest = _SENTENCE_END.split(text[: phrases[0].start()])[-1], text[phrases[0].end() :]
-    if re.search(r"\b(?:if|whether|suppose|assume|not|think|thought)\b|n't", before, re.IGNORECASE) or HEDGE.search(
-        before
-    ):
-        return None
     said, *later = _SENTENCE_END.split(rest)
-    doubted = HEDGE.search(rest) or _ADMISSION.search(rest) or _CORRECTED.search(rest)
-    contested = any(_CONCLUSION.match(one) or re.match(r"But\b|However\b|No\b", one) for one in later)
-    return None if doubted or contested else _unwrapped(said)
+    contested = any(_CONCLUSION.match(sentence) or doubt.objects(sentence) for sentence in later)
+    return None if contested or doubt.supposes(before) or doubt.contests(rest) else _unwrapped(said)
 
 
 def conclusion(text: str) -> str | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from merlin_site.checks.final import HEDGE
+from merlin_site.checks import doubt
 from merlin_site.checks.markup import folded
 
 MAX_SENTENCE_CHARS = 500
@@ -15,11 +15,10 @@ _LINK = re.compile(r" (?:is|are|was|were|(?:will|would|should|must) be)(?: as fo
 _SINGULAR_PREDICATE = re.compile(r" (?:is|was) (?:the \w|(?:correct|right)$)")
 _PLURAL_PREDICATE = re.compile(r" (?:are|were|have|will|would|should|must|can|cannot|do|don't|fail)\b")
 _NEGATION = re.compile(r"(?:\b(?:not|no|never|neither|nor|none|cannot)|n't)\b(?: \w+)?")
-# Words that add to an answer, take from it, or offer it as something less than the answer.
+# Words that add to an answer, or take from it.
 _QUALIFIER = re.compile(
     r"[;?]|\b(?:and|but|plus|also|too|well|addition|besides|apart|along|except|exclud\w+|without|instead|rather"
-    r"|other|others|another|some|among|one (?:\w+ )?(?:of|is)|example|possible|guess|tempting|unlikely|wrong|incorrect"
-    r"|if|whether|suppose|assuming|may|could|doubt|false that|candidates?|until)\b"
+    r"|other|others|another|some|among|one (?:\w+ )?(?:of|is)|example|until)\b"
 )
 _WORD = re.compile(r"(?P<governed>\b(?:of|for|in|at|on|from|to) (?:the )?)?(?P<word>\w[\w']*+)")
 
@@ -59,7 +58,7 @@ class Frame:
     def _is_neutral(self, words: str) -> bool:
         """Whether they hold no hedge, no rival, and no negation but the question's own, as in "do not compile"."""
         plain = folded(words)
-        if HEDGE.search(plain) or _QUALIFIER.search(plain):
+        if doubt.weakens(plain) or _QUALIFIER.search(plain):
             return False
         if "invalid" in plain and "invalid" not in folded(self._prompt):
             return False

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from merlin_site.checks import final
+from merlin_site.checks import doubt, final
 from merlin_site.checks.base import BaseCheck
 from merlin_site.checks.markup import folded, without_emphasis, without_latex
 from merlin_site.checks.verdict import Answer, Finding, quoted
@@ -38,17 +38,12 @@ _RULED_OUT = re.compile(
     r"(?:\b(?:not|isn't|than|instead of|anything but|(?:cannot|can't|not) be)|√|\\sqrt"
     r"|\b(?:(?<!left )over|under|above|below|nearly|almost|exceeds)|[≤≥]|[<>]=|\\[gl]eq?)[ {(]{0,2}\Z"
 )
-_DOUBT_BEFORE = re.compile(r"\b(?:maybe|perhaps|possibly|(?:whether|(?:don't|not) think) (?:it|that)(?: is|'s)) \Z")
-_DOUBT_AFTER = re.compile(r"(?: [a-z]++)?,? \(?but (?:i am|i'm) (?:not sure|unsure)\b")
-_DENIAL_AFTER = re.compile(r" is (?:wrong|incorrect|not (?:right|correct))\b")
-_ASKS_FOR_A_FAULT = re.compile(r"(?i)\b(?:which|wrong|incorrect|invalid|false|fault|flaw|fail|error|mistake|bug)")
 _OPEN_ENDED = re.compile(r"(?: [a-z]++)? or (?:more|less|fewer|higher|lower|above|below)\b")
 # A bound that includes its number, and the words of a question to which that is the answer.
 _BOUNDS = (
     (re.compile(r"\bat least \Z"), re.compile(r"(?i)\b(?:least|minimum|fewest|smallest|lowest|need|must)")),
     (re.compile(r"(?:\bat most|(?:^|\bis )up to) \Z"), re.compile(r"(?i)\b(?:most|maximum|largest|greatest|highest)")),
 )
-_ALTERNATIVE = re.compile(r"(?: ?[^\W\d]++){0,2}[ ,(]*\b(?:or|maybe|perhaps|possibly)\b[a-z ,']{0,20}")
 _RANGE = re.compile(r"[-–]| ?[–~] ?| to ")
 _LIST_OR_SUM = re.compile(r" ?(?:[,;+×*x÷&-]|,? and) ?")
 _EXPLANATION = re.compile(r"[.!] |\b(?:because|since|which|as)\b| [-–—] (?=[a-z])")
@@ -56,7 +51,6 @@ _QUALIFIER = re.compile(r"\b(?:in|per|for|after|of|over|each|at|on|from|with|by|
 _CIRCUMSTANCE = re.compile(
     r"\b(?:in|per|after|over|across|within|during|out of|by \w+ing|(?P<for>for))(?: the| all)? \Z"
 )
-_CORRECTION = re.compile(r"\b(?:wait|actually|sorry|no|or (?:more|less|fewer))\b")
 _PRONOUN = re.compile(r"\b(?:no|this|that|which|any|each|(?:an?|the) \w+) one\b")
 _VERB = re.compile(r"\b(?:is|are|costs?|makes?|gives?|equals?|totals?|takes?|leaves?|be|ha(?:s|ve))\b")
 
@@ -105,7 +99,7 @@ def judge(value: float | str, tolerance: float, text: str, prompt: str = "") -> 
     if rival := _rival(passage, mentions, chosen, is_marked):
         both = passage[min(chosen.start, rival.start) : max(chosen.end, rival.end)]
         return Finding(False, f"The answer does not settle on one number: {quoted(both)}.", both)
-    if _is_doubted(passage, chosen, prompt):
+    if doubt.disowns(passage[: chosen.start][-40:], passage[chosen.end :], prompt):
         return Finding(False, f"The answer doubts or denies its own number, {chosen.text}.", chosen.text)
     forms = [chosen, *(mention for mention in _neighbours(mentions, chosen) if _restates(mention, chosen))]
     wanted = parse(str(value)) or Fraction(0)
@@ -121,13 +115,6 @@ def _is_ruled_out(text: str, mention: _Mention, prompt: str) -> bool:
     if _RULED_OUT.search(before) or _OPEN_ENDED.match(text, mention.end):
         return True
     return any(bound.search(before) and not asked.search(prompt) for bound, asked in _BOUNDS)
-
-
-def _is_doubted(text: str, mention: _Mention, prompt: str) -> bool:
-    """Where the question asks which step is at fault, "3 is wrong" is an answer and no denial."""
-    if _DOUBT_BEFORE.search(text[max(mention.start - 40, 0) : mention.start]) or _DOUBT_AFTER.match(text, mention.end):
-        return True
-    return bool(_DENIAL_AFTER.match(text, mention.end)) and not _ASKS_FOR_A_FAULT.search(prompt)
 
 
 def _passage(text: str) -> tuple[str, bool]:
@@ -212,9 +199,11 @@ def _rival(text: str, mentions: list[_Mention], chosen: _Mention, is_marked: boo
         ranges = (_RANGE.fullmatch(gap) and not before.endswith("from ")) or (
             gap == " and " and before.endswith("between ")
         )
-        hedged = final.HEDGE.search(gap) and (other is second or not _CORRECTION.search(gap))
+        # "41, wait, 42" settles on 42.
+        settled = other is first and doubt.reconsiders(gap)
+        hedged = doubt.wavers(gap) and not settled
         listed = is_marked and (hedged or _LIST_OR_SUM.fullmatch(gap) or (gap == " " and second.end == len(text)))
-        if (ranges or listed or _ALTERNATIVE.fullmatch(gap)) and not _restates(other, chosen):
+        if (ranges or listed or doubt.offers_both(gap)) and not _restates(other, chosen):
             return other
     return None
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from merlin_site.checks import final
+from merlin_site.checks import doubt, final
 from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.choices import chosen_letter
-from merlin_site.checks.final import HEDGE, MAX_LINE_CHARS
+from merlin_site.checks.final import MAX_LINE_CHARS
 from merlin_site.checks.framing import MAX_SENTENCE_CHARS, Frame
 from merlin_site.checks.markup import folded, plain_maths, without_emphasis, without_latex
 from merlin_site.checks.verdict import Answer, Finding, quoted
@@ -17,9 +17,8 @@ _CHEERS = "✅✔✓☑🎉👍😊🙂\ufe0f"
 _BETWEEN_ITEMS = re.compile(r"""(?:[ ,;&#"'()\[\]{}<>→⇒⟶]|[-=]++>|(?<=\w)[-–]|[-–—] |\b(?:and|then)\b)*+""")
 _PLACE = re.compile(r"\b(\d++)(?:st|nd|rd|th)?\b ?(?:[.:]|[=-](?!>))?")
 _NO_ADDITION = r"(?!(?:and|also|plus|but),? )"
-_SECOND_THOUGHT = re.compile(r"\bhowever\b|\b(?:correct|right|better) (?:answer|choice|option|one) is\b")
 _SYMBOL = re.compile(r"[a-z]?\d+|.")
-_NOT_A_NOUN = re.compile(r"not|without|maybe|perhaps|(?:un)?less|minus|besides|(?:except|exclud|skip|omit)\w*")
+_NOT_A_NOUN = re.compile(r"not|without|less|minus|besides|(?:except|exclud|skip|omit)\w*")
 
 
 class FinalAnswer(BaseCheck, frozen=True, kw_only=True, tag="final_answer"):
@@ -79,12 +78,13 @@ def _said(text: str, frame: Frame) -> str | None:
 
 
 def _is_right(check: FinalAnswer, said: str, prompt: str) -> bool:
+    texts = [said, *_without_explanation(said, prompt)]
     if check.items:
         items = [_plain(item) for item in check.items]
         arranged = sorted if check.any_order else list
-        return any(arranged(_listed(text, items)) == arranged(items) for text in (said, *_without_explanation(said)))
+        return any(arranged(_listed(text, items)) == arranged(items) for text in texts)
     wanted = {_comparable(_bare(_plain(value))) for value in check.accepted}
-    readings = [*_readings(said), chosen_letter(said, prompt)]
+    readings = [*_readings(texts), chosen_letter(said, prompt)]
     return any(_comparable(_bare(reading)) in wanted for reading in readings if reading is not None)
 
 
@@ -115,7 +115,7 @@ def _listed(said: str, items: list[str]) -> list[str]:
 def _without_labels(said: str, items: list[str]) -> str:
     """Drops the noun in "steps 2, 5" or "step 2, step 5", and the places in "1. Cy, 2. Ada"."""
     noun = re.match(r"([a-z]{3,}+):? (?=#?\w)", said)
-    if noun and all(map(_SYMBOL.fullmatch, items)) and not _NOT_A_NOUN.fullmatch(noun[1]):
+    if noun and all(map(_SYMBOL.fullmatch, items)) and not (_NOT_A_NOUN.fullmatch(noun[1]) or doubt.hedges(noun[1])):
         if noun[1].endswith("s"):
             return said[noun.end() :]
         if said.count(noun[0]) == len(items):
@@ -133,9 +133,9 @@ def _comparable(text: str) -> str:
     return re.sub(r" ?([^\w .]) ?", r"\1", re.sub(r",? (?:and|&) ", ",", text))
 
 
-def _readings(said: str) -> Iterator[str]:
+def _readings(texts: list[str]) -> Iterator[str]:
     """The answer as written, and without each thing that does not change it."""
-    for text in (said, *_without_explanation(said)):
+    for text in texts:
         yield text
         text = text.rstrip(".!?,;: ")
         if text[:1] + text[-1:] in _PAIRS:
@@ -143,7 +143,7 @@ def _readings(said: str) -> Iterator[str]:
         yield re.sub(r"^(?:the |option |choice |an? (?=\w{3})|it is |it's )", "", text)
 
 
-def _without_explanation(said: str) -> Iterator[str]:
+def _without_explanation(said: str, prompt: str) -> Iterator[str]:
     """A bracket with no word in it, or a remark that starts with "and" or "but", may alter the answer, so it stays."""
     for ending in (
         rf" \({_NO_ADDITION}(?=[^()]*[^\W\d]{{3}})[^()]{{3,}}\)\.?$",
@@ -151,5 +151,5 @@ def _without_explanation(said: str) -> Iterator[str]:
         rf"(?:[.!]| [-–—]) {_NO_ADDITION}(?=(?:[\w']+ ){{2}}\w)",
     ):
         match = re.search(ending, said)
-        if match and not HEDGE.search(said, match.start()) and not _SECOND_THOUGHT.search(said, match.start()):
+        if match and not doubt.undermines(said[: match.start()], said[match.start() :], prompt):
             yield said[: match.start()]
