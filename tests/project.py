@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 MERLIN = [sys.executable, "-m", "merlin_site"]
+WARM = Path(__file__).with_name("warm.py")
 TIMEOUT_S = 900
 
 
@@ -28,8 +29,7 @@ def _run_forked(args, cwd, env):
     try:
         warm = _idle_interpreters.pop()
     except IndexError:
-        command = [sys.executable, "-P", Path(__file__).with_name("warm.py")]
-        warm = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        warm = subprocess.Popen([sys.executable, "-P", WARM], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         atexit.register(warm.communicate)
     with (
         tempfile.NamedTemporaryFile("r", encoding="utf-8") as stdout,

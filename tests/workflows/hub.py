@@ -18,6 +18,12 @@ from tests.project import MERLIN
 from tests.repositories import Origin
 
 STAND_INS = Path(__file__).with_name("stand_ins")
+STEP = [sys.executable, "-I", "-S", str(Path(__file__).with_name("step.py"))]
+LAUNCHER = f"""\
+#!/bin/sh
+[ -z "$WARM_SOCKET" ] || exec {shlex.join(STEP)} "$@"
+exec {shlex.join(MERLIN)} "$@"
+"""
 NAMESPACE = ["unshare", "--map-root-user", "--net"]
 """At every start act opens a socket toward a public address, so it runs only where there is no network."""
 OFFLINE = ["--action-offline-mode", "--no-cache-server", "--container-daemon-socket=-", "--no-skip-checkout"]
@@ -65,7 +71,7 @@ class Hub(Origin):
         clone = self.clone("owner")
         done = self.offline(*MERLIN, "init", clone.root)
         assert done.returncode == 0, done.stdout
-        clone.write("scripts/merlin", f'#!/bin/sh\nexec {shlex.join(MERLIN)} "$@"\n')
+        clone.write("scripts/merlin", LAUNCHER)
         return clone
 
     def add_deploy_key(self):

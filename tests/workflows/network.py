@@ -6,8 +6,10 @@ The state says which models are installed and what ails them. Afterwards it also
 `{api}` in the command stands for the API's address.
 """
 
+import contextlib
 import json
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -15,6 +17,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.github import comments_api
+from tests.project import WARM
 from tests.servers import ModelServer, Raw, Say
 
 OLLAMA_PORT = 11500
@@ -40,6 +43,20 @@ def answerer(ailments):
     return answer
 
 
+@contextlib.contextmanager
+def warm_interpreter():
+    """Gives the variable through which `step.py` finds it. Only this network namespace has the socket's name."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("\0merlin")
+        listener.listen()
+        warm = subprocess.Popen([sys.executable, "-P", WARM, str(listener.fileno())], pass_fds=[listener.fileno()])
+    with warm:
+        try:
+            yield {"WARM_SOCKET": "merlin"}
+        finally:
+            warm.kill()
+
+
 def main(file, *command):
     assert not Path("/proc/net/route").read_text().splitlines()[1:], "run this only in a new network namespace"
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
@@ -47,10 +64,10 @@ def main(file, *command):
     with (
         ModelServer(answerer(state["ailments"]), state["models"], OLLAMA_PORT) as server,
         comments_api(state["comments"]) as api,
+        warm_interpreter() if Path(command[0]).name == "act" else contextlib.nullcontext({}) as warm,
     ):
-        status = subprocess.call(
-            [word.replace("{api}", api) for word in command], env=os.environ | {"OLLAMA_HOST": OLLAMA}
-        )
+        env = os.environ | warm | {"OLLAMA_HOST": OLLAMA}
+        status = subprocess.call([word.replace("{api}", api) for word in command], env=env)
     chats = [(asked.model, asked.prompt, asked.headers.get("authorization")) for asked in server.chats]
     Path(file).write_text(json.dumps(state | {"models": list(server.models), "chats": chats}))
     return status
