@@ -3,6 +3,7 @@
 import os
 import signal
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import platformdirs
@@ -21,12 +22,36 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 USER_CACHE = platformdirs.user_cache_path()
 SHARED_DOWNLOADS = ("merlin/models", "merlin/programs", "merlin/conda", "huggingface", "pip")
-SLOW_FIXTURES = {"built", "browse", "hub"}
+SLOW_FIXTURES = {"built", "chromium", "hub"}
+LONGEST_FIXTURES = ["ollama", "installed", "eight", "hub"]
+"""Work that uses one of these starts first, in this order, so that no core ends a long job alone."""
 
 
 def pytest_itemcollected(item):
     if SLOW_FIXTURES.intersection(item.fixturenames):
         item.add_marker("slow")
+    item.add_marker(pytest.mark.xdist_group(_group(item)))
+
+
+def _group(item):
+    """Tests of one group run in one process, which sets up what they share only once."""
+    if "eight" in item.fixturenames:
+        return "showcase"
+    return item.name if "hub" in item.fixturenames else item.nodeid.partition("::")[0]
+
+
+def pytest_collection_modifyitems(items):
+    """Orders the groups: the longest, then those with a slow test, then the rest. Each keeps its tests together."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[_group(item)].append(item)
+
+    def order(group):
+        used = {name for item in group for name in item.fixturenames}
+        is_quick = not any(item.get_closest_marker("slow") for item in group)
+        return [name not in used for name in LONGEST_FIXTURES], is_quick, -len(group)
+
+    items[:] = [item for group in sorted(groups.values(), key=order) for item in group]
 
 
 def _isolate(monkeypatch, folder):
@@ -70,7 +95,7 @@ def server():
         yield running
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def need():
     """`need(condition, reason)` skips a test on a user's machine, and fails it where no skip is allowed."""
 

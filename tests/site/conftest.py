@@ -60,14 +60,21 @@ def served(eight, serve):
     return serve(eight)
 
 
-@pytest.fixture
-def browse(need):
-    """`browse(base)` gives a tab on a site. An error, a dialog or a request for anything else fails the test."""
+@pytest.fixture(scope="module")
+def chromium(need):
+    """It ends with the file, since Playwright holds the thread's event loop, which other tests need."""
     need(shutil.which("chromium"), "chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def browse(chromium):
+    """`browse(base)` gives a tab on a site. An error, a dialog or a request for anything else fails the test."""
     faults = []
 
     def open_tab(base, **options):
-        page = browser.new_page(base_url=base, **({"viewport": {"width": 1360, "height": 900}} | options))
+        page = chromium.new_page(base_url=base, **({"viewport": {"width": 1360, "height": 900}} | options))
         page.route(
             lambda url: not url.startswith(base), lambda route: (faults.append(route.request.url), route.abort())
         )
@@ -76,7 +83,7 @@ def browse(need):
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         return page
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield open_tab
+    yield open_tab
+    for context in chromium.contexts:
+        context.close()
     assert not faults

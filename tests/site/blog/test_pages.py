@@ -1,10 +1,8 @@
 """The blog as it is built, in Chromium."""
 
-import shutil
 from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from merlin_site.results import records
 from tests.archives import SETTINGS, Run, model, rows
@@ -31,10 +29,9 @@ def odd_campaign(project):
 
 
 @pytest.fixture
-def page(need):
-    need(shutil.which("chromium"), "chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+def page(chromium):
+    with chromium.new_page() as page:
+        yield page
 
 
 @pytest.mark.slow
