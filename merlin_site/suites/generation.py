@@ -16,6 +16,7 @@ from typing import Any
 from merlin_site.decoding import RecordError, convert, read_text
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
+from merlin_site.generators import VERSIONS
 from merlin_site.suites.records import MAX_SUITE_BYTES, MAX_TESTS, Levels, Rows, Table, TestCount, TestRow, Text
 
 DEFAULT_COUNT = 20
@@ -62,18 +63,15 @@ def generated_rows(table: dict[str, Any], folder: Path, *, run: bool, further: C
         TestRow(number, row, f"{source.generator}, row {number}", source.level_of(number))
         for number, row in zip(numbers, values, strict=True)
     )
-    identity = json.dumps([_source_digests(path), source.levels, source.seed])
+    edition = _declared(source.generator) if source.generator in VERSIONS else _source_digests(path)
+    identity = json.dumps([edition, source.levels, source.seed])
     return Rows(rows, hashlib.sha256(identity.encode()).hexdigest())
-
-
-def built_in_names() -> list[str]:
-    return sorted(path.stem for path in _BUILT_IN.glob("*.py") if b"\ndef make(" in path.read_bytes())
 
 
 def _find(name: str, folder: Path) -> Path:
     if name.isidentifier():
-        if name not in built_in_names():
-            fix = suggest(name, built_in_names())
+        if name not in VERSIONS:
+            fix = suggest(name, VERSIONS)
             raise RecordError((), f'no built-in generator is named "{name}"; {fix} (a file of your own ends in .py)')
         return _BUILT_IN / f"{name}.py"
     if not name.isprintable() or not (folder / name).is_file():
@@ -81,6 +79,12 @@ def _find(name: str, folder: Path) -> Path:
             (), f'there is no file {shown(folder / name)}; "generator" is a path from the suite\'s folder'
         )
     return (folder / name).resolve()
+
+
+def _declared(name: str) -> list[str]:
+    """What stands for a built-in generator in a hash. Stored results know version 1 by the digests of its source."""
+    first: dict[str, list[str]] = json.loads((_BUILT_IN / "version_1.json").read_bytes())
+    return first[name] if VERSIONS[name] == 1 and name in first else [name, str(VERSIONS[name])]
 
 
 def generator_files(table: dict[str, Any], folder: Path) -> list[Path]:

@@ -1,15 +1,21 @@
-"""Rows straight from a generator. It needs only the standard library, so any Python can print the digests:
+"""Rows straight from a generator. Run as a program, it records the digest of each version that has none yet.
+
+It needs only the standard library, so any Python can also show that it makes the same rows:
 
 python3.13 -m tests.generators.made
 """
 
+import functools
 import hashlib
 import json
 from importlib import import_module
 from pathlib import Path
 from random import Random
 
+from merlin_site.generators import VERSIONS
+
 LEVELS = (1, 2, 3, 4)
+SLOW_TO_MAKE = ("function", "repair", "query")
 DIGESTS = Path(__file__).with_name("digests.json")
 
 
@@ -18,9 +24,18 @@ def made(family, level, count):
     return [make(Random(f"0/{level}/{number}"), level) for number in range(1, count + 1)]
 
 
+@functools.cache
+def sample(family, level):
+    return made(family, level, 50 if family in SLOW_TO_MAKE else 250)
+
+
 def digest(family):
-    return hashlib.sha256(json.dumps([made(family, level, 25) for level in LEVELS]).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps([sample(family, level) for level in LEVELS]).encode()).hexdigest()[:16]
 
 
 if __name__ == "__main__":
-    print(json.dumps({family: digest(family) for family in json.loads(DIGESTS.read_text())}, indent=2))
+    recorded = json.loads(DIGESTS.read_text())
+    for family, version in VERSIONS.items():
+        if recorded.setdefault(family, {}).setdefault(str(version), digest(family)) != digest(family):
+            raise SystemExit(f"{family} makes other rows than version {version} did; raise it in VERSIONS")
+    DIGESTS.write_text(json.dumps(recorded, indent=2) + "\n")

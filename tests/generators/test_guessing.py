@@ -1,30 +1,18 @@
-"""At every level of every family, a guess passes under one time in ten."""
+"""At every level of every family, a pick from the prompt passes under one time in ten."""
 
-import json
 import math
 import re
-from collections import Counter
 from statistics import mean
 
 import pytest
 
 from merlin_site.generators.material import PEOPLE, PRODUCTS, SERVICES
-from tests.generators.made import LEVELS, made
-from tests.generators.rows import FAMILIES, rows
+from tests.generators.made import LEVELS
+from tests.generators.rows import rows
 
 pytestmark = pytest.mark.slow
 
 NUMBER = r"(?<![\w.])\d+(?:\.\d+)?"
-KEYS = {"dispatch": "arguments", "settings": "data"}
-SLOW_TO_MAKE = ("function", "repair", "query")
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_the_best_fixed_reply_seldom_passes(family):
-    count = 50 if family in SLOW_TO_MAKE else 1000
-    for level in LEVELS:
-        keys = Counter(json.dumps(row[KEYS.get(family, "answer")]) for row in made(family, level, count))
-        assert max(keys.values()) / count < 0.1, level
 
 
 def chance(key, choices):

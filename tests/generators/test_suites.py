@@ -1,13 +1,17 @@
 """What holds for the three suites of generated work."""
 
-import json
+import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from merlin_site.suites.generation import built_in_names
-from tests.builtin.graded import suite
-from tests.generators.made import DIGESTS, LEVELS, digest
+from merlin_site import generators
+from merlin_site.generators import VERSIONS
+from merlin_site.suites import generation
+from merlin_site.suites.loading import load_suite
+from tests.builtin.graded import SUITES, suite
+from tests.generators.made import LEVELS
 from tests.generators.rows import FAMILIES, ROWS, rows
 
 
@@ -18,14 +22,30 @@ def test_a_suite_is_opt_in_and_asks_three_tests_of_five_families_at_four_levels(
     assert {level for _, level in asked} == set(LEVELS)
 
 
-def test_every_built_in_generator_is_a_family():
-    assert built_in_names() == sorted(FAMILIES)
+def test_every_built_in_generator_has_a_version_and_is_a_family():
+    modules = Path(generators.__file__).parent.glob("*.py")
+    assert {path.stem for path in modules if b"\ndef make(" in path.read_bytes()} == set(VERSIONS) == set(FAMILIES)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_this_python_makes_the_recorded_rows(family):
-    """After a deliberate change to a generator, record what `python -m tests.generators.made` prints."""
-    assert digest(family) == json.loads(DIGESTS.read_text())[family]
+def hashes(family):
+    tests = load_suite(SUITES / f"{FAMILIES[family]}.toml").tests
+    return {test.ask_hash for test in tests if test.family == family}
+
+
+def test_raising_a_version_changes_the_hashes_of_that_family_alone(monkeypatch):
+    before, neighbour = hashes("function"), hashes("repair")
+    monkeypatch.setitem(VERSIONS, "function", VERSIONS["function"] + 1)
+    assert not before & hashes("function")
+    assert hashes("repair") == neighbour
+
+
+def test_editing_a_comment_changes_no_hash(monkeypatch, tmp_path):
+    before = hashes("money")
+    copy = shutil.copytree(Path(generators.__file__).parent, tmp_path / "generators")
+    for path in (copy / "money.py", copy / "material.py"):
+        path.write_text(path.read_text() + "# A comment.\n")
+    monkeypatch.setattr(generation, "_BUILT_IN", copy)
+    assert hashes("money") == before
 
 
 @pytest.mark.slow
