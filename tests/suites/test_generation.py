@@ -194,7 +194,7 @@ def test_the_manuals_recipe_runs_on_the_real_reasoning_gym(project, server, book
     (package,) = re.findall(r"reasoning-gym==[\d.]+", PAGE)
     folder = cache_dir() / "programs" / package
     if not (folder / "reasoning_gym").is_dir():
-        install = [sys.executable, "-m", "pip", "install", "--quiet", "--target", folder, package]
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--target", folder, package]
         need(subprocess.run(install).returncode == 0, "needs reasoning-gym from pip")
     project.write(GENERATOR, GYM)
     books.write_text(BOOKS.replace("count = 40", "count = 4").replace("answer + 1", "answer | int + 1"))
