@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
+from merlin_site.cli.plan import print_work
 from merlin_site.cli.replies import print_replies, read_whole, replies_json
-from merlin_site.cli.score_table import figures_json, print_regressions, print_run
-from merlin_site.cli.work_table import print_work
 from merlin_site.config import Config
 from merlin_site.files import shown
+from merlin_site.reports.scores import figures_json, print_regressions, print_run
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.status import outstanding
 from merlin_site.runner.benchmark import Pending, Request, is_speed_run, run_benchmark
@@ -28,7 +28,7 @@ def benchmark(config: Config, request: Request) -> bool:
         return measure_speed(config, speed, request.as_json)
     done = run_benchmark(config, request)
     if isinstance(done, Pending):
-        print_work(config, done.run, done.work, request.as_json)
+        print_work(config, done, request.as_json)
         return done.complete
     return _report(config, done, request)
 

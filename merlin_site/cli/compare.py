@@ -8,6 +8,7 @@ from merlin_site import units
 from merlin_site.cli.options import json_option, names_option, pass_config, scratch_option
 from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
+from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.scratch import with_scratch_archive
 from merlin_site.scores.commands import command_for
 from merlin_site.scores.comparison import By, Comparison, Difference, compare, tally
@@ -15,7 +16,7 @@ from merlin_site.scores.history import History
 from merlin_site.scores.setups import TestKey
 from merlin_site.scores.wording import bounds_text, verdict_text
 from merlin_site.suites.catalog import load_suites, suite_paths
-from merlin_site.terminal import print_json, print_table, say
+from merlin_site.terminal import print_json, say
 
 _MOST_NAMED = 12
 
@@ -66,7 +67,7 @@ def command(
         say(bounds)
     if found.tests:
         say()
-        print_table(["", a, b, "Difference"], _rows(found))
+        _table(found).print()
         say()
     for line in _remarks(found):
         say(line)
@@ -78,36 +79,31 @@ def command(
         say(f"To compare them on every test: {rerun}{' --scratch' if scratch else ''}")
 
 
-def _rows(found: Comparison) -> list[list[str]]:
-    rate = _cells(found.pass_rate, units.percent, _in_points)
-    for side, timeouts in enumerate(found.timeouts):
-        if timeouts:
-            rate[side] += "*"
-    rows = [
-        ["Pass rate", *rate],
-        ["Time", *_cells(found.time_ms, units.duration)],
-        ["VRAM", *_cells(found.vram_bytes, units.size)],
-        ["Cost", *_cells(found.cost_usd, units.dollars)],
-    ]
-    if (spill := found.spill_bytes) and (spill.a or spill.b):
-        rows.insert(3, ["System memory", *_cells(spill, units.size)])
+def _table(found: Comparison) -> Table:
+    stars = ["*" if timeouts else "" for timeouts in found.timeouts]
+    table = Table()
+
+    def add(name: str, change: Difference | None, unit: Callable[[float], str], on_a: str = "", on_b: str = "") -> None:
+        a, b, gap = (unit(change.a), unit(change.b), _gap(change, unit)) if change else [units.UNKNOWN] * 3
+        table.add(Text("", name), Cell(found.a, a + on_a), Cell(found.b, b + on_b), Cell("Difference", gap))
+
     if found.by == "score":
-        rows.insert(0, ["Score", *_cells(found.score, units.percent, _in_points)])
-    return rows
+        add("Score", found.score, units.percent)
+    add("Pass rate", found.pass_rate, units.percent, *stars)
+    add("Time", found.time_ms, units.duration)
+    add("VRAM", found.vram_bytes, units.size)
+    if (spill := found.spill_bytes) and (spill.a or spill.b):
+        add("System memory", spill, units.size)
+    add("Cost", found.cost_usd, units.dollars)
+    return table
 
 
-def _in_points(gap: float) -> str:
-    return f"{gap * 100:.1f} points"
-
-
-def _cells(
-    change: Difference | None, unit: Callable[[float], str], gap: Callable[[float], str] | None = None
-) -> list[str]:
-    if not change:
-        return [units.UNKNOWN] * 3
-    size = (gap or unit)(abs(change.difference))
-    sign = "" if not change.difference or size.startswith("<") else "+" if change.difference > 0 else "-"
-    return [unit(change.a), unit(change.b), sign + size]
+def _gap(change: Difference, unit: Callable[[float], str]) -> str:
+    gap = abs(change.difference)
+    size = f"{gap * 100:.1f} points" if unit is units.percent else unit(gap)
+    if not gap or size.startswith("<"):
+        return size
+    return f"+{size}" if change.difference > 0 else f"-{size}"
 
 
 def _remarks(found: Comparison) -> Iterator[str]:

@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from merlin_site.cli.benchmark import benchmark
+from merlin_site.cli.gate import REPORT_FILE, run_gate
 from merlin_site.cli.trial import try_model
 from merlin_site.config import FILE, Config, load_config
 from merlin_site.errors import RunError, UserError
 from merlin_site.files import shown, write_atomically
 from merlin_site.gate.inputs import Inputs
-from merlin_site.gate.run import REPORT_FILE, run_gate
 from merlin_site.results.archive import Archive
 from merlin_site.runner.benchmark import Request
 from merlin_site.runner.run import Options

@@ -4,8 +4,9 @@ import click
 
 from merlin_site.cli.options import json_option, names_option, pass_config
 from merlin_site.config import Config
+from merlin_site.reports.table import Table, Text
 from merlin_site.runner.diagnosis import diagnose
-from merlin_site.terminal import print_json, print_table
+from merlin_site.terminal import print_json
 
 
 @click.command("doctor")
@@ -22,6 +23,6 @@ def command(config: Config, providers: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print_json(findings)
     else:
-        print_table(["What", "State", "Detail"], [[f.subject, f.state, f.detail] for f in findings], text_columns=3)
+        Table([Text("What", f.subject), Text("State", f.state), Text("Detail", f.detail)] for f in findings).print()
     if any(finding.state == "not ready" for finding in findings):
         raise click.exceptions.Exit(1)

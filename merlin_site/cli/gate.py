@@ -1,5 +1,7 @@
 """`merlin gate`: evaluate the performance gate."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
@@ -7,11 +9,19 @@ from msgspec.structs import replace
 
 from merlin_site.cli import project_option
 from merlin_site.cli.options import json_option
-from merlin_site.config import FILE, load_config
+from merlin_site.config import FILE, Config, load_config
 from merlin_site.errors import UserError
+from merlin_site.files import shown
 from merlin_site.gate import actions
+from merlin_site.gate.evaluate import evaluate
 from merlin_site.gate.inputs import FLAGS, PROVIDERS, REPORT, TTFT, VERIFY, WAIVER, WAIVER_FILE, Inputs, setting
-from merlin_site.gate.run import REPORT_FILE, reporting_errors, run_gate
+from merlin_site.gate.outcome import Outcome
+from merlin_site.gate.scope import load_gate_suites
+from merlin_site.reports import gate as report
+from merlin_site.results.archive import Archive
+from merlin_site.terminal import note, print_json
+
+REPORT_FILE = "performance-report.md"
 
 
 @click.command("gate")
@@ -49,15 +59,58 @@ def command(
     # Not `pass_config`: a faulty configuration, too, must replace the last report.
     report_path = Path(setting(REPORT, flags) or _root(project) / REPORT_FILE)
     try:
-        with reporting_errors(report_path):
+        with _reporting_errors(report_path):
             config = load_config(project)
             inputs = replace(Inputs.from_environment(flags), strict_waivers=strict_waivers, base=base.strip() or None)
         outcome = run_gate(config, inputs, report_path, as_json=as_json)
     except UserError as error:
-        actions.announce_error(str(error))
+        actions.announce_error(str(error), report.render_error(str(error)))
         raise
-    actions.announce(outcome, err=as_json)
+    actions.announce(outcome, report.render(outcome), err=as_json)
     ctx.exit(1 if outcome.status == "FAIL" else 0)
+
+
+def run_gate(config: Config, inputs: Inputs, report_path: Path, *, as_json: bool = False) -> Outcome:
+    inputs = inputs.with_project_waiver(config.root)
+    with _reporting_errors(report_path):
+        outcome = evaluate(config, load_gate_suites(config), Archive(config.results_dir), inputs)
+        _write(report_path, report.render(outcome))
+    if as_json:
+        _print_json(outcome)
+    else:
+        report.print_summary(outcome)
+    note(f"Report: {shown(report_path)}")
+    return outcome
+
+
+@contextmanager
+def _reporting_errors(report_path: Path) -> Iterator[None]:
+    """If the gate stops with an error, replaces the earlier report, which might still say PASS."""
+    try:
+        yield
+    except BaseException as error:
+        with suppress(UserError):
+            _write(report_path, report.render_error(str(error) or "Interrupted."))
+        raise
+
+
+def _write(path: Path, text: str) -> None:
+    # In place, since the path may be a link or a device such as /dev/stdout.
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", newline="\n")
+    except OSError as error:
+        raise UserError(f"{shown(path)}: {error.strerror}; give --report a file that can be written") from error
+
+
+def _print_json(outcome: Outcome) -> None:
+    metrics = [
+        {key: getattr(metric, key) for key in ("id", "provider", "status", "value", "limit")}
+        for metric in outcome.metrics
+    ]
+    keys = ("provider", "worse", "better", "p", "before", "after", "changes", "earlier_run", "run")
+    regressions = [{key: getattr(m.regression, key) for key in keys} for m in outcome.metrics if m.regression]
+    print_json({"status": outcome.status, "metrics": metrics, "regressions": regressions})
 
 
 def _root(project: Path | None) -> Path:

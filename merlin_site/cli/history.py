@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from merlin_site.cli.score_table import figures_json, print_history
 from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
+from merlin_site.reports.scores import figures_json, print_history
 from merlin_site.scores.history import History
 from merlin_site.terminal import print_json, say
 

@@ -7,13 +7,14 @@ import click
 from merlin_site.cli.options import json_option, judge_option, judges_if, names_option, pass_config, unsafe_exec_option
 from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
+from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import store
 from merlin_site.results.regrade import Change, Regrading, prepare
 from merlin_site.suites.catalog import load_suites
 from merlin_site.suites.download import fetch
 from merlin_site.suites.grading import Grader
-from merlin_site.terminal import note, print_json, print_table, say
+from merlin_site.terminal import note, print_json, say
 from merlin_site.units import plural, points
 
 _MOST_UNJUDGED = 10
@@ -85,21 +86,19 @@ def _refuse_unknown(providers: tuple[str, ...], config: Config, archive: Archive
 
 
 def _print_text(done: Regrading, what: str) -> None:
-    if done.changes:
-        headers = ["Provider", "Suite", "Test", "Run", "Was", "Now", "Why"]
-        print_table(headers, map(_row, done.changes), text_columns=len(headers))
+    Table(map(_row, done.changes)).print()
     say(f"{what}: {plural(len(done.changes), 'verdict')} changed.")
     if done.reworded:
         say(f"Left {plural(done.reworded, 'row')} of earlier prompts. To ask today's: merlin bench --stale")
 
 
-def _row(change: Change) -> list[str]:
+def _row(change: Change) -> list[Cell]:
     return [
-        change.provider,
-        change.suite,
-        change.test + (f" (repeat {change.repeat})" if change.repeat > 1 else ""),
-        change.run,
-        f"{change.old_status} {points(change.old_score, change.old_points)}",
-        f"{change.status} {points(change.score, change.points)}",
-        change.reason,
+        Text("Provider", change.provider),
+        Text("Suite", change.suite),
+        Text("Test", change.test, note=f"repeat {change.repeat}" if change.repeat > 1 else ""),
+        Text("Run", change.run),
+        Text("Was", f"{change.old_status} {points(change.old_score, change.old_points)}"),
+        Text("Now", f"{change.status} {points(change.score, change.points)}"),
+        Text("Why", change.reason),
     ]

@@ -12,12 +12,14 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.escaping import one_line
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.swap import SwapGate, gate_after_swap, gate_with
+from merlin_site.reports.table import Cell, Table, Text
+from merlin_site.reports.trials import trial_cells
 from merlin_site.scores.commands import trial_command
 from merlin_site.scores.history import History
 from merlin_site.scores.roster import Advice, Challenge
 from merlin_site.scores.trials import Trial
-from merlin_site.scores.wording import interval_text, p_text
-from merlin_site.terminal import note, print_json, print_table, say
+from merlin_site.scores.wording import p_text
+from merlin_site.terminal import note, print_json, say
 
 
 @click.command()
@@ -108,22 +110,27 @@ def _print_role(advice: Advice, gate: SwapGate | None) -> None:
     say("\n".join(map(one_line, lines)))
     if advice.challenges:
         say()
-        headers = ["Challenger", "Wins", "Losses", "Ties", "Not compared", "Corrected"]
-        print_table(headers, map(_row, advice.challenges))
+        Table(map(_challenge_row, advice.challenges)).print()
     if advice.trials:
         say()
-        print_table(["Trial of", "Against", "Verdict", "Tests", "Lead, in points"], map(_trial_row, advice.trials))
+        Table(map(_trial_row, advice.trials)).print()
     remarks = [f"The trial of {t.challenger} no longer counts: {t.outdated}." for t in advice.trials if t.outdated]
     remarks += [f"{name} is unfit: it {reason}." for name, reason in advice.unfit.items()]
     if remarks:
         say("\n".join(["", *map(one_line, remarks)]))
 
 
-def _trial_row(trial: Trial) -> list[str]:
-    lead = interval_text(trial.low, trial.high) if trial.tests else units.UNKNOWN
-    return [trial.challenger, trial.incumbent, trial.verdict, f"{trial.tests:,}", lead]
+def _trial_row(trial: Trial) -> list[Cell]:
+    names = [Text("Trial of", trial.challenger), Text("Against", trial.incumbent)]
+    return [*names, Text("Verdict", trial.verdict), *trial_cells(trial)]
 
 
-def _row(challenge: Challenge) -> list[str]:
-    found, missing = challenge.comparison, units.UNKNOWN if challenge.missing is None else challenge.missing
-    return [found.a, *map(str, (found.wins, found.losses, found.ties, missing)), p_text(challenge.p_adjusted)]
+def _challenge_row(challenge: Challenge) -> list[Cell]:
+    return [
+        Text("Challenger", challenge.comparison.a),
+        Cell("Wins", challenge.comparison.wins),
+        Cell("Losses", challenge.comparison.losses),
+        Cell("Ties", challenge.comparison.ties),
+        Cell("Not compared", units.UNKNOWN if challenge.missing is None else challenge.missing),
+        Cell("Corrected", p_text(challenge.p_adjusted)),
+    ]

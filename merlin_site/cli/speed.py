@@ -4,9 +4,9 @@ import click
 
 from merlin_site import units
 from merlin_site.cli.options import deadline_after, json_option, names_option, pass_config
-from merlin_site.cli.speed_table import print_curves
 from merlin_site.config import Config
 from merlin_site.files import shown
+from merlin_site.reports.speed import print_curves
 from merlin_site.results.status import samples_left
 from merlin_site.runner.selection import Selectors
 from merlin_site.runner.speed import CONTEXTS, REPEAT, SpeedRequest, parse_contexts, run_speed, stored_samples

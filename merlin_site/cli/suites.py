@@ -1,16 +1,15 @@
 """`merlin suites`: lists the suites, or the tests of some."""
 
-from collections.abc import Iterable
-
 import click
 
 from merlin_site.cli.options import json_option, names_option, pass_config
 from merlin_site.config import Config
 from merlin_site.files import bundled, shown
+from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.outlines import outline
 from merlin_site.suites.catalog import load_suites
-from merlin_site.suites.records import Suite
-from merlin_site.terminal import print_json, print_table
+from merlin_site.suites.records import Suite, Test
+from merlin_site.terminal import print_json
 from merlin_site.units import UNKNOWN
 
 
@@ -29,9 +28,9 @@ def command(config: Config, names: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print_json([_as_data(suite) for suite in suites])
     elif names:
-        print_table(["Suite", "Test", "Description", "Points"], _test_rows(suites), text_columns=3)
+        Table(_test_row(suite, test) for suite in suites for test in suite.tests).print()
     else:
-        print_table(["Suite", "Tests", "Notes", "Measures"], map(_suite_row, suites), text_columns=4)
+        Table(map(_suite_row, suites)).print()
 
 
 def _as_data(suite: Suite) -> dict[str, object]:
@@ -39,7 +38,7 @@ def _as_data(suite: Suite) -> dict[str, object]:
     return facts | {"path": str(suite.path), "tests": outline(suite).tests}
 
 
-def _suite_row(suite: Suite) -> list[str]:
+def _suite_row(suite: Suite) -> list[Cell]:
     notes = {
         "hard": suite.hard,
         "only when named": not suite.default,
@@ -47,8 +46,10 @@ def _suite_row(suite: Suite) -> list[str]:
         shown(suite.path): suite.path.parent != bundled("suites"),
     }
     count = f"{len(suite.tests):,}" if suite.tests else UNKNOWN
-    return [suite.name, count, ", ".join(word for word, true in notes.items() if true), suite.description]
+    noted = ", ".join(word for word, true in notes.items() if true)
+    return [Text("Suite", suite.name), Text("Tests", count), Text("Notes", noted), Text("Measures", suite.description)]
 
 
-def _test_rows(suites: Iterable[Suite]) -> list[list[str]]:
-    return [[suite.name, test.name, test.description, f"{test.points:g}"] for suite in suites for test in suite.tests]
+def _test_row(suite: Suite, test: Test) -> list[Cell]:
+    points = Cell("Points", f"{test.points:g}")
+    return [Text("Suite", suite.name), Text("Test", test.name), Text("Description", test.description), points]

@@ -5,7 +5,6 @@ import os
 import click
 
 from merlin_site.escaping import one_line
-from merlin_site.gate import report
 from merlin_site.gate.outcome import Outcome
 from merlin_site.terminal import note
 
@@ -13,16 +12,16 @@ _SUMMARY_BYTES = 1_000_000
 """GitHub drops a summary over 1 MiB whole."""
 
 
-def announce(outcome: Outcome, *, err: bool) -> None:
+def announce(outcome: Outcome, report: str, *, err: bool) -> None:
     """With `err`, annotations go to standard error, which GitHub also reads, so that `--json` stays valid."""
-    _summarise(report.render(outcome))
+    _summarise(report)
     for metric in outcome.failures:
         reasons = " ".join(finding.text for finding in metric.findings if finding.status == "FAIL")
         _annotate("warning" if outcome.is_waived(metric) else "error", metric.title, reasons, err=err)
 
 
-def announce_error(problem: str) -> None:
-    _summarise(report.render_error(problem))
+def announce_error(problem: str, report: str) -> None:
+    _summarise(report)
     _annotate("error", "Performance gate", problem, err=True)
 
 

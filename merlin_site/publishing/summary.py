@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Sequence
 
-from jinja2 import PackageLoader
-from markupsafe import Markup
 from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site import units
-from merlin_site.escaping import markdown_text, one_line
+from merlin_site.escaping import one_line
 from merlin_site.publishing.git import TRAILER
+from merlin_site.reports.speed import remarks
+from merlin_site.reports.templating import render_markdown
 from merlin_site.results.archive import Archive, Entry
 from merlin_site.results.records import Plan, Skip, Verification
 from merlin_site.results.status import left_in
@@ -19,7 +19,6 @@ from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers
 from merlin_site.scores.speed import Curve, curves
 from merlin_site.scores.trials import Trial, trials_of
-from merlin_site.site import markup
 
 
 class Standing(Struct, frozen=True, kw_only=True):
@@ -45,9 +44,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     trials: Sequence[Trial] = ()
 
     @property
-    def name(self) -> str:
-        if self.plan and self.plan.campaign:
-            return self.plan.campaign.name
+    def kind(self) -> str:
         if self.trials:
             return "trial"
         if self.plan and self.plan.contexts:
@@ -82,11 +79,10 @@ def summarise(archive: Archive, run: str) -> Summary:
 
 
 def readme(summary: Summary) -> str:
-    jinja = markup.environment().overlay(loader=PackageLoader(__package__), finalize=_escape)
-    if summary.trials:
-        return jinja.get_template("trial.md.j2").render(summary=summary, trial_wording=trial_wording)
-    template = "speed.md.j2" if summary.plan and summary.plan.contexts else "README.md.j2"
-    return jinja.get_template(template).render(summary=summary, caveats=_caveats)
+    template = {"trial": "trial.md.j2", "speed": "speed.md.j2"}.get(summary.kind, "README.md.j2")
+    return render_markdown(
+        "publishing", template, summary=summary, caveats=_caveats, remarks=remarks, trial_wording=trial_wording
+    )
 
 
 def commit_message(summary: Summary, paths: Collection[str]) -> str:
@@ -102,7 +98,8 @@ def commit_message(summary: Summary, paths: Collection[str]) -> str:
     ]
     if summary.plan and not paragraphs:
         paragraphs = [[f"{s.provider}: {units.plural(s.outstanding, 'test')} to run" for s in summary.standings]]
-    paragraphs = [[f"{summary.name}: {_subject(summary, added)}"], *paragraphs, [f"{TRAILER}: {summary.run}"]]
+    name = summary.plan.campaign.name if summary.plan and summary.plan.campaign else summary.kind
+    paragraphs = [[f"{name}: {_subject(summary, added)}"], *paragraphs, [f"{TRAILER}: {summary.run}"]]
     return "\n\n".join("\n".join(map(one_line, lines)) for lines in paragraphs) + "\n"
 
 
@@ -115,7 +112,7 @@ def _standing(provider: str, pool: Pool | None, left: int, skip: Skip | None) ->
 def _subject(summary: Summary, added: list[Entry]) -> str:
     if trials := summary.trials:
         verdicts = ", ".join(f"{trial.verdict} as {trial.role}" for trial in trials)
-        return f"{trials[0].challenger}: {verdicts}" if trials[1:] else trial_wording.headline(trials[0])
+        return f"{trials[0].challenger}: {verdicts}" if len(trials) > 1 else trial_wording.headline(trials[0])
     subjects = {"result": "results of {}", "speed": "results of {}", "regrade": "regrade of {}", "skip": "{} skipped"}
     for kind, words in subjects.items():
         if names := sorted({entry.provider for entry in added if entry.kind == kind}):
@@ -138,7 +135,7 @@ def _speeds(curve: Curve) -> list[str]:
     lines = [f"{curve.provider} {curve.vram_text}".strip()]
     for size in curve.sizes:
         ttft, speed = (spread.median if spread else None for spread in (size.ttft_ms, size.tokens_per_second))
-        figures = f"TTFT {units.duration(ttft)}, {units.rate(speed)} tokens/s, recall {size.recall_text}"
+        figures = f"first token {units.duration(ttft)}, {units.rate(speed)} tokens/s, recall {size.recall_text}"
         lines.append(f"  {units.context(size.context_tokens)}: {figures if size.samples else size.status_text}")
     return lines
 
@@ -151,7 +148,3 @@ def _caveats(part: Figure) -> list[str]:
     # Against the run's own plan, a row has another hash only after a regrade, which makes it newer, not stale.
     is_regraded = part.stale and not part.changes
     return ["regraded", *replace(part, stale=False).caveats] if is_regraded else part.caveats
-
-
-def _escape(value: object) -> Markup:
-    return value if isinstance(value, Markup) else Markup(markdown_text(str(value)))

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from merlin_site.config import Config
+from merlin_site.reports.templating import render
 from merlin_site.results.archive import Archive
 from merlin_site.scores.ranking import rank
 from merlin_site.site import (
@@ -26,7 +27,6 @@ from merlin_site.site.blog import blog_files
 from merlin_site.site.bulk import Bulk
 from merlin_site.site.content import gather
 from merlin_site.site.drilldown import DrillDown
-from merlin_site.site.markup import render
 from merlin_site.site.pair_pages import Pairs
 from merlin_site.suites.catalog import load_suites
 

@@ -16,8 +16,8 @@ from msgspec.structs import asdict
 
 from merlin_site import units
 from merlin_site.escaping import visible
+from merlin_site.reports.templating import day, render
 from merlin_site.site.labels import place_labels
-from merlin_site.site.markup import day, render
 
 Spec = dict[str, Any]
 

@@ -6,14 +6,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from merlin_site.config import Config
-from merlin_site.gate import report
 from merlin_site.gate.evaluate import evaluate
 from merlin_site.gate.findings import Finding
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.outcome import Metric, Outcome, Ruling
+from merlin_site.reports import gate as report
+from merlin_site.reports.templating import render
 from merlin_site.results.archive import Archive
 from merlin_site.site.hiding import HIDDEN, without_hidden
-from merlin_site.site.markup import render
 from merlin_site.suites.records import Suite
 
 _WITHHELD = "This concerns a provider that the site hides"
@@ -32,7 +32,7 @@ def public_outcome(config: Config, suites: Mapping[str, Suite], whole: Archive) 
 
 
 def page(outcome: Outcome) -> str:
-    return render("gate.md.j2", gate=outcome, headline=headline(outcome), next_steps=report.next_steps(outcome))
+    return render("gate.md.j2", headline=headline(outcome), **report.parts(outcome))
 
 
 def headline(outcome: Outcome) -> str:

@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from merlin_site.reports.templating import page_name, render
 from merlin_site.scores import wording
 from merlin_site.scores.comparison import Comparison, compare
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
-from merlin_site.site.markup import page_name, render
 from merlin_site.site.shell import PlainPage
 
 MAX_PROVIDERS = 20

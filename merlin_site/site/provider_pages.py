@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from merlin_site.config import Prices, Provider
+from merlin_site.reports.templating import page_name, render
 from merlin_site.results.records import ResultHead
 from merlin_site.scores.figures import figure, hard_suites
 from merlin_site.scores.statistics import sign_test
@@ -13,7 +14,6 @@ from merlin_site.scores.wording import p_text
 from merlin_site.site import charts, history
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
-from merlin_site.site.markup import page_name, render
 
 MAX_REGRESSIONS = 100
 

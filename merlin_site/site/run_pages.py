@@ -5,11 +5,11 @@ from collections.abc import Container, Iterator, Sequence
 
 from msgspec import Struct
 
+from merlin_site.reports.templating import render
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import GRADED
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
-from merlin_site.site.markup import render
 from merlin_site.site.runs import Run, run_page
 from merlin_site.site.shell import PlainPage
 

@@ -7,11 +7,11 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
+from merlin_site.reports.templating import render, run_name
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import Plan, ResultHead, Skip, Verification
 from merlin_site.results.status import RunStatus, run_status, samples_left
 from merlin_site.site.content import Content
-from merlin_site.site.markup import render, run_name
 from merlin_site.site.shell import PlainPage
 from merlin_site.units import plural
 

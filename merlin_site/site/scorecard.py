@@ -9,6 +9,7 @@ from merlin_site.config import MARGIN_POINTS
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.outcome import Outcome
 from merlin_site.gate.swap import gate_after_swap
+from merlin_site.reports.templating import render
 from merlin_site.results.archive import Archive
 from merlin_site.scores.figures import hard_suites
 from merlin_site.scores.ranking import Group, Standing
@@ -17,7 +18,6 @@ from merlin_site.site import charts
 from merlin_site.site.content import Content
 from merlin_site.site.field import Field, cost, find_field, latency, memory_needed, ram_needed
 from merlin_site.site.gate_page import headline
-from merlin_site.site.markup import render
 
 
 class TradeOff(Struct, frozen=True):

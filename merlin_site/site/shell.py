@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from merlin_site.site.markup import escape
+from merlin_site.reports.templating import escape
 
 SOURCE = "answers/merlin-shell.md"
 _ADDRESS = "answers/merlin-shell.html"

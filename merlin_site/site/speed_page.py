@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from markupsafe import Markup
 from msgspec import Struct
 
+from merlin_site.reports.templating import render
 from merlin_site.scores.effort import effort
 from merlin_site.scores.ranking import Group
 from merlin_site.scores.speed import Curve, SizeFigure
 from merlin_site.site import charts
 from merlin_site.site.content import Content
-from merlin_site.site.markup import render
 
 Measure = Callable[[SizeFigure], float | None]
 

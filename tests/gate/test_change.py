@@ -5,8 +5,8 @@ import shlex
 import pytest
 
 from merlin_site.config import load_config
-from merlin_site.gate import report
 from merlin_site.gate.base import read_base
+from merlin_site.reports import gate as report
 from tests.archives import Run
 
 pytestmark = pytest.mark.slow

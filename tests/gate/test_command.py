@@ -8,7 +8,7 @@ import markdown
 import pytest
 from markdown_it import MarkdownIt
 
-from merlin_site.gate import report
+from merlin_site.reports import gate as report
 from tests.archives import Run
 from tests.servers import ModelServer, Say
 

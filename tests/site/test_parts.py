@@ -7,6 +7,7 @@ import pytest
 
 from merlin_site.config import load_config
 from merlin_site.messages import Message
+from merlin_site.reports.templating import outcome, page_name
 from merlin_site.results.archive import Archive
 from merlin_site.scores.ranking import rank
 from merlin_site.site import drilldown, gate_page, history, runs, scorecard
@@ -15,7 +16,6 @@ from merlin_site.site.charts import Point, best_trade_offs
 from merlin_site.site.content import gather
 from merlin_site.site.field import find_field
 from merlin_site.site.manual import mend_links
-from merlin_site.site.markup import outcome, page_name
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, row, rows
 from tests.quizzes import WEATHER

@@ -27,8 +27,8 @@ def test_it_shows_where_a_model_spills_and_leaves_a_hidden_one_out(project, brow
     page.goto("speed.html")
     assert "m:1b stays in VRAM up to 2k, and spills 1.0 GB at 8k." in words(page)
     small, middle, large = table(page, "Speed on tower")
-    assert (small[1], *small[-2:]) == ("2k", "3/3", "4.5 GB")
-    assert (middle[1], middle[-1]) == ("8k", "5.0 GB + 1.0 GB spills")
+    assert (small[1], *small[-3:-1]) == ("2k", "3/3", "4.5 GB")
+    assert (middle[1], middle[-2]) == ("8k", "5.0 GB + 1.0 GB spills")
     assert "too large" in large[0]
     page.locator("label", has_text="VRAM").click()
     assert page.locator(".chart-wide").get_by_text("The card's limit").is_visible()

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
+from merlin_site.reports.templating import minute, render, run_name
 from merlin_site.results.archive import Archive
 from merlin_site.scores import wording
 from merlin_site.scores.answers import AnswerLog
@@ -20,7 +21,6 @@ from merlin_site.site.blog.remembered import Written, remembered
 from merlin_site.site.blog.snapshot import Snapshot, snapshots
 from merlin_site.site.blog.trials import trial_posts
 from merlin_site.site.hiding import without_hidden
-from merlin_site.site.markup import minute, render, run_name
 from merlin_site.terminal import note
 
 _HELD_BACK = "---\ndate: 2000-01-01\ndraft: true\n---\n"

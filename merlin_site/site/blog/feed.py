@@ -16,7 +16,7 @@ from msgspec import Struct
 from merlin_site.config import Site
 from merlin_site.decoding import read_text
 from merlin_site.errors import UserError
-from merlin_site.site.markup import render
+from merlin_site.reports.templating import render
 
 MAX_BYTES = 2**20
 FEED_ENTRIES = 50

@@ -6,13 +6,13 @@ from datetime import UTC
 
 from markupsafe import Markup
 
+from merlin_site.reports.templating import escape, post_slug
 from merlin_site.results.records import Plan
 from merlin_site.scores import trial_wording, wording
 from merlin_site.scores.answers import AnswerLog
 from merlin_site.scores.trials import GroupResult, Trial, trials_of
 from merlin_site.site import charts
 from merlin_site.site.blog.feed import Post
-from merlin_site.site.markup import escape, post_slug
 
 _MOST_DRAWN = 150
 """Of a trial's steps. A chart has no room to show more."""

@@ -1,24 +1,43 @@
-"""The gate's report, as Markdown that reads the same on GitHub and in MkDocs."""
-
-from functools import cache
-from pathlib import Path
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+"""The gate's report, for the terminal and as Markdown, and the tables that the site shares with it."""
 
 from merlin_site import units
-from merlin_site.escaping import markdown_code, markdown_text
+from merlin_site.escaping import one_line
 from merlin_site.gate.inputs import WAIVER_FILE
-from merlin_site.gate.outcome import LIMIT_KEYS, Outcome
+from merlin_site.gate.outcome import LIMIT_KEYS, Metric, Outcome
+from merlin_site.reports.table import Cell, Table, Text
+from merlin_site.reports.templating import render_markdown
+from merlin_site.terminal import note, say
 
 
 def render(outcome: Outcome) -> str:
-    template = _templates().get_template("report.md.j2")
-    return template.render(outcome=outcome, headline=headline(outcome), next_steps=next_steps(outcome))
+    return render_markdown("reports", "gate.md.j2", headline=headline(outcome), **parts(outcome))
 
 
 def render_error(problem: str) -> str:
     """The report of a gate that could not be evaluated."""
-    return _templates().get_template("error.md.j2").render(problem=problem)
+    return render_markdown("reports", "gate_error.md.j2", problem=problem)
+
+
+def parts(outcome: Outcome) -> dict[str, object]:
+    """What the Markdown report and the site's page are both made from."""
+    return {"outcome": outcome, "next_steps": next_steps(outcome), "verdicts": list(map(_verdict, outcome.metrics))}
+
+
+def print_summary(outcome: Outcome) -> None:
+    say(f"Performance gate: {outcome.status}. {headline(outcome)}\n")
+    Table(map(_verdict, outcome.metrics)).print()
+    for metric in (*outcome.failures, *outcome.warnings, *outcome.remarks):
+        say(f"\n{metric.status} {one_line(metric.title)}")
+        for finding in metric.findings:
+            say(f"  {one_line(finding.text)}")
+    for step in next_steps(outcome):
+        say(f"\n{step}")
+    if outcome.waiver:
+        say(f"\nWaiver {one_line(outcome.waiver.path)}")
+        for remark in outcome.waiver.remarks:
+            say(f"  {one_line(remark)}.")
+    for notice in outcome.notices:
+        note(notice)
 
 
 def headline(outcome: Outcome) -> str:
@@ -50,17 +69,11 @@ def next_steps(outcome: Outcome) -> list[str]:
     return steps
 
 
-def _prose(sentence: str) -> str:
-    """One of the gate's own sentences."""
-    parts = enumerate(sentence.split("`"))
-    return "".join(markdown_code(part) if index % 2 else markdown_text(part) for index, part in parts)
-
-
-@cache
-def _templates() -> Environment:
-    loader = FileSystemLoader(Path(__file__).with_name("templates"))
-    environment = Environment(
-        loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
-    )
-    environment.filters.update(code=markdown_code, prose=_prose, dollars=units.dollars, percent=units.percent)
-    return environment
+def _verdict(metric: Metric) -> list[Cell]:
+    return [
+        Text("SLO", metric.name),
+        Text("Provider", names=[metric.provider] if metric.provider else []),
+        Text("Status", metric.status, badge=metric.status.lower()),
+        Cell("Value", metric.value_text),
+        Cell("Limit", metric.limit_text),
+    ]

@@ -7,16 +7,19 @@ import shlex
 from datetime import UTC, datetime
 from functools import cache, lru_cache, partial
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from merlin_site import units
-from merlin_site.escaping import visible
+from merlin_site.escaping import markdown_code, markdown_text, visible
 from merlin_site.files import slug
+from merlin_site.reports.scores import figure_cells
+from merlin_site.reports.speed import curve_table, size_cells, vram_cell
+from merlin_site.reports.table import Cell, Table, Text
+from merlin_site.reports.trials import trial_cells
 from merlin_site.results.records import GRADED
 from merlin_site.scores.pooling import TestScore
 from merlin_site.scores.trials import Trial
-from merlin_site.scores.wording import interval_text
 
 # A character reference means nothing to Markdown or YAML, and is the character itself to a browser. With line
 # breaks written so too, a value cannot leave its cell, its attribute or its block.
@@ -64,30 +67,56 @@ def post_slug(trial: Trial) -> str:
 
 
 def render(template: str, /, **values: object) -> str:
-    """A file of `templates/`, such as "blog/kickoff.md.j2"."""
-    return environment().get_template(template).render(values)
+    """A file of `site/templates`, such as "blog/kickoff.md.j2"."""
+    return _environment("site", markdown=False).get_template(template).render(values)
+
+
+def render_markdown(package: str, template: str, /, **values: object) -> str:
+    """A file of that package's `templates`, as Markdown that reads well on GitHub and in a terminal."""
+    return _environment(package, markdown=True).get_template(template).render(values)
 
 
 @cache
-def environment() -> Environment:
-    """Every function of `units` is a filter, as are this module's formats, `json`, and `shell` for a command."""
+def _environment(package: str, *, markdown: bool) -> Environment:
+    """The formats of `units` and of this module are filters, and `show(table, label)` writes a table."""
     jinja = Environment(
-        loader=PackageLoader(__package__),
+        loader=ChoiceLoader([PackageLoader("merlin_site", f"{name}/templates") for name in (package, "reports")]),
+        extensions=["jinja2.ext.do"],
         autoescape=True,
-        finalize=escape,
+        finalize=_escape_markdown if markdown else escape,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    formats = (units.percent, units.duration, units.dollars, units.size, units.points, units.plural)
-    measures = (units.context, units.rate, units.energy)
-    own = (day, minute, outcome, page_name, run_name, post_slug, verbatim, breakable)
-    jinja.filters.update({function.__name__: function for function in (*formats, *measures, *own)})
+    formats = (units.percent, units.duration, units.dollars, units.size, units.points, units.plural, units.energy)
+    own = (day, minute, outcome, page_name, run_name, post_slug, verbatim, breakable, code, prose)
+    tables = (Table, Cell, Text, figure_cells, curve_table, size_cells, vram_cell, trial_cells)
+    jinja.filters.update({function.__name__: function for function in (*formats, *own)})
     jinja.filters.update(shell=shlex.join, json=partial(json.dumps, ensure_ascii=False))
-    jinja.globals.update(UNKNOWN=units.UNKNOWN, units=units, interval_text=interval_text)
+    jinja.globals.update({maker.__name__: maker for maker in tables}, UNKNOWN=units.UNKNOWN)
+    html = jinja.get_template("table.html.j2").module
+    jinja.globals.update(html=html, show=_markdown_table if markdown else vars(html)["data"])
     return jinja
+
+
+def _escape_markdown(value: object) -> Markup:
+    return value if isinstance(value, Markup) else Markup(markdown_text(str(value)))
+
+
+def _markdown_table(table: Table, label: str = "") -> Markup:
+    return Markup(table.markdown())
+
+
+def code(text: str) -> Markup:
+    return Markup(markdown_code(text))
+
+
+def prose(sentence: str) -> Markup:
+    """One of the gate's own sentences, whose names and commands stand between backticks, as Markdown."""
+    parts = enumerate(sentence.split("`"))
+    return Markup("".join(markdown_code(part) if index % 2 else markdown_text(part) for index, part in parts))
 
 
 def outcome(score: TestScore) -> str:

@@ -1,15 +1,38 @@
-"""Prints providers' figures: those of one run, or of the whole history."""
+"""Providers' scores: their columns, and the tables of one run and of the whole history."""
 
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import asdict
 
 from merlin_site import units
+from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.scores.figures import Figure, figure, hard_suites
 from merlin_site.scores.pooling import Pool
 from merlin_site.scores.regression import Regression
 from merlin_site.scores.wording import p_text
-from merlin_site.terminal import print_table, say
+from merlin_site.terminal import say
+
+
+def figure_cells(f: Figure | None, *columns: str, machine: str = "") -> list[Cell]:
+    """The `columns` with these names. Give the `machine` where a table's timings come from several."""
+    if f is None:
+        return [Cell(column, units.UNKNOWN, None) for column in columns]
+    latency = units.duration(f.latency_avg_ms) + ("*" if f.timeouts and f.timed else "")
+    speed = f"{f.tokens_per_second:,.1f}" if f.tokens_per_second else units.UNKNOWN
+    cells = [
+        Cell("Points", f.score_text, f.score / f.points if f.points else None, highest_first=True),
+        Cell("Pass rate", f.rate_text, f.pass_rate, highest_first=True),
+        Cell("95% interval", f.interval_text),
+        Cell("Avg latency", latency, f.latency_avg_ms, machine if f.timed else ""),
+        Cell("p95 latency", units.duration(f.latency_p95_ms), f.latency_p95_ms),
+        Cell("Samples", f.timed, f.timed, highest_first=True),
+        Cell("First token", f.ttft_text, f.ttft_p50_ms),
+        Cell("Tokens/s", speed, f.tokens_per_second, highest_first=True),
+        Cell("Cost", units.dollars(f.cost_usd), f.cost_usd),
+        Cell("Runs", f.runs, f.runs, highest_first=True),
+    ]
+    by_column = {cell.column: cell for cell in cells}
+    return [by_column[column] for column in columns]
 
 
 def figures_json(pools: Mapping[str, Pool]) -> list[dict[str, object]]:
@@ -27,25 +50,15 @@ def figures_json(pools: Mapping[str, Pool]) -> list[dict[str, object]]:
 
 
 def print_run(pools: Mapping[str, Pool]) -> None:
-    lines: list[tuple[str, str, Figure]] = []
+    table = Table()
     for name, pool in pools.items():
-        lines += [(name, suite, figure(pool, [suite])) for suite in pool.expected]
-        if len(pool.expected) > 1:
-            lines.append((name, "all", figure(pool)))
-    rows = [
-        [
-            name,
-            suite,
-            f.score_text,
-            f.rate_text,
-            units.duration(f.latency_avg_ms),
-            f.ttft_text,
-            f"{f.tokens_per_second:.1f}" if f.tokens_per_second else units.UNKNOWN,
-            units.dollars(f.cost_usd),
-        ]
-        for name, suite, f in lines
-    ]
-    print_table(["Provider", "Suite", "Score", "Passed", "Latency", "TTFT", "Tok/s", "Cost"], rows, text_columns=2)
+        figures = [(suite, figure(pool, [suite])) for suite in pool.expected]
+        if len(figures) > 1:
+            figures.append(("all", figure(pool)))
+        for suite, f in figures:
+            cells = figure_cells(f, "Points", "Pass rate", "Avg latency", "First token", "Tokens/s", "Cost")
+            table.add(Text("Provider", name), Text("Suite", suite), *cells)
+    table.print()
     _print_caveats({name: figure(pool) for name, pool in pools.items()})
 
 
@@ -59,38 +72,17 @@ def print_history(pools: Mapping[str, Pool]) -> None:
         if index:
             say()
         say(f"On {suites}{', in an earlier version' if group.stale else ''}:")
-        rows = [
-            [
-                standing.rank_text,
-                standing.provider,
-                str(f.runs),
-                f.rate_text,
-                f.interval_text,
-                hard_suites(pools[standing.provider]).text,
-                units.duration(f.latency_avg_ms),
-                units.duration(f.latency_p95_ms),
-                f.ttft_text,
-                units.dollars(f.cost_usd),
-                str(f.timed),
-            ]
-            for standing in group.standings
-            for f in [standing.figure]
-        ]
-        headers = [
-            "#",
-            "Provider",
-            "Runs",
-            "Pass rate",
-            "95% interval",
-            "Hard Suites",
-            "Avg",
-            "p95",
-            "TTFT",
-            "Cost",
-            "n",
-        ]
-        print_table(headers, rows, text_columns=2)
-    say("\nAvg and p95 are latency, over n replies. TTFT is the median. Cost is for one pass over the tests.")
+        table = Table()
+        for standing in group.standings:
+            table.add(
+                Text("#", standing.rank_text),
+                Text("Provider", standing.provider),
+                *figure_cells(standing.figure, "Runs", "Pass rate", "95% interval"),
+                Cell("Hard Suites", hard_suites(pools[standing.provider]).text),
+                *figure_cells(standing.figure, "Avg latency", "p95 latency", "First token", "Cost", "Samples"),
+            )
+        table.print()
+    say("\nSamples counts the timed replies. First token is their median. Cost is for one pass over the tests.")
     _print_caveats({standing.provider: standing.figure for group in groups for standing in group.standings})
     for group in groups:
         for pool in (pools[standing.provider] for standing in group.standings):
@@ -109,7 +101,7 @@ def print_regressions(regressions: Iterable[Regression | None]) -> None:
 
 def _print_caveats(figures: Mapping[str, Figure]) -> None:
     if any(f.timeouts for f in figures.values()):
-        say("* Timeouts count as not passed, and lowered this figure.")
+        say("* Timeouts count as not passed, and as the time that was waited.")
     for name, f in figures.items():
         if f.caveats:
             say(f"{name}: {'; '.join(f.caveats)}")

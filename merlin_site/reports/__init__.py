@@ -1,0 +1,1 @@
+"""Tables and reports, each defined once for the terminal, Markdown and the site."""
