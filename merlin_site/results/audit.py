@@ -19,7 +19,7 @@ from merlin_site.results.validation import NewerFormatError, UnreadableError, ob
 from merlin_site.suites.catalog import own_suites, select_paths, suite_paths, unknown_suite
 from merlin_site.suites.examples import Problem, labelled_examples, lazy_answers, play, prove
 from merlin_site.suites.grading import Grader
-from merlin_site.suites.hearing import Judges, cases_in, refuse_unknown_judges
+from merlin_site.suites.hearing import Judges, cases_in, refuse_unusable_judges
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Fetch, Suite, Test
 from merlin_site.units import listed, plural
@@ -47,7 +47,7 @@ def audit(
     for path in select_paths(config, names or own_suites(config)).values():
         try:
             suite = load_suite(path, fetch if names else None, generate=True, root=config.root)
-            refuse_unknown_judges(config, [suite])
+            refuse_unusable_judges(config, [suite])
             _audit_suite(suite, found, grader, judges)
         except UserError as error:
             found.problems.append(Problem("error" if error.exit_status == 2 else "fault", str(error)))

@@ -17,7 +17,7 @@ from merlin_site.results.layout import store
 from merlin_site.results.origin import this_tool
 from merlin_site.results.records import ANSWERED, Regrade, RegradedRow, Row, Status, now
 from merlin_site.suites.grading import Grader
-from merlin_site.suites.hearing import Judges, refuse_unknown_judges
+from merlin_site.suites.hearing import Judges, refuse_unusable_judges
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Suite, Test
 from merlin_site.units import plural
@@ -102,7 +102,7 @@ def prepare(
     tests = _tests_of(observations, suites)
     known = [(s, tests[key]) for s in observations if (key := (s.result.suite, s.row.name)) in tests]
     if judges:
-        refuse_unknown_judges(config, suites.values())
+        refuse_unusable_judges(config, suites.values())
     rulings = Rulings(judges, afresh=everything)
     current = [(seen, test) for seen, test in known if seen.row.ask_hash == test.ask_hash]
     due = [

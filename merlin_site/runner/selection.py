@@ -8,7 +8,7 @@ from merlin_site.config import FILE, Campaign, Config, Provider
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive
 from merlin_site.suites.catalog import load_suites
-from merlin_site.suites.hearing import refuse_unknown_judges
+from merlin_site.suites.hearing import refuse_unusable_judges
 from merlin_site.suites.records import Suite
 from merlin_site.terminal import note
 
@@ -117,7 +117,7 @@ def runnable_suites(
         from merlin_site.suites.download import fetch
 
         suites |= load_suites(config, unfetched, fetch, further=further)
-    refuse_unknown_judges(config, suites.values())
+    refuse_unusable_judges(config, suites.values())
     for remark in (remark for suite in suites.values() for remark in suite.remarks):
         note(remark)
     return suites

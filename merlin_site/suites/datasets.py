@@ -92,16 +92,13 @@ class Source(Table, frozen=True, kw_only=True):
     def digest(self) -> str:
         return (self.sha256 or "").lower()
 
-    def remarks_on_place(self, folder: Path, root: Path) -> list[str]:
+    def refuse_if_private(self, folder: Path, root: Path) -> None:
         """Rows are published, so a file outside the project needs `sha256`, which shows that its author has seen it."""
         try:
             if self.sha256 is None:
                 inside_project(folder / self.dataset, root)
         except UserError as error:
-            if _PLACES[self.format] != "line":  # CSV and JSON Lines only warn, so that existing suites still load.
-                raise UserError(f'{error}, or add its "sha256"') from error
-            return [f'{error}, or add its "sha256"']
-        return []
+            raise UserError(f'{error}, or add its "sha256"') from error
 
 
 def dataset_rows(table: dict[str, Any], folder: Path, fetch: Fetch | None, is_read: IsRead) -> Rows:

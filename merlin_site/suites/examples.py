@@ -14,7 +14,7 @@ from merlin_site.messages import Message, ToolCall
 from merlin_site.replies import read_reply
 from merlin_site.suites.dialogue import converse
 from merlin_site.suites.grading import Grade, Grader
-from merlin_site.suites.records import Example, ScriptedCall, Test, TestTable
+from merlin_site.suites.records import Example, ScriptedCall, TestTable
 from merlin_site.suites.workspace import CannotRunError, Workspace
 from merlin_site.units import points
 
@@ -40,13 +40,16 @@ def labelled_examples(test: TestTable) -> list[tuple[str, int, Example]]:
     return [(kind, number, example) for kind, group in groups.items() for number, example in enumerate(group, 1)]
 
 
+def with_lenient_judge(grader: Grader) -> Grader:
+    """A judge that passes everything shows what the other checks make of an example."""
+    return replace(grader, judge=lambda _: Finding(True, ""))
+
+
 def prove(
     test: TestTable, *, unsafe_exec: bool = False, grader: Grader | None = None, played: Play | None = None
 ) -> Iterator[Problem]:
     """`played` gives the examples' conversations, where a judge has already been asked about them."""
     grader = grader or Grader.of(unsafe_exec=unsafe_exec)
-    # A judge that passes everything shows what the other checks make of an example.
-    lenient, left_to_judge = replace(grader, judge=lambda _: Finding(True, "")), set()
     for kind, number, example in labelled_examples(test):
         try:
             transcript = played(test, example) if played else play(test, example, grader.sandbox)
@@ -56,13 +59,9 @@ def prove(
         except ScriptError as error:
             yield Problem("fault", f'test "{test.name}", {kind} example {number}: {error}')
             continue
-        result = lenient.grade(test, transcript)
-        if test.judges and result.status == "pass":
-            left_to_judge.add("pass" if kind == "pass" else "fail")
-        if test.judges and grader.judge:
-            result = grader.grade(test, transcript)
-        elif test.judges and kind != "pass":
+        if test.judges and not grader.judge and kind != "pass":
             continue
+        result = (grader if grader.judge else with_lenient_judge(grader)).grade(test, transcript)
         code = {check.type for check in test.all_checks if check.runs_code}
         if unrun := next((v for v in result.checks if v.passed is None and v.type in code), None):
             # With no sandbox the machine is at fault, not the test.
@@ -70,10 +69,6 @@ def prove(
             return
         if fault := disagreement(kind, test, result):
             yield Problem("fault", f'test "{test.name}", {kind} example {number}: {fault}')
-    if test.judges and (lacking := [kind for kind in ("pass", "fail") if kind not in left_to_judge]):
-        family = (isinstance(test, Test) and test.family) or test.name
-        fix = f"add a {' and a '.join(lacking)} example that every other check passes"
-        yield Problem("warning", f'test "{family}": nothing proves its judge; {fix}')
     for name, script in lazy_answers(test).items():
         if grader.grade(test, play(test, script)).status == "pass":
             yield Problem("warning", f'test "{test.name}": {name} passes; add a check that only a right answer meets')

@@ -1,7 +1,7 @@
 """Makes a test's table for each row of its dataset or generator."""
 
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,7 @@ from merlin_site.suites.records import TestRow
 from merlin_site.units import listed
 
 _TOTAL = re.compile(r"(?i)\s*(?:sub-?|grand )?(?:totals?|sum|average)\s*:?\s*")
+_FIGURE = re.compile(r"(?i)[\W\d]+|n/a|=.+")
 
 # Templates are imported where they are used, since Jinja is slow to import and most suites have none.
 
@@ -70,30 +71,62 @@ def _values(value: Any) -> Iterator[Any]:
         yield value
 
 
-def usable_rows(table: dict[str, Any], rows: Sequence[TestRow], *, keep_all: bool) -> tuple[list[TestRow], list[str]]:
-    """The rows that give the prompt something, and remarks that name the others and any that look like totals."""
-
+def usable_rows(table: dict[str, Any], rows: Sequence[TestRow], *, is_remote: bool) -> tuple[list[TestRow], list[str]]:
+    """Without the rows that are empty or hold totals, and with remarks that name those."""
     turns = table["turns"] if isinstance(table.get("turns"), list) else []
     asking = [table, *(turn for turn in turns if isinstance(turn, dict))]
     texts = [part.get(key) for part in asking for key in ("prompt", "prompt_file", "system", "system_file", "reply")]
     columns = dict.fromkeys(column for row in rows for column in row.values or ())
     used = list(filter(reads_column({"asked": texts}), columns))
-    said = {row.number: [cell for c in used if not _is_empty(cell := (row.values or {}).get(c))] for row in rows}
-    empty = [row for row in rows if used and not said[row.number]]
-    totals = [row for row in rows if len(cells := said[row.number]) == 1 and _TOTAL.fullmatch(str(cells[0]))]
-    cause = f"every column that the prompt uses ({listed(used, 5)}) is empty"
-    if empty and len(empty) == len(rows):
-        raise RecordError((), f"{cause} in every row; check the names of the columns")
-    effect = "; to leave it out, save the file in the project" if keep_all else ", so no test is made there"
-    remarks = {cause + effect: empty, "this looks like a row of totals; remove it unless it is a test": totals}
-    kept = [row for row in rows if keep_all or not used or said[row.number]]
-    return kept, [f"{_places(named)}: {remark}" for remark, named in remarks.items() if named]
+    if not used:
+        return list(rows), []
+    empty = [row for row in rows if not _filled_cells(row, used)]
+    is_empty = f"every column that the prompt uses ({listed(used, 5)}) is empty"
+    if len(empty) == len(rows):
+        raise RecordError((), f"{is_empty} in every row; check the names of the columns")
+    totals = [row for row in rows if _asks_only_for_a_total(row, used) and _holds_only_totals(row)]
+    last = rows[-1]
+    if last not in (*empty, *totals) and _sums_up(last, rows[:-1]):
+        totals.append(last)
+    remarks = []
+    for cause, named in {is_empty: empty, "this is a row of totals": totals}.items():
+        if named and is_remote:  # The tests of a URL are listed before its download, so none can be left out after it.
+            raise RecordError((), f'{_places(named)}: {cause}; save the file in the project, or set a lower "limit"')
+        if named:
+            remarks.append(f"{_places(named)}: {cause}, so no test is made there")
+    left_out = {row.number for row in (*empty, *totals)}
+    if last.number not in left_out and _asks_only_for_a_total(last, used):
+        fix = "remove it if it holds totals, or move it up if it is a test"
+        raise RecordError((), f"{_places([last])}: this last row could be a test or a row of totals; {fix}")
+    if len(left_out) == len(rows):
+        raise RecordError((), "every row is empty or holds totals; check the names of the columns")
+    return [row for row in rows if row.number not in left_out], remarks
+
+
+def _filled_cells(row: TestRow, columns: Iterable[str]) -> list[str]:
+    cells = ((row.values or {}).get(column) for column in columns)
+    return [str(cell) for cell in cells if cell is not None and str(cell).strip()]
+
+
+def _asks_only_for_a_total(row: TestRow, used: Iterable[str]) -> bool:
+    cells = _filled_cells(row, used)
+    return len(cells) == 1 and _TOTAL.fullmatch(cells[0]) is not None
+
+
+def _holds_only_totals(row: TestRow) -> bool:
+    """One cell is a word such as "Total", and the others are figures."""
+    words = [cell for cell in _filled_cells(row, row.values or ()) if not _FIGURE.fullmatch(cell)]
+    return len(words) == 1 and _TOTAL.fullmatch(words[0]) is not None
+
+
+def _sums_up(last: TestRow, above: Sequence[TestRow]) -> bool:
+    """Beside figures that the prompt uses, "sum" or a word that other rows have too may name what is asked."""
+    if not above or not _holds_only_totals(last):
+        return False
+    (word,) = filter(_TOTAL.fullmatch, _filled_cells(last, last.values or ()))
+    return "total" in word.lower() and not any(word in _filled_cells(row, row.values or ()) for row in above)
 
 
 def _places(rows: Sequence[TestRow]) -> str:
     """Such as: orders.csv, line 3, line 9."""
     return f"{rows[0].place.rpartition(', ')[0]}, {listed((row.place.rpartition(', ')[2] for row in rows), 10)}"
-
-
-def _is_empty(value: object) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())

@@ -12,8 +12,9 @@ from merlin_site.config import FILE, Config
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
 from merlin_site.messages import Message
-from merlin_site.suites.examples import Play, ScriptError, disagreement, labelled_examples
+from merlin_site.suites.examples import Play, ScriptError, disagreement, labelled_examples, play, with_lenient_judge
 from merlin_site.suites.grading import Grader
+from merlin_site.suites.loading import UNPROVEN_JUDGE
 from merlin_site.suites.records import Example, Suite, Test, TestTable
 from merlin_site.suites.workspace import CannotRunError
 
@@ -40,14 +41,32 @@ class Judges(Protocol):
         """What stands in for the ruling, where the examples did not prove the judge."""
 
 
-def refuse_unknown_judges(config: Config, suites: Iterable[Suite]) -> None:
+def refuse_unusable_judges(config: Config, suites: Iterable[Suite]) -> None:
+    """Loading has seen that there are examples. Whether they reach the judge shows only by grading them."""
     for suite in suites:
+        proved = set()  # The rows of a family share their examples, so the first stands for all.
         for test in suite.tests:
+            family = test.family or test.name
             for name in set(test.judges) - config.providers.keys():
                 fix = f'add [merlin.providers."{name}"] to {FILE}, with default = false'
                 hint = suggest(name, config.providers)
                 place = f'{shown(suite.path)}: test "{test.name}"'
                 raise UserError(f'{place}: the judge "{name}" is no provider; {hint if hint.endswith("?") else fix}')
+            if test.judges and family not in proved and _other_checks_reject_every_wrong_example(test):
+                raise UserError(f'{shown(suite.path)}: test "{family}": {UNPROVEN_JUDGE}')
+            proved.add(family)
+
+
+def _other_checks_reject_every_wrong_example(test: TestTable) -> bool:
+    for kind, _, example in labelled_examples(test):
+        try:
+            if kind != "pass" and with_lenient_judge(Grader()).grade(test, play(test, example)).status != "fail":
+                return False
+        except CannotRunError:  # This machine cannot tell.
+            return False
+        except ScriptError:  # The judge never hears it, and `merlin check` names it.
+            continue
+    return True
 
 
 def cases_in(test: TestTable, transcripts: Iterable[Sequence[Message]]) -> list[Case]:

@@ -42,6 +42,10 @@ _ITEMS = {"checks": "check", "turns": "turn", "tools": "tool", "results": "resul
     kind: f"{kind} example" for kind in ("pass", "half", "fail")
 }
 _LISTS = ("checks", "turns", "tools")
+UNPROVEN_JUDGE = (
+    "no example proves its judge; add two lines, with replies that every other check passes: "
+    'examples.pass = ["A reply that meets the rubric."] and examples.fail = ["A reply that breaks it."]'
+)
 _LOST_BACKSLASH = re.compile(r"\x08|\f(?=[a-z])")
 
 
@@ -178,6 +182,8 @@ def _runnable(table: dict[str, Any]) -> TestTable:
         raise RecordError((), 'a check\'s "weight" counts only with partial credit; add partial = true to the test')
     if all(check.minor for check in test.all_checks):
         raise RecordError((), 'every check is minor, so any reply would earn points; remove "minor" from one')
+    if test.judges and not (test.examples.passes and (test.examples.fails or test.examples.half)):
+        raise RecordError((), UNPROVEN_JUDGE)
     return test
 
 
@@ -215,11 +221,9 @@ def _tests(
     source = Source.of(table)
     if not source.is_remote:
         files.graded_by.add(files.folder / source.dataset)
-    remarks = source.remarks_on_place(files.folder, files.root)
+    source.refuse_if_private(files.folder, files.root)
     rows = dataset_rows(table, files.folder, fetch, reads_column(table))
-    # The tests of a URL are listed before its download, so none can be left out after it.
-    kept, on_rows = usable_rows(table, list(rows.items), keep_all=bool(rows.source_hash))
-    remarks += on_rows
+    kept, remarks = usable_rows(table, list(rows.items), is_remote=source.is_remote)
     if rows.source_hash:
         return _pinned_tests(table, replace(rows, items=kept), files), remarks
     filled = _filled(table, kept, files, files.text)

@@ -86,7 +86,8 @@ def test_a_rebuild_drops_a_hidden_provider_everywhere_and_keeps_the_owners_files
 def test_hiding_a_judge_stops_the_build_since_its_verdicts_would_name_it(project, server):
     project.write("fledge.toml", '[merlin.site]\nhide_providers = ["secret"]\n' + server.provider("secret"))
     check = '{type = "judge", provider = "secret", rubric = "It is polite."}'
-    project.write("suites/own.toml", f'[[test]]\nname = "polite"\nprompt = "Hello"\nchecks = [{check}]')
+    examples = 'examples = {pass = ["Hello."], fail = ["Go away."]}'
+    project.write("suites/own.toml", f'[[test]]\nname = "polite"\nprompt = "Hello"\nchecks = [{check}]\n{examples}')
     assert '"secret" is a judge' in project.run("site", "build", status=2).stderr
     assert not (project.root / "site").exists()
 

@@ -234,26 +234,48 @@ def test_a_totals_row_is_left_out_and_named_and_the_others_keep_their_names(proj
     assert [row["name"] for row in project.rows()] == ["q_1", "q_3"]
 
 
-def test_a_row_that_only_says_total_or_an_empty_one_at_a_url_is_named_and_kept(tmp_path):
-    data = b"question,answer\nTotal of 1 and 2?,3\nTotal,3\n,4\n"
-    remote = SUITE.replace("FILE", "http://127.0.0.1:9/r.csv").replace("{{ question }}", "Q: {{ question }}")
-    suite = load(tmp_path, f'{remote}sha256 = "{hashlib.sha256(data).hexdigest()}"', lambda url, digest: data)
-    assert (len(suite.tests), [remark.split(": ")[2] for remark in suite.remarks]) == (
-        3,
-        ["r.csv, line 4", "r.csv, line 3"],
-    )
+@pytest.mark.parametrize("last", ["Total,8", "TOTAL:,$8.00", "Sum,=SUM(B2:B3)", "Grand total,", "Average,n/a"])
+def test_a_last_row_of_totals_is_no_test_and_is_named(project, last):
+    lay_out(project, suite=SUITE.replace("FILE", "r.csv"))
+    project.write("suites/r.csv", f"question,answer\nTotal of 1 and 2?,3\nFive?,5\n{last}\n")
+    report = project.json("check", "--suite", "quiz")
+    assert report["tests"] == 2
+    assert "r.csv, line 4: this is a row of totals, so no test" in report["problems"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "tests"),
+    [("Cables,3,3\nHubs,5,5\nTotal,8,8", 2), ("max,3,3\nsum,5,5", 2), ("total,3,3\ntotal,5,5", 2)],
+)
+def test_totals_beside_figures_that_the_prompt_uses_are_told_from_an_operation(tmp_path, rows, tests):
+    (tmp_path / "r.csv").write_text(f"question,n,answer\n{rows}\n")
+    suite = SUITE.replace("FILE", "r.csv").replace("{{ question }}", "{{ question }} {{ n }}")
+    assert len(load(tmp_path, suite).tests) == tests
+
+
+def test_the_word_total_is_a_test_in_the_middle_and_ambiguous_at_the_end(project):
+    lay_out(project, suite=SUITE.replace("FILE", "r.csv").replace('"number"', '"final_answer"'))
+    project.write("suites/r.csv", "question,answer\nTotal,Summe\nDog,Hund\n")
+    assert project.json("check", "--suite", "quiz")["tests"] == 2
+    project.write("suites/r.csv", "question,answer\nDog,Hund\nTotal,Summe\n")
+    assert "r.csv, line 3: this last row could be" in project.run("check", "--suite", "quiz", status=2).stderr
+
+
+@pytest.mark.parametrize("row", [b"Total,3", b",4"])
+def test_such_a_row_at_a_url_is_refused(tmp_path, row):
+    data = b"question,answer\nOne?,1\n" + row
+    remote = SUITE.replace("FILE", "http://127.0.0.1:9/r.csv") + f'sha256 = "{hashlib.sha256(data).hexdigest()}"\n'
+    with pytest.raises(UserError, match=r"r\.csv, line 3: .* save the file in the project"):
+        load(tmp_path, remote, lambda url, digest: data)
+    assert len(load(tmp_path, remote + "limit = 1", lambda url, digest: data).tests) == 1
 
 
 def test_a_dataset_outside_the_project_needs_its_hash(project):
     digest = hashlib.sha256(project.write("../r.json", JSONL).read_bytes()).hexdigest()
     project.write("../r.csv", CSV)
-    for name, key, status, warned in [
-        ("r.json", "", 2, True),
-        ("r.json", f'sha256 = "{digest}"', 0, False),
-        ("r.csv", "", 0, True),
-    ]:
+    for name, key, status in [("r.json", "", 2), ("r.json", f'sha256 = "{digest}"', 0), ("r.csv", "", 2)]:
         lay_out(project, suite=SUITE.replace("FILE", f"../../{name}") + key)
-        assert ("outside the project" in project.run("check", "--suite", "quiz", status=status).stderr) == warned
+        assert ("outside the project" in project.run("check", "--suite", "quiz", status=status).stderr) == bool(status)
 
 
 def test_braces_are_plain_text_without_a_dataset(tmp_path):

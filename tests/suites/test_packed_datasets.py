@@ -131,6 +131,33 @@ def test_parquet_keeps_its_types_and_a_short_float_its_digits(tmp_path):
     assert [first.row[key] for key in ("day", "price", "parts")] == ["2026-03-04", 13.5, [{"n": 1}]]
 
 
+def test_a_merged_range_gives_its_value_to_each_of_its_rows(tmp_path):
+    def merge(book):
+        for cells in ("A1:C1", "C3:C4", "A5:A6", "B5:B6", "C5:C7"):
+            book["Tests"].merge_cells(cells)
+
+    rows = [["Title"], [*HEADER, "topic"], ["one", 1, "Fruit"], ["two", 2], ["tall", 3, "Nuts"], [], ["four", 4]]
+    tests = from_file(tmp_path, "r.xlsx", workbook(merge, Tests=rows))
+    found = [f"[{test.row['topic']}] {test.prompt}" for test in tests]
+    assert found == ["[Fruit] one", "[Fruit] two", "[Nuts] tall", "[Nuts] four"]
+
+
+def test_parquet_keeps_the_digits_of_a_time_below_a_microsecond(tmp_path):
+    stamp, utc = pyarrow.timestamp("ns"), pyarrow.timestamp("ns", "UTC")
+    columns = {
+        "fine": pyarrow.array([1], stamp),
+        "zoned": pyarrow.array([1], utc),
+        "coarse": pyarrow.array([1000], stamp),
+        "clock": pyarrow.array([1], pyarrow.time64("ns")),
+        "span": pyarrow.array([1], pyarrow.duration("ns")),
+        "inside": pyarrow.array([{"at": [1]}], pyarrow.struct({"at": pyarrow.list_(stamp)})),
+    }
+    [test] = from_file(tmp_path, "r.parquet", as_parquet(question=["One?"], answer=[1], **columns))
+    fine = "1970-01-01 00:00:00.000000001"
+    expected = [fine, f"{fine}Z", "1970-01-01T00:00:00.000001", "00:00:00.000000001", "1", {"at": [fine]}]
+    assert [test.row[name] for name in columns] == expected
+
+
 def test_a_damaged_parquet_file_or_a_missing_extra_is_named(tmp_path, monkeypatch):
     data = as_parquet(question=["One?"], answer=[1])
     with pytest.raises(UserError, match="cannot be read as Parquet"):

@@ -1,5 +1,6 @@
 """Reads a Parquet file, with pyarrow. Its values keep their types, as those of a JSON file do."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -47,4 +48,27 @@ def _values(column: Any) -> Any:
             column = column.cast(pyarrow.large_string())
         except pyarrow.ArrowInvalid:  # Bytes that are not text, such as an image, can fill no prompt.
             return [None] * len(column)
+    elif "[ns" in str(column.type):  # Python's times stop at microseconds.
+        try:
+            column = column.cast(_without_nanoseconds(column.type, as_text=False))
+        except pyarrow.ArrowInvalid:
+            column = column.cast(_without_nanoseconds(column.type, as_text=True))
     return column.to_pylist(maps_as_pydicts="strict")
+
+
+def _without_nanoseconds(kind: Any, *, as_text: bool) -> Any:
+    """The type with microseconds, or with text, wherever it has nanoseconds."""
+    inner = functools.partial(_without_nanoseconds, as_text=as_text)
+    if "[ns" not in str(kind):
+        return kind
+    if pyarrow.types.is_struct(kind):
+        return pyarrow.struct([field.with_type(inner(field.type)) for field in kind])
+    if pyarrow.types.is_map(kind):
+        return pyarrow.map_(inner(kind.key_type), inner(kind.item_type))
+    if pyarrow.types.is_nested(kind):
+        return pyarrow.large_list(inner(kind.value_type))
+    if as_text:
+        return pyarrow.string()
+    if pyarrow.types.is_timestamp(kind):
+        return pyarrow.timestamp("us", kind.tz)
+    return pyarrow.type_for_alias(str(kind).replace("[ns]", "[us]"))

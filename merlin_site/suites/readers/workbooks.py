@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 import zipfile
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -12,12 +13,14 @@ from typing import Any
 
 import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
+from openpyxl.worksheet.cell_range import CellRange
 
 from merlin_site.errors import UserError, suggest
 from merlin_site.suites.readers.cells import BrokenCell, text_cell
 from merlin_site.suites.readers.grids import HEADER_WITHIN, IsRead, Line, Row, named_rows, names_read
 
 MAX_UNPACKED_BYTES = 32 * 2**20
+_MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([\w:$]+)""")
 _UNCALCULATED = BrokenCell("a formula with no stored value, which saving the file in a spreadsheet program gives it")
 
 
@@ -30,6 +33,7 @@ def workbook_rows(
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             title = _chosen_sheet(book, name, sheet, None if columns else is_read)
             rows = list(_filled_lines(list(_lines(book[title])), data, title))
+            _fill_merged_ranges(rows, book[title])
     except (UserError, MemoryError):
         raise
     except Exception as error:  # A damaged file can raise anything that zip and XML parsers do.
@@ -85,6 +89,23 @@ def _filled_lines(lines: list[tuple[int, list[str | None]]], data: bytes, sheet:
         texts = [_UNCALCULATED if value is None and formula else value or "" for value, formula in pairs]
         if any(texts):
             yield number, texts
+
+
+def _fill_merged_ranges(rows: list[Line], sheet: Any) -> None:
+    """Only a range's first cell holds its value, which is meant for each of its rows.
+
+    A row with nothing of its own is not among `rows`, so a tall cell does not repeat a test.
+    """
+    with sheet._get_source() as source:  # A read-only sheet has no other way to its ranges.
+        references = _MERGED_RANGE.findall(source.read())
+    numbers, cells_at = [number for number, _ in rows], dict(rows)
+    for reference in references:
+        merged = CellRange(reference.decode())
+        first_row, column = cells_at.get(merged.min_row, []), merged.min_col - 1
+        if column < len(first_row):
+            for _, cells in rows[bisect(numbers, merged.min_row) : bisect(numbers, merged.max_row)]:
+                cells += [""] * (merged.min_col - len(cells))
+                cells[column] = first_row[column]
 
 
 def _text(cell: Any) -> str | None:
