@@ -27,7 +27,7 @@ from merlin_site.providers.faults import (
     UnavailableError,
     UnparsedReplyError,
 )
-from merlin_site.providers.kind import Connection, Facts, Kind, Reply, kind_of
+from merlin_site.providers.kind import Connection, Facts, Kind, OllamaServer, Reply, kind_of
 from merlin_site.providers.ollama_replies import forget_partial_counts, refuse_cut_prompt
 from merlin_site.providers.probe import probe_any_server
 from merlin_site.providers.protocol import Draft, Json, Request, Wire
@@ -102,15 +102,20 @@ class Client(Connection):
 
     def load(self) -> None:
         if self.facts.ollama:
-            before = self.vram_in_use() if self.vram_in_use else None
-            self.model = self.facts.ollama.load(self._kind.load_body(self._tag, self.settings), self.model)
-            after = self.vram_in_use() if self.vram_in_use else None
-            # Ollama's figure is a lower bound: it leaves out the driver's share, and can miss the main model's.
-            if self.model.vram_bytes and before is not None and after is not None:
-                self.model = replace(self.model, vram_bytes=max(self.model.vram_bytes, after - before))
+            self._load_into(self.facts.ollama)
         elif self.facts.server:
             with contextlib.suppress(RequestError):  # The first test will meet the same fault, and record it.
                 self.chat(Request(messages=[Message(role="user", content="Warm up.")], max_tokens=1, temperature=0))
+
+    def _load_into(self, ollama: OllamaServer) -> None:
+        """Ollama's figure for VRAM is a lower bound: it leaves out the driver's share, and can miss the main model."""
+        read_vram = self.vram_in_use or (lambda: None)
+        known, before = self.model.vram_bytes or 0, read_vram()
+        self.model = ollama.load(self._kind.load_body(self._tag, self.settings), self.model)
+        after = read_vram()
+        if self.model.vram_bytes and before is not None and after is not None:
+            taken = known if self.model.load_ms is None else after - before
+            self.model = replace(self.model, vram_bytes=max(self.model.vram_bytes, taken))
 
     def make_room(self, context_tokens: int | None) -> None:
         if self.facts.ollama:

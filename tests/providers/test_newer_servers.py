@@ -224,4 +224,5 @@ def test_ollamas_vram_is_raised_to_what_the_load_took_from_the_card(server, repo
     with connect(Provider(type="ollama", model="m:1b", base_url=server.url), Path()) as client:
         client.vram_in_use = lambda: 300 + rise if server.resident else 300
         client.load()
+        client.load()
     assert client.model.vram_bytes == stored
