@@ -49,9 +49,8 @@ class ToolCalled(ToolCheck, frozen=True, kw_only=True, tag="tool_called"):
         if not found.passed:
             return found
         if self.last and not self.matches(calls[-1]):
-            return Finding(
-                False, f"The model made the right call, but then called {_shown(calls[-1])}.", _shown(calls[-1])
-            )
+            last = _shown(calls[-1])
+            return Finding(False, f"The model made the right call, but then called {last}.", last)
         if self.only and (other := next((call for call in calls if not self.matches(call)), None)):
             return Finding(False, f"The model made the right call, but also called {_shown(other)}.", _shown(other))
         return found

@@ -3,7 +3,7 @@
 import re
 
 from merlin_site.checks import doubt
-from merlin_site.checks.markup import folded, without_emphasis, without_latex
+from merlin_site.checks.markup import as_read
 
 _CHOSEN = re.compile(r"(?:option |choice )?\(?(?P<letter>[a-z])(?P<mark>\)|[.:](?= )| [-–—](?= ))[.:]? ?(?P<text>.*)")
 _OFFERED = re.compile(r"(?:- )?\(?([a-z])[).:] (.+)")
@@ -34,5 +34,5 @@ def chosen_letter(said: str, prompt: str) -> str | None:
 
 def _options(prompt: str) -> dict[str, str]:
     """The text of each option that the prompt gives on a line of its own."""
-    offered = (_OFFERED.fullmatch(folded(without_emphasis(without_latex(line)))) for line in prompt.split("\n"))
+    offered = (_OFFERED.fullmatch(as_read(line)) for line in prompt.split("\n"))
     return {option[1]: option[2].rstrip(".") for option in offered if option}

@@ -101,9 +101,7 @@ class Command(BaseCheck, frozen=True, kw_only=True, tag="command"):
         files = laid_over(files, {path: File.of(text) for path, text in hidden.items()})
         outcome = answer.sandbox.run_command(self.run, files, cpu_s=self.timeout_s, programs=self.toolchains).outcome
         output = without_middle(outcome.output, 3900) or None
-        if outcome.ending == "finished" and (
-            not self.pattern or patterns.search(self.pattern, outcome.output) is not None
-        ):
+        if outcome.ending == "finished" and patterns.search(self.pattern or "", outcome.output) is not None:
             return Finding(True, "The command succeeded.", output)
         if fault := self._machine_fault(outcome, answer):
             return Finding(None, f"The command was not run: {fault}.", output)
@@ -146,7 +144,8 @@ class Command(BaseCheck, frozen=True, kw_only=True, tag="command"):
         output = without_middle(outcome.output, 20_000)
         complaints = (found[0] for pattern in _COMPLAINTS if (found := re.search(pattern, output, re.MULTILINE)))
         complaint = clipped(" ".join(next(complaints, output.strip().rpartition("\n")[2]).split()), 180)
-        return f"The command ended with status {outcome.detail}{complaint and ': '}{complaint.rstrip('.')}."
+        ended = f"The command ended with status {outcome.detail}"
+        return f"{ended}: {complaint.rstrip('.')}." if complaint else f"{ended}."
 
 
 def _code(reply: str, path: str, tests: str) -> str:

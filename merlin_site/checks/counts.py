@@ -47,7 +47,18 @@ class CountCheck(BaseCheck, frozen=True, kw_only=True):
         return not self.equals and not self.min
 
     def judge(self, answer: Answer) -> Finding:
-        return judge(self, answer.text)
+        noun, counter = _COUNTERS[self.type]
+        if noun == "sentence" and len(answer.text) > MAX_PROSE_CHARS:
+            return Finding(False, f"The answer is longer than the limit of {MAX_PROSE_CHARS:,} characters.")
+        count = counter(answer.text)
+        reason = f"The answer has {count} {noun}{'' if count == 1 else 's'}"
+        if self.equals is not None and count != self.equals:
+            return Finding(False, f"{reason}, not {self.equals}.", str(count))
+        if self.min is not None and count < self.min:
+            return Finding(False, f"{reason}, fewer than {self.min}.", str(count))
+        if self.max is not None and count > self.max:
+            return Finding(False, f"{reason}, more than {self.max}.", str(count))
+        return Finding(True, f"{reason}.", str(count))
 
 
 class WordCount(CountCheck, frozen=True, kw_only=True, tag="word_count"):
@@ -68,21 +79,6 @@ class LineCount(CountCheck, frozen=True, kw_only=True, tag="line_count"):
 
 class BulletCount(CountCheck, frozen=True, kw_only=True, tag="bullet_count"):
     """The number of list items, bulleted or numbered, is in range."""
-
-
-def judge(check: CountCheck, text: str) -> Finding:
-    noun, counter = _COUNTERS[check.type]
-    if noun == "sentence" and len(text) > MAX_PROSE_CHARS:
-        return Finding(False, f"The answer is longer than the limit of {MAX_PROSE_CHARS:,} characters.")
-    count = counter(text)
-    reason = f"The answer has {count} {noun}{'' if count == 1 else 's'}"
-    if check.equals is not None and count != check.equals:
-        return Finding(False, f"{reason}, not {check.equals}.", str(count))
-    if check.min is not None and count < check.min:
-        return Finding(False, f"{reason}, fewer than {check.min}.", str(count))
-    if check.max is not None and count > check.max:
-        return Finding(False, f"{reason}, more than {check.max}.", str(count))
-    return Finding(True, f"{reason}.", str(count))
 
 
 def _words(text: str) -> int:
@@ -135,7 +131,7 @@ def _sentences_in(passage: str) -> int:
         if end < len(passage) and (between_words := _LAST_WORD_GAP.match(passage, start, end)):
             end = between_words.end()
         parts = sum(map(_has_word, _segmenter().processor(passage[start:end]).process()))
-        count += parts - bool(parts and count)
+        count += max(parts - 1, 0) if count else parts
         start = end
     return count
 

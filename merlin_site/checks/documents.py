@@ -15,6 +15,7 @@ from merlin_site.checks.matching import difference, field_faults
 from merlin_site.checks.verdict import Answer, Finding
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}\[\]]')
+_NESTING = {"{": 1, "[": 1, "}": -1, "]": -1}
 _JSON_START = re.compile(r'\{\s*+["\'}]|\[\s*+(?:["{\[\]\d-]|true|false|null)')
 # Lines that read as sentences. One with an indented line below it is a YAML key.
 _SENTENCE = r"(?:\*\*)?(?:[A-Z][a-z']*+[,!]?(?: [^\s=]++){2,}+|[A-Z][a-z]++(?: \w++)?!)(?<=[.!?:*])[ \t]*+"
@@ -32,7 +33,28 @@ class DocumentCheck(BaseCheck, frozen=True, kw_only=True):
     """Text values in `equals` match in any letter case."""
 
     def judge(self, answer: Answer) -> Finding:
-        return judge(self, answer.text, by_field=answer.partial)
+        name = self.type.upper()
+        text = textwrap.dedent(answer.text.removeprefix("\ufeff")).strip()
+        blocks = fenced_blocks(text)
+        if not (self.allow_fence or self.allow_prose) and blocks and text.startswith(("```", "~~~")):
+            return Finding(False, f"The answer is in a Markdown fence, not bare {name}.")
+        source = _document(self, text, blocks)
+        try:
+            data = formats.parse(self.type, source)
+        except ValueError as error:
+            if not self.allow_prose and _is_amid_prose(self, text, blocks):
+                return Finding(False, f"The answer has other text around the {name}.", source)
+            return Finding(False, f"The answer is not valid {name}: {error}.", source)
+        if answer.partial and isinstance(self, DataCheck) and isinstance(wanted := _wanted(self), dict):
+            fields = list(field_faults(wanted, data, ignore_case=self.ignore_case))
+            if faults := list(dict.fromkeys(filter(None, fields))):
+                right = fields.count(None)
+                reason = f"The {name} has {right} of {len(fields)} fields right: {'; '.join(faults)}."
+                return Finding(False, reason, source, right / len(fields))
+        fault = _table_fault(self, data) if isinstance(self, Csv) else _data_fault(self, data)
+        if fault:
+            return Finding(False, f"The {name} is wrong: {fault}.", source)
+        return Finding(True, f"The answer is {name} as required.", source)
 
 
 class DataCheck(DocumentCheck, frozen=True, kw_only=True):
@@ -67,31 +89,6 @@ class Csv(DocumentCheck, frozen=True, kw_only=True, tag="csv"):
     of two or more columns will do."""
 
 
-def judge(check: DocumentCheck, text: str, *, by_field: bool = False) -> Finding:
-    name = check.type.upper()
-    text = textwrap.dedent(text.removeprefix("\ufeff")).strip()
-    blocks = fenced_blocks(text)
-    if not (check.allow_fence or check.allow_prose) and blocks and text.startswith(("```", "~~~")):
-        return Finding(False, f"The answer is in a Markdown fence, not bare {name}.")
-    source = _document(check, text, blocks)
-    try:
-        data = formats.parse(check.type, source)
-    except ValueError as error:
-        if not check.allow_prose and _is_amid_prose(check, text, blocks):
-            return Finding(False, f"The answer has other text around the {name}.", source)
-        return Finding(False, f"The answer is not valid {name}: {error}.", source)
-    if by_field and isinstance(check, DataCheck) and isinstance(wanted := _wanted(check), dict):
-        fields = list(field_faults(wanted, data, ignore_case=check.ignore_case))
-        if faults := list(dict.fromkeys(filter(None, fields))):
-            right = fields.count(None)
-            reason = f"The {name} has {right} of {len(fields)} fields right: {'; '.join(faults)}."
-            return Finding(False, reason, source, right / len(fields))
-    fault = _table_fault(check, data) if isinstance(check, Csv) else _data_fault(check, data)
-    if fault:
-        return Finding(False, f"The {name} is wrong: {fault}.", source)
-    return Finding(True, f"The answer is {name} as required.", source)
-
-
 def _document(check: DocumentCheck, text: str, blocks: list[Block]) -> str:
     whole = len(blocks) == 1 and text.startswith(("```", "~~~")) and blocks[0].lines.stop > text.count("\n")
     if whole and (check.allow_fence or check.allow_prose):
@@ -112,9 +109,8 @@ def _document(check: DocumentCheck, text: str, blocks: list[Block]) -> str:
 
 
 def _is_amid_prose(check: DocumentCheck, text: str, blocks: list[Block]) -> bool:
-    document = _document(replace(check, allow_prose=True), text, blocks)
     try:
-        formats.parse(check.type, document)
+        formats.parse(check.type, _document(replace(check, allow_prose=True), text, blocks))
     except ValueError:
         return False
     return True
@@ -135,7 +131,7 @@ def _last_json(text: str, check: Any) -> str | None:
     while opening := _JSON_START.search(text, at):
         depth, at = 0, len(text)
         for token in _JSON_TOKEN.finditer(text, opening.start()):
-            depth += (token[0] in "{[") - (token[0] in "}]")
+            depth += _NESTING.get(token[0], 0)
             if depth == 0:
                 at = token.end()
                 break

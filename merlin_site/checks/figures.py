@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from merlin_site.checks.base import BaseCheck
-from merlin_site.checks.markup import folded, without_emphasis, without_latex
+from merlin_site.checks.markup import as_read
 from merlin_site.checks.verdict import Answer, Finding, quoted
 
 _SCALES = {"k": 3, "thousand": 3, "m": 6, "million": 6, "b": 9, "bn": 9, "billion": 9, "trillion": 12}
@@ -46,7 +46,7 @@ class NumbersOnly(BaseCheck, frozen=True, kw_only=True, tag="numbers_only"):
 
 
 def _figures(text: str) -> list[re.Match[str]]:
-    return list(_FIGURE.finditer(_PUNCTUATION.sub(" ", folded(without_emphasis(without_latex(text))))))
+    return list(_FIGURE.finditer(_PUNCTUATION.sub(" ", as_read(text))))
 
 
 def _meant(figure: re.Match[str]) -> set[Decimal | str]:

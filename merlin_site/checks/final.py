@@ -1,6 +1,7 @@
 """Finds the answer that a reply finally gives."""
 
 import re
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -48,11 +49,9 @@ def labelled(text: str) -> Statement | None:
     said = _without_label_markup(label, line)
     below = [line.strip() for line in below if not _FILLER.fullmatch(line)]
     if _FILLER.fullmatch(said) and below:
-        count = next((n for n, line in enumerate(below) if not _LIST_ITEM.match(line)), len(below)) or 1
-        said = ", ".join(
-            _LIST_ITEM.sub("", line, count=1) if _LIST_ITEM.match(line) else line for line in below[:count]
-        )
-        end, below = text.find(below[count - 1], end) + len(below[count - 1]), below[count:]
+        taken = list(takewhile(_LIST_ITEM.match, below)) or below[:1]
+        said = _joined(taken) if _LIST_ITEM.match(taken[0]) else taken[0]
+        end, below = text.find(taken[-1], end) + len(taken[-1]), below[len(taken) :]
     if below and re.match(r"\W{0,3}or\b", below[0], re.IGNORECASE):
         said += " " + below[0]
     earlier = labels[-2] if len(labels) > 1 else None
@@ -140,8 +139,12 @@ def content_lines(text: str) -> list[str]:
 def lone_answer(lines: list[str]) -> str | None:
     """The text of one line, or of one list."""
     if lines and all(map(_LIST_ITEM.match, lines)):
-        return ", ".join(_LIST_ITEM.sub("", line, count=1) for line in lines)
+        return _joined(lines)
     return _unwrapped(lines[0]) if len(lines) == 1 else None
+
+
+def _joined(items: list[str]) -> str:
+    return ", ".join(_LIST_ITEM.sub("", item, count=1) for item in items)
 
 
 def final_text(text: str) -> str | None:

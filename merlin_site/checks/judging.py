@@ -5,21 +5,14 @@ from msgspec.structs import replace
 from merlin_site.checks import patterns
 from merlin_site.checks.base import BaseCheck
 from merlin_site.checks.rubric import MAX_REASON_CHARS
-from merlin_site.checks.running import Sandbox
 from merlin_site.checks.verdict import Answer, Finding, Verdict, clipped
 from merlin_site.masking import Secrets
 
 MAX_ANSWER_CHARS = 1_000_000
 
 
-def runs_code(check: BaseCheck) -> bool:
-    return check.runs_code
-
-
-def run_check(check: BaseCheck, answer: Answer, *, unsafe_exec: bool = False) -> Verdict:
+def run_check(check: BaseCheck, answer: Answer) -> Verdict:
     """Safe to call from any thread, on any answer."""
-    if unsafe_exec:
-        answer = replace(answer, sandbox=Sandbox(unsafe_exec))
     try:
         finding = _judge(check, answer)
     except patterns.PatternTimeoutError as error:

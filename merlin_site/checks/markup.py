@@ -47,6 +47,11 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY).casefold().split())
 
 
+def as_read(text: str) -> str:
+    """Folded, and without its Markdown and LaTeX."""
+    return folded(without_emphasis(without_latex(text)))
+
+
 def without_emphasis(text: str) -> str:
     return _EMPHASIS.sub("", text)
 

@@ -15,11 +15,11 @@ from merlin_site.checks.markup import folded, without_emphasis, without_latex
 from merlin_site.checks.verdict import Answer, Finding, quoted
 
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_SMALL = {word: value for value, word in enumerate(f"{_UNITS} seventeen eighteen nineteen".split())}
-_TENS = dict(
-    zip(("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"), range(20, 100, 10), strict=True)
-)
+_ONES = "one|two|three|four|five|six|seven|eight|nine"
+_SMALL = f"zero|{_ONES}|ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
+_TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
+_WORD_VALUES = {word: value for value, word in enumerate(_SMALL.split("|"))}
+_WORD_VALUES |= {word: 10 * value for value, word in enumerate(_TENS.split("|"), 2)}
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,3}(?:[ ]\d{3})+(?![\d/])|\d++)"
 _NUMBER = re.compile(
@@ -33,7 +33,7 @@ _NUMBER = re.compile(
 _JOINED = re.compile(
     r"(?<=[a-z])(?=[$€£¥₹])|(?<=\b(?:usd|eur|gbp))(?=\d)|(?<=[\u3040-\u9fff])(?=[-\d])|(?<=\.\.)(?=\d)"
 )
-_WORDS = rf"\b(?:({'|'.join(_TENS)})(?:[- ]({'|'.join(list(_SMALL)[1:10])}))?|({'|'.join(_SMALL)}))\b"
+_WORDS = rf"\b(?:({_TENS})(?:[- ]({_ONES}))?|({_SMALL}))\b"
 _RULED_OUT = re.compile(
     r"(?:\b(?:not|isn't|than|instead of|anything but|(?:cannot|can't|not) be)|√|\\sqrt"
     r"|\b(?:(?<!left )over|under|above|below|nearly|almost|exceeds)|[≤≥]|[<>]=|\\[gl]eq?)[ {(]{0,2}\Z"
@@ -79,7 +79,23 @@ class Number(BaseCheck, frozen=True, kw_only=True, tag="number"):
             raise ValueError('"tolerance" is infinite, so any number would pass; lower it')
 
     def judge(self, answer: Answer) -> Finding:
-        return judge(self.value, self.tolerance, answer.text, answer.prompt)
+        passage, is_marked = _passage(answer.text)
+        written = list(_mentions(passage))
+        mentions = [mention for mention in written if not _is_ruled_out(passage, mention, answer.prompt)]
+        if not mentions:
+            return Finding(False, f"The answer gives no {'exact ' if written else ''}number.")
+        chosen = _stated(passage, mentions) if is_marked else mentions[-1]
+        if rival := _rival(passage, mentions, chosen, is_marked):
+            both = passage[min(chosen.start, rival.start) : max(chosen.end, rival.end)]
+            return Finding(False, f"The answer does not settle on one number: {quoted(both)}.", both)
+        if doubt.disowns(passage[: chosen.start][-40:], passage[chosen.end :], answer.prompt):
+            return Finding(False, f"The answer doubts or denies its own number, {chosen.text}.", chosen.text)
+        forms = [chosen, *(mention for mention in _neighbours(mentions, chosen) if _restates(mention, chosen))]
+        wanted = parse(str(self.value)) or Fraction(0)
+        if any(_is_close(found, wanted, self.tolerance) for form in forms for found in form.values):
+            return Finding(True, f"The final number is {chosen.text}.", chosen.text)
+        margin = f" ± {self.tolerance:g}" if self.tolerance else ""
+        return Finding(False, f"The final number is {chosen.text}, not {self.value}{margin}.", chosen.text)
 
 
 def parse(text: str) -> Fraction | None:
@@ -87,26 +103,6 @@ def parse(text: str) -> Fraction | None:
     plain = _plain(text)
     match = _NUMBER.fullmatch(plain)
     return next(iter(_values(match)), None) if match else None
-
-
-def judge(value: float | str, tolerance: float, text: str, prompt: str = "") -> Finding:
-    passage, is_marked = _passage(text)
-    written = list(_mentions(passage))
-    mentions = [mention for mention in written if not _is_ruled_out(passage, mention, prompt)]
-    if not mentions:
-        return Finding(False, f"The answer gives no {'exact ' if written else ''}number.")
-    chosen = _stated(passage, mentions) if is_marked else mentions[-1]
-    if rival := _rival(passage, mentions, chosen, is_marked):
-        both = passage[min(chosen.start, rival.start) : max(chosen.end, rival.end)]
-        return Finding(False, f"The answer does not settle on one number: {quoted(both)}.", both)
-    if doubt.disowns(passage[: chosen.start][-40:], passage[chosen.end :], prompt):
-        return Finding(False, f"The answer doubts or denies its own number, {chosen.text}.", chosen.text)
-    forms = [chosen, *(mention for mention in _neighbours(mentions, chosen) if _restates(mention, chosen))]
-    wanted = parse(str(value)) or Fraction(0)
-    if any(_is_close(found, wanted, tolerance) for form in forms for found in form.values):
-        return Finding(True, f"The final number is {chosen.text}.", chosen.text)
-    margin = f" ± {tolerance:g}" if tolerance else ""
-    return Finding(False, f"The final number is {chosen.text}, not {value}{margin}.", chosen.text)
 
 
 def _is_ruled_out(text: str, mention: _Mention, prompt: str) -> bool:
@@ -145,7 +141,7 @@ def _in_digits(text: str) -> str:
     if re.search(rf"\d|\b(?:hundred|half|thirds?|quarters?|{'|'.join(_SCALES)})\b", text):
         return text
     text = _PRONOUN.sub("", text)
-    return re.sub(_WORDS, lambda match: str(_TENS.get(match[1], 0) + _SMALL.get(match[2] or match[3], 0)), text)
+    return re.sub(_WORDS, lambda match: str(sum(_WORD_VALUES[word] for word in match.groups() if word)), text)
 
 
 def _mentions(text: str) -> Iterator[_Mention]:
@@ -196,14 +192,13 @@ def _rival(text: str, mentions: list[_Mention], chosen: _Mention, is_marked: boo
     for other in _neighbours(mentions, chosen):
         first, second = sorted((other, chosen), key=lambda mention: mention.start)
         gap, before = text[first.end : second.start], text[: first.start]
-        ranges = (_RANGE.fullmatch(gap) and not before.endswith("from ")) or (
-            gap == " and " and before.endswith("between ")
-        )
+        ranges = _RANGE.fullmatch(gap) and not before.endswith("from ")
+        between = gap == " and " and before.endswith("between ")
         # "41, wait, 42" settles on 42.
         settled = other is first and doubt.reconsiders(gap)
         hedged = doubt.wavers(gap) and not settled
         listed = is_marked and (hedged or _LIST_OR_SUM.fullmatch(gap) or (gap == " " and second.end == len(text)))
-        if (ranges or listed or doubt.offers_both(gap)) and not _restates(other, chosen):
+        if (ranges or between or listed or doubt.offers_both(gap)) and not _restates(other, chosen):
             return other
     return None
 
@@ -214,7 +209,8 @@ def _restates(one: _Mention, other: _Mention) -> bool:
         return False
     fraction, decimal = (one, other) if "/" in one.text else (other, one)
     places = len(match[1]) if (match := re.search(r"\.(\d+)", decimal.text)) else 0
-    places += 2 if "%" in decimal.text else 0
+    if "%" in decimal.text:
+        places += 2
     rounds = "/" in fraction.text and "/" not in decimal.text and places >= 2
     gap = abs(one.values[-1] - other.values[-1])
     return gap == 0 or one.values[0] == other.values[0] or (rounds and gap < Fraction(1, 10**places))

@@ -11,7 +11,6 @@ from merlin_site.checks import patterns, sources
 from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.final import final_text
 from merlin_site.checks.markup import Block, fenced_blocks
-from merlin_site.checks.running import Sandbox
 from merlin_site.checks.verdict import Answer, Finding, quoted
 
 if TYPE_CHECKING:
@@ -98,14 +97,6 @@ class Executes(BaseCheck, frozen=True, kw_only=True, tag="executes"):
             reason = f"The program printed {quoted(outcome.output)}, which does not match {self.named(self.pattern)}."
             return Finding(False, reason, outcome.output)
         return Finding(True, f"The program ran and printed {quoted(outcome.output)}.", outcome.output)
-
-
-def judge_tests(check: Python, text: str, unsafe_exec: bool) -> Finding:
-    return check.judge(Answer(text=text, sandbox=Sandbox(unsafe_exec)))
-
-
-def judge_output(check: Executes, text: str, unsafe_exec: bool) -> Finding:
-    return check.judge(Answer(text=text, sandbox=Sandbox(unsafe_exec)))
 
 
 def _code(text: str) -> list[str]:

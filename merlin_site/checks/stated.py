@@ -8,7 +8,7 @@ from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.choices import chosen_letter
 from merlin_site.checks.final import MAX_LINE_CHARS
 from merlin_site.checks.framing import MAX_SENTENCE_CHARS, Frame
-from merlin_site.checks.markup import folded, plain_maths, without_emphasis, without_latex
+from merlin_site.checks.markup import as_read, folded, plain_maths, without_emphasis, without_latex
 from merlin_site.checks.verdict import Answer, Finding, quoted
 
 _PAIRS = ('""', "''", "()", "[]", "<>", "{}")
@@ -45,20 +45,16 @@ class FinalAnswer(BaseCheck, frozen=True, kw_only=True, tag="final_answer"):
         return self.values if self.value is None else (self.value, *self.values)
 
     def judge(self, answer: Answer) -> Finding:
-        return judge(self, answer.text, answer.prompt)
-
-
-def judge(check: FinalAnswer, text: str, prompt: str = "") -> Finding:
-    frame = Frame(check.items or check.accepted, prompt, is_list=bool(check.items))
-    said = _said(text, frame)
-    if said is None:
-        return Finding(False, 'The reply has no "Answer:" line.')
-    if len(said) <= MAX_LINE_CHARS:
-        sentence = " ".join(without_emphasis(without_latex(plain_maths(said))).split())
-        if any(_is_right(check, _plain(part), prompt) for part in (said, *frame.contents(sentence))):
-            return Finding(True, f"The final answer is {quoted(said)}.", said)
-    key = ", ".join(check.items) or check.accepted[0]
-    return Finding(False, f"The final answer is {quoted(said)}, not {quoted(key)}.", said)
+        frame = Frame(self.items or self.accepted, answer.prompt, is_list=bool(self.items))
+        said = _said(answer.text, frame)
+        if said is None:
+            return Finding(False, 'The reply has no "Answer:" line.')
+        if len(said) <= MAX_LINE_CHARS:
+            sentence = " ".join(without_emphasis(without_latex(plain_maths(said))).split())
+            if any(_is_right(self, _plain(part), answer.prompt) for part in (said, *frame.contents(sentence))):
+                return Finding(True, f"The final answer is {quoted(said)}.", said)
+        key = ", ".join(self.items) or self.accepted[0]
+        return Finding(False, f"The final answer is {quoted(said)}, not {quoted(key)}.", said)
 
 
 def _said(text: str, frame: Frame) -> str | None:
@@ -125,7 +121,7 @@ def _without_labels(said: str, items: list[str]) -> str:
 
 
 def _plain(text: str) -> str:
-    return folded(without_emphasis(without_latex(plain_maths(text)))).strip(_CHEERS + " ") or folded(text)
+    return as_read(plain_maths(text)).strip(_CHEERS + " ") or folded(text)
 
 
 def _comparable(text: str) -> str:
@@ -139,7 +135,8 @@ def _readings(texts: list[str]) -> Iterator[str]:
         yield text
         text = text.rstrip(".!?,;: ")
         if text[:1] + text[-1:] in _PAIRS:
-            yield (text := text[1:-1].strip())
+            text = text[1:-1].strip()
+            yield text
         yield re.sub(r"^(?:the |option |choice |an? (?=\w{3})|it is |it's )", "", text)
 
 

@@ -27,7 +27,13 @@ class TextCheck(BaseCheck, frozen=True, kw_only=True):
     """Any letter case will do."""
 
     def judge(self, answer: Answer) -> Finding:
-        return judge_contains(self, answer.text)
+        found = self.cased(self.value) in self.cased(answer.text)
+        reason = f"The answer {'contains' if found else 'does not contain'} {quoted(self.value)}."
+        return Finding(found != self.forbids, reason, self.value if found else None)
+
+    def cased(self, text: str) -> str:
+        text = unicodedata.normalize("NFC", re.sub("[\u00a0\u202f]", " ", text.replace("\r\n", "\n")))
+        return text.casefold() if self.ignore_case else text
 
 
 class Contains(TextCheck, frozen=True, kw_only=True, tag="contains"):
@@ -44,7 +50,8 @@ class Equals(TextCheck, frozen=True, kw_only=True, tag="equals"):
     """The trimmed answer is exactly the text."""
 
     def judge(self, answer: Answer) -> Finding:
-        return judge_equals(self, answer.text)
+        same = self.cased(self.value).strip() == self.cased(answer.text).strip()
+        return Finding(same, f"The answer is {'' if same else 'not '}{quoted(self.value)}.", answer.text.strip())
 
 
 class KeywordCheck(BaseCheck, frozen=True, kw_only=True):
@@ -56,7 +63,15 @@ class KeywordCheck(BaseCheck, frozen=True, kw_only=True):
             raise ValueError('one of "values" is only white space; remove it')
 
     def judge(self, answer: Answer) -> Finding:
-        return judge_keywords(self, answer.text)
+        as_written = folded(answer.text)
+        readings = (as_written, without_emphasis(as_written))
+        found = [value for value in self.values if any(_has_phrase(reading, folded(value)) for reading in readings)]
+        missing = [value for value in self.values if value not in found]
+        extracted = ", ".join(found) or None
+        if isinstance(self, KeywordsAll) and missing:
+            return Finding(False, f"The answer lacks {_listed(missing)}.", extracted)
+        reason = f"The answer has {_listed(found)}." if found else f"The answer has none of {_listed(missing)}."
+        return Finding(bool(found) != self.forbids, reason, extracted)
 
 
 class KeywordsAny(KeywordCheck, frozen=True, kw_only=True, tag="keywords_any"):
@@ -91,7 +106,12 @@ class PatternCheck(BaseCheck, frozen=True, kw_only=True):
         return self.pattern or self.value or ""
 
     def judge(self, answer: Answer) -> Finding:
-        return judge_pattern(self, answer.text)
+        match = patterns.search(self.expression, answer.text, ignore_case=self.ignore_case)
+        pattern = self.named(self.expression)
+        reason = f"The answer does not match {pattern}." if match is None else f"The answer matches {pattern}."
+        if match and self.forbids:
+            reason = f"The answer has {quoted(match)}, which {pattern} forbids."
+        return Finding((match is not None) != self.forbids, reason, match)
 
 
 class Regex(PatternCheck, frozen=True, kw_only=True, tag="regex"):
@@ -102,43 +122,6 @@ class NotRegex(PatternCheck, frozen=True, kw_only=True, tag="not_regex"):
     """The pattern is not found."""
 
     forbids = True
-
-
-def judge_contains(check: TextCheck, text: str) -> Finding:
-    found = _cased(check, check.value) in _cased(check, text)
-    reason = f"The answer {'contains' if found else 'does not contain'} {quoted(check.value)}."
-    return Finding(found != check.forbids, reason, check.value if found else None)
-
-
-def judge_equals(check: Equals, text: str) -> Finding:
-    same = _cased(check, check.value).strip() == _cased(check, text).strip()
-    return Finding(same, f"The answer is {'' if same else 'not '}{quoted(check.value)}.", text.strip())
-
-
-def judge_keywords(check: KeywordCheck, text: str) -> Finding:
-    as_written = folded(text)
-    readings = (as_written, without_emphasis(as_written))
-    found = [value for value in check.values if any(_has_phrase(reading, folded(value)) for reading in readings)]
-    missing = [value for value in check.values if value not in found]
-    extracted = ", ".join(found) or None
-    if isinstance(check, KeywordsAll) and missing:
-        return Finding(False, f"The answer lacks {_listed(missing)}.", extracted)
-    reason = f"The answer has {_listed(found)}." if found else f"The answer has none of {_listed(missing)}."
-    return Finding(bool(found) != check.forbids, reason, extracted)
-
-
-def judge_pattern(check: PatternCheck, text: str) -> Finding:
-    match = patterns.search(check.expression, text, ignore_case=check.ignore_case)
-    pattern = check.named(check.expression)
-    reason = f"The answer does not match {pattern}." if match is None else f"The answer matches {pattern}."
-    if match and check.forbids:
-        reason = f"The answer has {quoted(match)}, which {pattern} forbids."
-    return Finding((match is not None) != check.forbids, reason, match)
-
-
-def _cased(check: TextCheck, text: str) -> str:
-    text = unicodedata.normalize("NFC", re.sub("[\u00a0\u202f]", " ", text.replace("\r\n", "\n")))
-    return text.casefold() if check.ignore_case else text
 
 
 def _has_phrase(text: str, phrase: str) -> bool:
