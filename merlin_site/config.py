@@ -195,8 +195,8 @@ class Gate(Table, frozen=True, kw_only=True):
     verify_median_ms: Positive | bool = 90000
     ttft_p50_ms: Positive | bool = 1500
     max_age_days: Positive | bool = False
-    min_pass_rate: Fraction | bool = False
-    regression: Literal["warn", "fail"] | bool = "warn"
+    min_pass_rate: Fraction | bool = 0
+    regression: Literal["warn", "fail"] | bool = "fail"
     warn_fraction: Fraction = 0.9
     latency_suites: Annotated[tuple[str, ...], Meta(min_length=1)] = ("basic", "reasoning")
     cost_suites: Annotated[tuple[str, ...], Meta(min_length=1)] = ("engineering", "roleplaying", "refusal")

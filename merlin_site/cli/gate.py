@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from merlin_site.cli import project_option
 from merlin_site.cli.options import json_option
-from merlin_site.config import FILE, Config, load_config
+from merlin_site.config import Config, load_config, project_root
 from merlin_site.errors import UserError
 from merlin_site.files import shown
 from merlin_site.gate import actions
@@ -30,7 +30,7 @@ REPORT_FILE = "performance-report.md"
 @click.option(FLAGS[TTFT], TTFT, multiple=True, metavar="MS,MS", help=f"Times to first token. [{TTFT}]")
 @click.option(FLAGS[REPORT], REPORT, metavar="FILE", help=f"Default: {REPORT_FILE} in the project. [{REPORT}]")
 @click.option(FLAGS[WAIVER], WAIVER, metavar="FILE", help=f"Default: {WAIVER_FILE} in the project. [{WAIVER}]")
-@click.option("--strict-waivers", is_flag=True, help="Hold a waiver to its scope and its expiry date.")
+@click.option("--strict-waivers", is_flag=True, help="A waiver that states no scope waives nothing.")
 @click.option("--base", metavar="REF", default="", help="Judge the working tree as a change to this git revision.")
 @json_option
 @project_option
@@ -57,7 +57,7 @@ def command(
     flags = {variable: ",".join(value) if isinstance(value, tuple) else value for variable, value in given.items()}
     project = project or ctx.find_root().params["project"]
     # Not `pass_config`: a faulty configuration, too, must replace the last report.
-    report_path = Path(setting(REPORT, flags) or _root(project) / REPORT_FILE)
+    report_path = Path(setting(REPORT, flags) or project_root(project) / REPORT_FILE)
     try:
         with _reporting_errors(report_path):
             config = load_config(project)
@@ -111,8 +111,3 @@ def _print_json(outcome: Outcome) -> None:
     keys = ("provider", "worse", "better", "p", "before", "after", "changes", "earlier_run", "run")
     regressions = [{key: getattr(m.regression, key) for key in keys} for m in outcome.metrics if m.regression]
     print_json({"status": outcome.status, "metrics": metrics, "regressions": regressions})
-
-
-def _root(project: Path | None) -> Path:
-    here = Path.cwd()
-    return project or next((folder for folder in (here, *here.parents) if (folder / FILE).exists()), here)

@@ -32,6 +32,8 @@ class Pending(Struct, frozen=True, kw_only=True):
     retuned: frozenset[str] = frozenset()
     """Providers that are reached or asked in another way."""
     reworded: frozenset[tuple[str, str]] = frozenset()
+    edited: frozenset[tuple[str, str]] = frozenset()
+    """Tests that are asked, checked or budgeted in another way."""
     base_files: frozenset[str] = frozenset()
     providers_edited: bool = False
     verify: bool = False
@@ -129,7 +131,7 @@ def admit(case: Case, provider: str, tests: Tests, *, timed: bool = False) -> Ev
             findings.append(_unmeasured(case, provider, _problem(case, provider, gap, lacking), lacking, pending))
     if reworded := [item for item in items if any(seen.row.ask_hash != item.test.ask_hash for seen in item.rows)]:
         problem = f"{quoted(provider)} answered an earlier wording of {labels(reworded)}"
-        findings.append(Finding("WARN", "doubt", problem, rerun(case, provider, reworded)))
+        findings.append(outdated(case, problem, rerun(case, provider, reworded), provider, reworded))
     findings += _other_settings(case, provider, items, newest)
     findings += _skipped(case, provider, [*items, *(item for lacking in gaps.values() for item in lacking)])
     return Evidence(items, findings)
@@ -141,6 +143,14 @@ def missing(
     if pending:
         return Finding("WARN", "missing", problem, _AFTER_MERGE, provider)
     return Finding("FAIL", "missing", problem, fix, provider, needs_run)
+
+
+def outdated(case: Case, problem: str, fix: str, provider: str, items: Iterable[Item]) -> Finding:
+    """For rows from before their test was edited. They still count, so that no edit hides a value over its limit."""
+    edited = case.pending.edited | case.pending.tests
+    is_new = provider in case.pending.providers
+    pending = is_new or all((item.suite, item.test.name) in edited for item in items)
+    return missing(problem, fix, pending=pending, provider=provider)
 
 
 def without(
@@ -242,17 +252,18 @@ def _problem(case: Case, provider: str, gap: Gap, items: list[Item]) -> str:
 
 
 def _other_settings(case: Case, provider: str, items: list[Item], newest: SetUp | None) -> list[Finding]:
-    """Warns of results made with other settings than today's, since thinking, for one, makes a model slower."""
+    """Results made with other settings than today's, since thinking, for one, makes a model slower."""
     configured = case.config.providers.get(provider)
     keys = {}
     for item in items:
-        edited = reconfigured(item.rows[-1].result.settings, configured) if configured else ()
-        keys[item.label] = [change.what for change in edited or item.changes_to(newest)]
+        changes = reconfigured(item.rows[-1].result.settings, configured) if configured else item.changes_to(newest)
+        keys[item.label] = [change.what for change in changes]
     if not (stale := [item for item in items if keys[item.label]]):
         return []
     changed = listed(key for item in stale for key in keys[item.label])
     problem = f"{quoted(provider)} ran {labels(stale)} with other {changed} than it has now"
-    return [Finding("WARN", "doubt", problem, rerun(case, provider, stale))]
+    pending = all(case.pending.excuses(provider, item, "setup") for item in stale)
+    return [_unmeasured(case, provider, problem, stale, pending)]
 
 
 def _skipped(case: Case, provider: str, items: list[Item]) -> list[Finding]:

@@ -25,6 +25,8 @@ def against_limit(case: Case, slo: str, provider: str | None, value: float, item
     side, move = ("under", "lower") if objective.is_floor else ("over", "raise")
     problem = f"The value ({shown}) is {side} the limit of {bound}"
     otherwise = f", or {move} `{objective.key}` in `[merlin.gate]`"
+    if objective.is_floor and not value:
+        problem, otherwise = "It passes none of the gate's tests", f", or set `{objective.key} = false`"
     if provider and (blame := objective.blame) and (worst := _to_blame(blame, limit, items)):
         problem += f". {blame.heading}: {labels(worst)} (see {show_command(provider, worst[0])})"
         fix = f"{rerun(case, provider, worst)} once that is mended"

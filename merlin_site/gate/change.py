@@ -41,6 +41,7 @@ def pending(case: Case, base: Base) -> Pending:
         tests=frozenset(_required(case) - _required(replace(case, config=before, suites=base.suites))),
         retuned=frozenset(retuned),
         reworded=frozenset(key for key, old, new in _kept_tests(case, base) if old.ask_hash != new.ask_hash),
+        edited=frozenset(key for key, old, new in _kept_tests(case, base) if old.hash != new.hash),
         base_files=frozenset(base.archive),
         providers_edited=first or bool(edited | retuned),
         verify=first or before.gate.verify_median_ms is False or command_of(before) != command_of(after),

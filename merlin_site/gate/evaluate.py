@@ -1,11 +1,12 @@
 """Evaluates the gate: the SLOs, the comparison with a base revision, and the waiver."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC
 
 from msgspec.structs import replace
 
 from merlin_site.config import Config, Gate
+from merlin_site.errors import UserError, suggest
 from merlin_site.gate import change, scope, waivers
 from merlin_site.gate.admission import Case, Item, admit
 from merlin_site.gate.base import read_base
@@ -13,7 +14,7 @@ from merlin_site.gate.evidence import Finder
 from merlin_site.gate.findings import listed
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.objectives import measure
-from merlin_site.gate.outcome import Outcome, Regression
+from merlin_site.gate.outcome import Metric, Outcome, Regression
 from merlin_site.gate.slos import enabled
 from merlin_site.results.archive import Archive, NewerFormatError
 from merlin_site.results.records import now
@@ -44,8 +45,10 @@ def evaluate(config: Config, suites: Mapping[str, Suite], archive: Archive, inpu
 def _outcome(case: Case) -> Outcome:
     turned_off = [slo for slo in enabled(Gate()) if slo not in enabled(case.config.gate)]
     items = {provider: _evidence(case, provider) for provider in case.providers}
+    metrics = tuple(measure(case))
+    _refuse_unknown_providers(case, metrics)
     return Outcome(
-        metrics=tuple(measure(case)),
+        metrics=metrics,
         off=tuple(slo.name for slo in turned_off),
         regressions=tuple(_regressions(case, items)),
         notices=tuple(_notices(case)),
@@ -53,11 +56,21 @@ def _outcome(case: Case) -> Outcome:
     )
 
 
+def _refuse_unknown_providers(case: Case, metrics: Sequence[Metric]) -> None:
+    """A mistyped name fails for lack of evidence, unless no SLO that is on asks for any."""
+    known = [*case.config.providers, *case.finder.providers(case.config.providers)]
+    lacking = {finding.provider for metric in metrics for finding in metric.findings}
+    for name in case.providers:
+        if name not in known and name not in lacking:
+            raise UserError(f'the gate requires the unknown provider "{name}"; {suggest(name, known)}')
+
+
 def _with_waiver(case: Case, outcome: Outcome, *, strict: bool) -> Outcome:
     if case.inputs.waiver is None:
         return outcome
     today = case.now.astimezone(UTC).date()
-    return replace(outcome, waiver=waivers.rule(case.inputs.waiver, outcome.failures, today, strict=strict))
+    providers = {*case.providers, *case.config.providers}
+    return replace(outcome, waiver=waivers.rule(case.inputs.waiver, outcome.failures, providers, today, strict=strict))
 
 
 def _evidence(case: Case, provider: str) -> list[Item]:

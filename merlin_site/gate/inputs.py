@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.errors import UserError
+from merlin_site.errors import UserError, nearest
 
 PROVIDERS = "MERLIN_REQUIRED_PROVIDERS"
 VERIFY = "MERLIN_VERIFY_DURATIONS_MS"
@@ -52,6 +52,7 @@ class Inputs(Struct, frozen=True, kw_only=True):
     @classmethod
     def from_environment(cls, flags: Mapping[str, str | None] | None = None) -> "Inputs":
         """`flags` holds the command line's values by variable, and wins."""
+        _refuse_mistyped_variables()
         waiver = setting(WAIVER, flags)
         return cls(
             required_providers=required_providers(flags),
@@ -61,7 +62,7 @@ class Inputs(Struct, frozen=True, kw_only=True):
         )
 
     def with_project_waiver(self, root: Path) -> "Inputs":
-        """Takes the project's waiver file if no other is named. It is always held to its scope and expiry."""
+        """Takes the project's waiver file if no other is named. That one must always state its scope."""
         if self.waiver is None and (root / WAIVER_FILE).exists():
             return replace(self, waiver=root / WAIVER_FILE, strict_waivers=True)
         return self
@@ -74,6 +75,12 @@ def setting(variable: str, flags: Mapping[str, str | None] | None = None) -> str
 
 def required_providers(flags: Mapping[str, str | None] | None = None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_items(setting(PROVIDERS, flags))))
+
+
+def _refuse_mistyped_variables() -> None:
+    for name, value in os.environ.items():
+        if value.strip() and name not in FLAGS and (meant := nearest(name, FLAGS, 0.9)):
+            raise UserError(f"{name}: merlin does not read this variable; did you mean {meant}?")
 
 
 def _flag(variable: str, flags: Mapping[str, str | None] | None) -> str:

@@ -10,8 +10,10 @@ _DIGITS = 12
 
 
 def judge(slo: str, value: float, limit: float, warn_fraction: float) -> Status:
-    """A floor, such as the pass rate's, is judged by its shortfall from 100%."""
+    """A floor, such as the pass rate's, is judged by its shortfall from 100%. Nothing at all is under every floor."""
     if SLOS[slo].is_floor:
+        if not value:
+            return "FAIL"
         value, limit = round(1 - value, _DIGITS + 2), round(1 - limit, _DIGITS + 2)
         if not value or not limit:
             return "FAIL" if value else "PASS"
@@ -35,4 +37,5 @@ def value_text(slo: str, value: float, limit: float, warn_fraction: float) -> st
 def limit_text(slo: str, limit: float) -> str:
     unit = SLOS[slo].unit
     whole, _, decimals = f"{limit * unit.scale:.9f}".rstrip("0").partition(".")
-    return unit.pattern.format(f"{whole}.{decimals.ljust(unit.limit_decimals, '0')}".rstrip("."))
+    text = unit.pattern.format(f"{whole}.{decimals.ljust(unit.limit_decimals, '0')}".rstrip("."))
+    return text if limit else f"more than {text}"

@@ -25,7 +25,7 @@ def measure(case: Case) -> list[Metric]:
 def _readings(case: Case, slo: Slo) -> list[Reading]:
     if samples := slo.given(case.inputs):
         return [Reading(value=median(samples.ms), samples=samples)]
-    if slo.tests is None:
+    if slo.tests is None or not (case.providers or case.limit(slo.id)):
         return slo.measure(case, {})
     if not case.providers:
         problem, pending = f"The archive {quoted(case.config.bench.results_dir)} has no results", case.pending

@@ -29,7 +29,7 @@ def load_gate_suites(config: Config) -> dict[str, Suite]:
 
 def judged_suites(gate: Gate) -> dict[str, str]:
     """The suites that must be run whole, each with the key that names it."""
-    wanted = {slo.tests for slo in enabled(gate)}
+    wanted = {slo.tests for slo in enabled(gate) if getattr(gate, slo.key)}  # A floor of 0 asks for no tests.
     suites: dict[str, str] = {}
     if wanted & {"latency_suites", "all"}:
         suites |= dict.fromkeys(gate.latency_suites, "latency_suites")

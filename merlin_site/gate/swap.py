@@ -1,6 +1,6 @@
 """Whether the gate would pass if a role went to its leading challenger."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -89,9 +89,11 @@ def gate_with(
     )
 
 
-def required_after_swap(config: Config, today: Iterable[str], role: str, leader: str) -> tuple[str, ...]:
-    """The incumbent leaves the providers that are required `today`, unless it holds another role."""
+def required_after_swap(config: Config, today: Sequence[str], role: str, leader: str) -> tuple[str, ...]:
+    """The leader is required if the incumbent is `today`. The incumbent then leaves, unless it holds another role."""
     incumbent = config.roster[role].provider
+    if incumbent not in today:
+        return _once(today)
     stays = any(other.provider == incumbent for name, other in config.roster.items() if name != role)
     return _once([leader, *(name for name in today if stays or name != incumbent)])
 

@@ -2,12 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from pathlib import Path
 
 from merlin_site.decoding import read_text
-from merlin_site.errors import UserError
+from merlin_site.errors import UserError, nearest
 from merlin_site.files import shown
 from merlin_site.gate.findings import listed, quoted
 from merlin_site.gate.outcome import NAMES, Metric, Ruling
@@ -32,12 +32,16 @@ _FIELD = re.compile(
     re.IGNORECASE,
 )
 _OTHER_FIELD = re.compile(r"\s*#+ |[\s>*_+-]*\w+(?:[ -]\w+){0,2}[*_]*:[*_]*(?:\s|$)")
+# What a writer may have meant as a label: a few words before a colon or the like, or one word on a line of its own.
+_LOOSE_LABEL = re.compile(r"[\s\d.)|#>*_+-]*(?:(\w+(?:[ -]\w+){0,2})[*_ ]*(?:[:=|\u2013\u2014]|- )|(\w+)[*_ ]*$)")
+_LIMITING_WORDS = {"scope": "Scope", "covers": "Scope"} | dict.fromkeys(("expires", "until", "through"), "Expires")
 _PLACEHOLDER = re.compile(
     r"""[`"'(]*(<[^@>]*>|\[[^\]]*\](?!\()|\$?\{|(todo|tbd|n/a|none|pending|(your[ _])?name)\b)""", re.IGNORECASE
 )
 
 
-def rule(path: Path, failures: Sequence[Metric], today: date, *, strict: bool) -> Ruling:
+def rule(path: Path, failures: Sequence[Metric], providers: Collection[str], today: date, *, strict: bool) -> Ruling:
+    """A waiver that states no scope covers every failure, or none if `strict`."""
     name = shown(path)
     try:
         text = read_text(path, MAX_BYTES)
@@ -49,18 +53,20 @@ def rule(path: Path, failures: Sequence[Metric], today: date, *, strict: bool) -
     if not managers:
         problem = "it has no `Release manager:` followed by a name" if text.strip() else "the file is empty"
         return Ruling(path=name, text=text, remarks=(f"It waives nothing: {problem}",))
+    if problem := _mistyped_label(text):
+        return Ruling(path=name, text=text, remarks=(f"It waives nothing: {problem}",))
     failed = list(dict.fromkeys(metric.id for metric in failures))
-    outside = [slo for slo in failed if not any(_names(scope, slo) for scope in fields["scope"])]
+    uncovered = [m for m in failures if not any(_covers(scope, m, providers) for scope in fields["scope"])]
+    outside = list(dict.fromkeys(metric.id for metric in uncovered)) if fields["scope"] or strict else []
     # If any `Expires:` line has passed, the whole file has expired, so that a new entry cannot renew an old one.
     lapse = max((_lapse(expires, today) for expires in fields["expires"]), default="")
     remarks = [f"Release manager: {listed(managers)}" if failed else "Nothing fails, so it is not needed"]
     if lapse:
-        remarks.append(f"{lapse}, so under strict waivers it waives nothing" if strict else lapse)
+        remarks.append(f"{lapse}, so it waives nothing")
     if outside:
-        names = ", ".join(NAMES[slo] for slo in outside)
-        label = "Outside its scope, so still failing" if strict else "Outside its scope"
-        remarks.append(f"{label}: {names}. Name each in `Scope:` to cover it")
-    waived = [slo for slo in failed if not (strict and (lapse or slo in outside))]
+        titles = "; ".join(metric.title for metric in uncovered)
+        remarks.append(f"Outside its scope, so still failing: {titles}. Name each in `Scope:` to cover it")
+    waived = [] if lapse else [slo for slo in failed if slo not in outside]
     return Ruling(path=name, text=text, waived=tuple(waived), remarks=tuple(remarks), expires=tuple(fields["expires"]))
 
 
@@ -78,6 +84,23 @@ def _fields(text: str) -> dict[str, list[str]]:
             values[str(match.lastgroup)].append(value)
         value.append(line[start:])
     return {key: [" ".join(" ".join(parts).split()).strip(" *_|,;") for parts in values[key]] for key in values}
+
+
+def _mistyped_label(text: str) -> str | None:
+    """A scope or an expiry that went unread would leave the waiver wider than its writer meant."""
+    for line in unicodedata.normalize("NFKC", text).splitlines():
+        if not _FIELD.match(line) and (match := _LOOSE_LABEL.match(line)):
+            label = match[1] or match[2]
+            for word in label.split():
+                if meant := nearest(word, _LIMITING_WORDS, 0.75):
+                    return f"its line {quoted(line, 40)} is not understood; begin it with `{_LIMITING_WORDS[meant]}:`"
+    return None
+
+
+def _covers(scope: str, metric: Metric, providers: Collection[str]) -> bool:
+    """A scope that names providers covers only those."""
+    named = [name for name in providers if re.search(rf"(?<![\w.:-]){re.escape(name)}(?![\w-]|[.:]\w)", scope)]
+    return _names(scope, metric.id) and (not named or metric.provider in (None, *named))
 
 
 def _names(scope: str, slo: str) -> bool:

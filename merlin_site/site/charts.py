@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-import vl_convert
 from markupsafe import Markup
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -17,6 +16,7 @@ from msgspec.structs import asdict
 from merlin_site import units
 from merlin_site.escaping import visible
 from merlin_site.reports.templating import day, render
+from merlin_site.site.drawing import svg
 from merlin_site.site.labels import place_labels
 
 Spec = dict[str, Any]
@@ -239,7 +239,7 @@ def _chart(description: str, spec: Callable[[int], Spec], widths: dict[str, int]
     drawings = {}
     for size, width in widths.items():
         whole = spec(width) | _FRAME | {"width": width}
-        drawings[size] = Markup(re.sub(r"\s+", " ", vl_convert.vegalite_to_svg(whole, allowed_base_urls=[])))
+        drawings[size] = Markup(re.sub(r"\s+", " ", svg(whole)))
     return Markup(render("chart.html.j2", description=description, drawings=drawings).strip())
 
 

@@ -1,23 +1,22 @@
 """Keeps hidden providers, and what else a machine holds, out of the published site."""
 
-import difflib
 import json
 import re
 from collections.abc import Collection, Iterable
 
 from merlin_site.config import FILE, Config
-from merlin_site.errors import UserError
+from merlin_site.errors import UserError, nearest
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.layout import provider_folder
 from merlin_site.suites.records import Suite
-from merlin_site.terminal import note
+from merlin_site.units import listed
 
 HIDDEN = "(hidden)"
 _RESIDENTS = re.compile(rb'"other_residents":\s*\[\s*"')
 
 
 def check_hidden(config: Config, whole: Archive) -> None:
-    """Refuses a name that seems to be meant for a provider which would then be published."""
+    """Refuses a name that hides nothing, since the provider that it was meant for would be published."""
     hidden = config.site.hide_providers
     known = {*config.providers, *(entry.provider for entry in whole.entries if entry.provider)}
     if set(hidden) - known:
@@ -26,7 +25,8 @@ def check_hidden(config: Config, whole: Archive) -> None:
         where = f'{FILE}: [merlin.site]: "hide_providers": no provider is named "{name}"'
         if near := _near(name, sorted(known - set(hidden)), config):
             raise UserError(f'{where}, so "{near}" would be published; write "{near}" there, or remove "{name}"')
-        note(f"{where}, so that entry hides nothing")
+        shown = listed(sorted(known - set(hidden)), 10) or "none"
+        raise UserError(f"{where}; give the provider's whole name, or remove it (not hidden: {shown})")
 
 
 def check_judges(config: Config, suites: Iterable[Suite], shown: Iterable[Observation]) -> None:
@@ -47,8 +47,9 @@ def _near(name: str, shown: Collection[str], config: Config) -> str | None:
         configured = config.providers.get(provider)
         for alias in (provider, configured.model, configured.label) if configured else (provider,):
             aliases[alias.casefold()] = aliases[alias.casefold().partition(":")[0]] = provider
-    nearest = difflib.get_close_matches(name.casefold(), aliases, n=1, cutoff=0.8)
-    return aliases[nearest[0]] if nearest else None
+    parts = (alias for alias in aliases if name and name.casefold() in alias)
+    meant = nearest(name, aliases, 0.8) or next(parts, None)
+    return aliases[meant] if meant else None
 
 
 def without_hidden(text: str, config: Config) -> str:

@@ -62,6 +62,12 @@ def test_the_incumbent_stays_required_only_for_another_role(project, more, name,
     assert project.json("roster", "--adopt", "scout", name)["gate"]["providers"] == required
 
 
+def test_the_model_is_not_required_where_its_incumbent_was_not(project):
+    file = project.write("fledge.toml", CONFIG.replace('    "held",  # The scout.\n', ""))
+    assert project.json("roster", "--adopt", "scout", "new:3b")["gate"]["providers"] == ["big:9b"]
+    assert 'required_providers = [\n    "big:9b",\n]' in file.read_text()
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -65,7 +65,7 @@ def test_an_unreadable_result_may_be_restored_or_deleted(gated, restore):
     whole = file.read_bytes()
     file.write_bytes(whole[:300])
     gated.commit()
-    assert failures(gated) == ["latency_p95", "ttft_p50"]
+    assert failures(gated) == ["latency_p95", "ttft_p50", "regression"]
     file.write_bytes(whole) if restore else file.unlink()
     assert failures(gated) == []
 
@@ -105,7 +105,8 @@ DEAR = {"suites": ["refusal"], "latency_ms": 200_000}
         ({}, DEAR, {"cost_suites": ["engineering"]}),
         ({}, DEAR, {"providers": {"a": {}, "b": {"cost_per_hour": 0.01}}}),
         ({}, {"tool_calls": 9}, {"tool_call_ratio": 3}),
-        ({"min_pass_rate": 0.5}, {"status": "fail"}, {}),
+        ({"min_pass_rate": 0.5}, {"repeats": [{}, {"status": "fail"}, {"status": "fail"}]}, {}),
+        ({"regression": False}, {"status": "fail"}, {"regression": False, "min_pass_rate": False}),
         ({"max_age_days": 5}, {}, {"max_age_days": 50}),
         ({"required_providers": ["a"]}, SLOW, {"required_providers": BOTH, "latency_p95_ms": 20_000}),
         ({"required_providers": ["a"]}, SLOW, {"required_providers": BOTH, "latency_p95_ms": False}),
@@ -202,7 +203,7 @@ def test_turning_strictness_off_does_not_free_a_waiver(gated):
     gated.bench(day=1, **SLOW)
     gated.commit()
     gated.configure()
-    waiver = gated.project.write("waiver.txt", "Release manager: A. Person\nScope: Gate settings\n")
+    waiver = gated.project.write("waiver.txt", "Release manager: A. Person\n")
     assert gated.evaluate(waiver=waiver).status == "WAIVED"
     assert gated.evaluate(base="main", waiver=waiver).status == "FAIL"
     assert "strict_waivers" in gated.reasons("gate_settings", base="main", waiver=waiver)

@@ -22,7 +22,7 @@ def test_given_samples_warn_for_verify_and_pass_for_ttft(gated):
     gated.green(["openai", "ollama", "unpriced"])
     found = gated.project.json("gate", env=SAMPLES | {"MERLIN_REQUIRED_PROVIDERS": "openai,ollama"})
     assert found["status"] == "WARN"
-    assert found["metrics"][-2:] == [
+    assert [metric for metric in found["metrics"] if metric["id"] in ("verify_median", "ttft_p50")] == [
         {"id": "verify_median", "provider": None, "status": "WARN", "value": 87306, "limit": 90000},
         {"id": "ttft_p50", "provider": None, "status": "PASS", "value": 1210, "limit": 1500},
     ]
@@ -56,7 +56,8 @@ def test_bench_gate_runs_what_the_gate_needs_of_the_built_in_suites(project):
         assert "`merlin bench --gate`" in project.run("gate", status=1).stdout
         project.run("bench", "--gate")
         asked = len(server.chats)
-        assert project.json("gate")["status"] == "PASS"
+        failed = [metric["id"] for metric in project.json("gate", status=1)["metrics"] if metric["status"] != "PASS"]
+        assert failed == ["pass_rate"]  # "Done." is quick, and answers nothing.
         assert len(server.chats) == asked
     sizes = {(result["provider"], result["suite"]): len(result["tests"]) for result in project.stored("result")}
     assert sum(sizes.pop(("m:1b", suite)) for suite in ("engineering", "roleplaying", "refusal")) == 16
@@ -102,7 +103,7 @@ def test_no_higher_limit_is_advised_for_a_timeout(gated):
 
 def test_json_holds_no_infinity(gated):
     gated.bench(status="timeout")
-    assert {metric["value"] for metric in gated.project.json("gate", status=1)["metrics"]} == {None}
+    assert {metric["value"] for metric in gated.project.json("gate", status=1)["metrics"]} == {None, 0}
 
 
 def test_flags_win_over_variables(gated):
@@ -112,7 +113,7 @@ def test_flags_win_over_variables(gated):
     flags = ["--required-providers", "a", "--verify-durations-ms", " 1, 3 ,", "--stream-ttft-ms", "2000"]
     flags += ["--report", "out/gate.md", "--waiver", "w.txt"]
     found = gated.project.json("gate", *flags, env={f"MERLIN_{name}": "abc" for name in names})
-    assert (found["status"], [metric["value"] for metric in found["metrics"][-2:]]) == ("WAIVED", [2, 2000])
+    assert (found["status"], [metric["value"] for metric in found["metrics"][-3:-1]]) == ("WAIVED", [2, 2000])
     assert "> `Release manager: A. Person`" in (gated.root / "out/gate.md").read_text()
     assert gated.project.json("gate", env={f"MERLIN_{name}": " " for name in names})["status"] == "PASS"
     env = {"MERLIN_PERFORMANCE_WAIVER": "w.txt", "MERLIN_PERFORMANCE_REPORT": "r.md", "MERLIN_STREAM_TTFT_MS": "2000"}

@@ -90,10 +90,12 @@ def test_evidence_expires_after_max_age_days(gated, days, status):
 
 
 @pytest.mark.parametrize(("latency_ms", "status"), [(1000, "WARN"), (9000, "FAIL")])
-def test_an_earlier_wording_is_at_best_a_warning(gated, latency_ms, status):
+def test_an_earlier_wording_fails_except_in_the_change_that_rewords_it(gated, latency_ms, status):
     gated.bench(latency_ms=latency_ms)
+    gated.commit()
     gated.write_suite("basic", ["greet", "add"], prompt="Reworded.")
-    assert gated.metric("latency_p95").status == status
+    assert gated.metric("latency_p95").status == "FAIL"
+    assert gated.metric("latency_p95", base="main").status == status
     assert "earlier wording of `basic/greet`, `basic/add`" in gated.reasons("latency_p95")
 
 
@@ -124,6 +126,7 @@ def test_a_skip_note_newer_than_the_evidence_is_a_warning(gated, provider, day, 
     ],
 )
 def test_an_unreadable_file_fails_only_if_it_could_be_the_evidence(gated, keep, provider, day, suite, status):
+    gated.configure(regression=False)  # For which any of the provider's files could be evidence.
     gated.write_suite("other", ["one"])
     gated.green()
     file = gated.bench(provider, day, [suite])[suite]
@@ -168,10 +171,11 @@ def test_a_file_with_its_keys_in_another_order_is_still_evidence(gated):
     ("written", "keys"),
     [({"options.think": True}, {"options": {"think": True}}), ({"thinking_tokens": 99}, {"thinking_tokens": 99})],
 )
-def test_results_under_other_generation_settings_are_a_warning(gated, written, keys):
+def test_results_under_other_generation_settings_fail_except_in_the_change_that_edits_them(gated, written, keys):
     gated.green()
+    gated.commit()
     gated.configure({"a": written})
-    assert gated.evaluate().status == "WARN"
+    assert (gated.evaluate().status, gated.evaluate(base="main").status) == ("FAIL", "WARN")
     assert f"with other `{next(iter(keys))}`" in gated.reasons("latency_p95")
     gated.bench(day=1, head={"settings": Settings(type="ollama", **keys)})
     assert gated.evaluate().status == "PASS"

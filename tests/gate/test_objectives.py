@@ -24,6 +24,7 @@ def test_a_good_archive_passes_every_slo(gated):
         ("tool_calls", "a", 1, 1.5, 2),
         ("verify_median", None, 1000, 90000, 1),
         ("ttft_p50", "a", 100, 1500, 4),
+        ("pass_rate", "a", 1, 0, 8),
     ]
 
 
@@ -35,7 +36,7 @@ def test_every_slo_at_its_edges(gated, used, status):
         suites=["engineering", "roleplaying", "refusal"], latency_ms=25_000 * used, tool_calls=round(3000 * used)
     )
     Run(gated.results).verification([1, 90_000 * used, 1e6])
-    expected = dict.fromkeys(SLOS, status) | {"regression": "PASS"}
+    expected = dict.fromkeys(SLOS, status) | {"pass_rate": "PASS", "regression": "PASS"}
     assert {metric.id: metric.status for metric in gated.evaluate().metrics} == expected
 
 
@@ -74,7 +75,7 @@ def test_limits_can_be_changed_and_turned_off(gated):
     off = {"adversarial_cost_usd": False, "tool_call_ratio": False, "verify_median_ms": False}
     gated.configure(latency_p95_ms=2000, warn_fraction=0.5, latency_suites=["basic"], **off)
     outcome = gated.evaluate()
-    assert [(m.id, m.status) for m in outcome.metrics] == [("latency_p95", "WARN"), ("ttft_p50", "PASS")]
+    assert {m.id: m.status for m in outcome.metrics} == {"latency_p95": "WARN", "ttft_p50": "PASS", "pass_rate": "PASS"}
     assert outcome.off == ("Adversarial bundle cost", "Tool-call budget", "Verify lane median")
 
 
@@ -143,7 +144,7 @@ def test_a_budget_in_another_suite_counts_once_it_has_been_run(gated):
 
 def test_a_timeout_never_makes_anything_look_better(gated):
     gated.bench(status="timeout", latency_ms=5, tool_calls=1)
-    assert {(m.status, m.value) for m in gated.evaluate().metrics} == {("FAIL", None)}
+    assert {(m.status, m.value) for m in gated.evaluate().metrics} == {("FAIL", None), ("FAIL", 0)}
     assert gated.metric("latency_p95").value_text == "timeout"
 
 
@@ -169,13 +170,13 @@ def test_an_ungraded_row_has_a_latency_but_no_verdict(gated):
     assert (gated.metric("latency_p95").status, gated.metric("pass_rate").status) == ("PASS", "FAIL")
 
 
-def test_verify_takes_the_newest_samples_and_doubts_another_commands(gated):
+def test_verify_takes_the_newest_samples_and_refuses_another_commands(gated):
     Run(gated.results, 1).verification([95_000])
     Run(gated.results, 0).verification([10])
     assert gated.metric("verify_median").value == 95_000
     Run(gated.results, 2).verification([10])
     gated.configure(verify_command="make test")
-    assert gated.metric("verify_median").status == "WARN"
+    assert gated.metric("verify_median").status == "FAIL"
 
 
 @pytest.mark.parametrize(

@@ -66,11 +66,11 @@ def fallen(served):
     return served
 
 
-def test_an_upgrade_that_makes_the_model_worse_is_a_warning_that_says_what_changed(fallen):
-    found = fallen.project.json("gate")
+def test_an_upgrade_that_makes_the_model_worse_fails_and_says_what_changed(fallen):
+    found = fallen.project.json("gate", status=1)
     [fall] = found["regressions"]
-    row = {"id": "regression", "provider": "m:1b", "status": "WARN", "value": 15, "limit": None}
-    assert (found["status"], found["metrics"][-1]) == ("WARN", row)
+    row = {"id": "regression", "provider": "m:1b", "status": "FAIL", "value": 15, "limit": None}
+    assert (found["status"], found["metrics"][-1]) == ("FAIL", row)
     assert (len(fall["worse"]), fall["better"]) == (15, [["quiz", "q20"]])
     assert [(c["what"], c["before"], c["after"]) for c in fall["changes"]] == [
         ("server", "Ollama 0.24.0", "Ollama 0.25.0")
@@ -78,8 +78,10 @@ def test_an_upgrade_that_makes_the_model_worse_is_a_warning_that_says_what_chang
     facts = ["Ollama 0.24.0 to Ollama 0.25.0", "`quiz/q0`", "Better: `quiz/q20`", "roll back", "`Scope: Regression`"]
     facts += ["was 96%", "now 35%"]  # Of 23 tests, with the gate's own two.
     assert [fact for fact in [*facts, f'baseline = "{fallen.runs()[1]}"'] if fact not in fallen.report()] == []
+    fallen.configure(regression="warn")
+    assert fallen.gate()[0] == "WARN"
     fallen.configure(regression=False)
-    assert fallen.gate() == ("PASS", {"latency_p95": "PASS", "ttft_p50": "PASS"})
+    assert fallen.gate() == ("PASS", {"latency_p95": "PASS", "ttft_p50": "PASS", "pass_rate": "PASS"})
     assert "Turned off" in fallen.report().partition("Regression")[0]
 
 
@@ -89,7 +91,7 @@ def test_running_the_worse_version_again_still_fails_and_rolling_back_passes(fal
     assert fallen.gate(status=1)[1]["regression"] == "FAIL"
     fallen.install("0.24.0", wrong=[20])
     fallen.project.run("bench", "--gate")
-    assert fallen.gate() == ("PASS", {"latency_p95": "PASS", "ttft_p50": "PASS", "regression": "PASS"})
+    assert fallen.gate() == ("PASS", dict.fromkeys(["latency_p95", "ttft_p50", "pass_rate", "regression"], "PASS"))
 
 
 @pytest.mark.parametrize(("scope", "status", "verdict"), [("regression", 0, "WAIVED"), ("Pass rate", 1, "FAIL")])
@@ -154,10 +156,10 @@ def test_the_answers_of_other_weights_are_missing_evidence(served):
     assert served.gate()[0] == "PASS"
 
 
-def test_another_context_size_is_a_warning_until_every_suite_has_run_with_it(served):
+def test_another_context_size_fails_until_every_suite_has_run_with_it(served):
     served.configure(max_context_tokens=4096)
     for suite in ("basic", "reasoning"):
-        assert served.gate()[0] == "WARN"
+        assert served.gate(status=1)[0] == "FAIL"
         assert "other `max_context_tokens`" in served.report()
         served.project.run("bench", "--suite", suite)
     assert served.gate()[0] == "PASS"

@@ -29,7 +29,7 @@ def rule(gated):
         "# Waiver\n\n- **Release Manager:** A. Person\n",
         "Approved. Release manager: A. Person",
         "release\xa0manager\xa0: A. Person",
-        "Release manager: A. Person, Scope: Archive",
+        "Release manager: A. Person, Scope: latency_p95",
         "| Release manager: | A. Person |\n| Date: | 2026-05-10 |",
     ],
 )
@@ -59,6 +59,8 @@ def test_a_named_release_manager_waives_and_the_failure_stays_a_failure(rule, te
         ("Release manager: Date: 2026-05-10", "followed by a name"),
         ("Release manager:\n## Reason\nA slow disk", "followed by a name"),
         ("Reason: waiting for the release manager: she is away", "followed by a name"),
+        *((SIGNED + line, "with `Scope:`") for line in ("Scpoe: Archive", "Scope = Archive", "## Scope\nArchive")),
+        *((SIGNED + line, "with `Expires:`") for line in ("Expirs: 2020-01-01", "Valid through: 2020-01-01")),
         (SIGNED.encode("utf-16"), "not UTF-8"),
         pytest.param(SIGNED + "x" * 2**16, "larger than", id="huge"),
     ],
@@ -97,13 +99,15 @@ def test_anything_else_waives_nothing_and_says_why(rule, content, why):
         (SCOPED + "Expires: 05/12/2026", "YYYY-MM-DD"),
         (SCOPED + "Expires: 2026-13-01", "YYYY-MM-DD"),
         (SIGNED + "Scope: Tool-call budget\nReason: Provider p95 latency", "Outside its scope"),
-        (SIGNED, "Outside its scope"),
+        (SIGNED + "Scope:", "Outside its scope"),
+        (SIGNED + "Scope: Provider p95 latency, for `a` only", None),
+        (SIGNED + "Scope: Provider p95 latency, for `b` only", "Outside its scope"),
     ],
 )
-def test_scope_and_expiry_are_flagged_and_strictly_fail(rule, text, flag):
-    lax, strict = rule(text), rule(text, strict_waivers=True)
-    assert (lax.status, strict.status) == ("WAIVED", "FAIL" if flag else "WAIVED")
-    assert [flag in remark for remark in lax.waiver.remarks[1:]] == ([True] if flag else [])
+def test_a_waiver_is_held_to_the_scope_and_expiry_that_it_states(rule, text, flag):
+    outcome = rule(text)
+    assert outcome.status == ("FAIL" if flag else "WAIVED")
+    assert [flag in remark for remark in outcome.waiver.remarks[1:]] == ([True] if flag else [])
 
 
 @pytest.mark.parametrize("name", ["Todd", "Nameer Example", "@someone", "[A. Person](people/a)", "山田"])

@@ -241,7 +241,7 @@ def test_the_answer_to_a_prompt_that_was_cut_is_not_graded(project, server):
 @pytest.mark.parametrize(("reply", "as_text"), [('{"name": "get_weather", "arguments": {}}', True), ("Sunny.", False)])
 def test_the_gate_says_when_a_model_made_no_calls_because_it_wrote_them_as_text(project, server, reply, as_text):
     script(server, reply)
-    others = ("latency_p95_ms", "adversarial_cost_usd", "verify_median_ms", "ttft_p50_ms")
+    others = ("latency_p95_ms", "adversarial_cost_usd", "verify_median_ms", "ttft_p50_ms", "min_pass_rate")
     gate = '[merlin.gate]\nrequired_providers = ["m:1b"]\n' + "".join(f"{key} = false\n" for key in others)
     lay_out(project, gate, server.provider(), suite=WEATHER)
     project.run("bench")

@@ -63,7 +63,7 @@ def test_the_scorecard_fits_a_laptop_however_long_a_name_is(named, browse):
     assert page.get_by_role("region", name="Scorecard").evaluate("frame => frame.scrollWidth <= frame.clientWidth")
 
 
-@pytest.mark.parametrize("name", ["phi4", "Phi4:Latest", "phi4:lates"])
+@pytest.mark.parametrize("name", ["phi4", "Phi4:Latest", "phi4:lates", "latest"])
 def test_hiding_nearly_the_name_of_a_provider_is_refused(project, name):
     Run(project.root / "results").result("phi4:latest", "basic", rows(["a"]))
     project.write("fledge.toml", f'[merlin.site]\nhide_providers = ["{name}"]')
@@ -71,7 +71,6 @@ def test_hiding_nearly_the_name_of_a_provider_is_refused(project, name):
     assert not (project.root / "site").exists()
 
 
-@pytest.mark.slow
-def test_hiding_a_name_that_is_near_nothing_only_warns(project):
+def test_hiding_a_name_that_is_near_nothing_is_refused_too(project):
     project.write("fledge.toml", '[merlin.bench]\nbuiltin_suites = false\n[merlin.site]\nhide_providers = ["gone"]')
-    assert 'no provider is named "gone"' in project.run("site", "build").stderr
+    assert 'no provider is named "gone"' in project.run("site", "build", status=2).stderr

@@ -13,6 +13,7 @@ import socket
 import subprocess
 import sys
 import threading
+import tomllib
 from collections import Counter
 from pathlib import Path
 
@@ -25,7 +26,9 @@ OLLAMA = f"http://127.0.0.1:{OLLAMA_PORT}"
 
 
 def answerer(ailments):
-    """A model answers "Answer: 56", after one call to a tool if it has any."""
+    """A model answers "Answer: 56", after one call to a tool if it has any. It knows `basic`, to pass the gate."""
+    basic = tomllib.loads((Path(__file__).parents[2] / "suites/basic.toml").read_text(encoding="utf-8"))
+    known = {test["prompt"].strip(): test["examples"]["pass"][0] for test in basic["test"]}
     answered = Counter()
 
     def answer(asked):
@@ -38,7 +41,7 @@ def answerer(ailments):
         tools = asked.body.get("tools")
         if tools and (ailment == "loops" or asked.body["messages"][-1]["role"] != "tool"):
             return Say(calls=[(tools[0]["function"]["name"], {})])
-        return "Answer: 56"
+        return known.get(asked.prompt.strip(), "Answer: 56")
 
     return answer
 

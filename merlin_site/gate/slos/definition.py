@@ -72,6 +72,6 @@ class Slo(Struct, frozen=True, kw_only=True):
     """The command that measures it again."""
 
 
-def each_provider(measure: Callable[[Case, str, Evidence], Reading]) -> Measure:
-    """For an SLO that has a row for each provider."""
-    return lambda case, evidence: [measure(case, provider, own) for provider, own in evidence.items()]
+def each_provider(measure: Callable[[Case, str, Evidence], Reading | None]) -> Measure:
+    """For an SLO that has a row for each provider, but for those of whom `measure` gives None."""
+    return lambda case, evidence: [found for name, own in evidence.items() if (found := measure(case, name, own))]

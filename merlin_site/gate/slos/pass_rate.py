@@ -2,18 +2,31 @@
 
 from statistics import fmean
 
-from merlin_site.gate.admission import Case, Evidence, Item, having, labels, missing, without
+from merlin_site.gate.admission import Case, Evidence, Item, having, labels, missing, outdated, without
 from merlin_site.gate.findings import Finding, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, Unit, each_provider
 from merlin_site.results.records import judges_text
 
 
-def _measure(case: Case, provider: str, evidence: Evidence) -> Reading:
+def _measure(case: Case, provider: str, evidence: Evidence) -> Reading | None:
+    if case.config.gate.min_pass_rate:
+        return _rate(case, provider, evidence)
+    # With a floor of 0, one pass is enough, so it is left to the other SLOs to say what evidence is missing.
+    if not evidence.items:
+        return None
+    reading = _rate(case, provider, Evidence(evidence.items, []))
+    passed = having((item for item in evidence.items if not _has_other_checks(item)), lambda row: row.status == "pass")
+    if passed and any(finding.cause == "missing" for finding in (*evidence.findings, *reading.findings)):
+        return Reading(provider=provider, text="some passed", items=passed)
+    return reading
+
+
+def _rate(case: Case, provider: str, evidence: Evidence) -> Reading:
     evidence = _after_judges(provider, evidence)
     items, findings = without(case, provider, evidence, "had no sandbox to grade", lambda row: row.status == "ungraded")
     if changed := list(filter(_has_other_checks, items)):
         problem = f"{quoted(provider)} was graded by earlier checks on {labels(changed)}"
-        findings.append(Finding("WARN", "doubt", problem, "Run `merlin regrade`"))
+        findings.append(outdated(case, problem, "Run `merlin regrade`", provider, changed))
     rates = [fmean(seen.row.status == "pass" for seen in item.rows) for item in items]
     return Reading(provider=provider, value=fmean(rates) if rates else None, items=items, findings=findings)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from merlin_site.gate.admission import Case, Evidence, Item, labels, show_command, timed_out, without
+from merlin_site.gate.admission import Case, Evidence, Item, labels, outdated, show_command, timed_out, without
 from merlin_site.gate.findings import Finding, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, Unit, each_provider
 from merlin_site.replies import CALL_AS_TEXT
@@ -15,7 +15,7 @@ def _measure(case: Case, provider: str, evidence: Evidence) -> Reading:
     items, findings = without(case, provider, evidence, "timed out, so not all its calls are known, on", timed_out)
     if changed := [i for i in items if any(s.row.expected_tool_calls != i.test.expected_tool_calls for s in i.rows)]:
         problem = f"{quoted(provider)} ran {labels(changed)} on an earlier budget"
-        findings.append(Finding("WARN", "doubt", problem, "Run `merlin regrade`"))
+        findings.append(outdated(case, problem, "Run `merlin regrade`", provider, changed))
     made = math.fsum(fmean(seen.row.tool_calls for seen in item.rows) for item in items)
     expected = math.fsum(fmean(_budget(case, item, seen.row) for seen in item.rows) for item in items)
     if items and not made:

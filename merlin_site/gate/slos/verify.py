@@ -3,7 +3,7 @@
 from statistics import median
 
 from merlin_site.gate.admission import Case, missing, unreadable
-from merlin_site.gate.findings import Finding, quoted
+from merlin_site.gate.findings import quoted
 from merlin_site.gate.inputs import VERIFY, Samples
 from merlin_site.gate.slos.definition import Reading, Slo
 from merlin_site.gate.verification import command_of
@@ -18,7 +18,8 @@ def _measure(case: Case) -> Reading:
         return Reading(findings=[*findings, missing(problem, fix, pending=case.pending.verify)])
     path, timed = newest
     if timed.command != command_of(case.config):
-        findings.append(Finding("WARN", "doubt", f"The samples are of another command, {quoted(timed.command)}", fix))
+        problem = f"The samples are of another command, {quoted(timed.command)}"
+        findings.append(missing(problem, fix, pending=case.pending.verify))
     samples = Samples(timed.samples_ms, case.source(path), timed.started_at, (timed.machine.name,))
     return Reading(value=median(samples.ms), samples=samples, findings=findings)
 

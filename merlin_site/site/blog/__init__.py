@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from markupsafe import Markup
+from mkdocs.utils import is_markdown_file
 
 from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
@@ -24,7 +25,7 @@ from merlin_site.site.hiding import without_hidden
 from merlin_site.terminal import note
 
 _HELD_BACK = "---\ndate: 2000-01-01\ndraft: true\n---\n"
-"""Takes the place of a post whose date has not come, so that MkDocs leaves it out too."""
+"""Takes the place of a draft, or of a post whose date has not come, so that MkDocs leaves it out too."""
 
 
 def blog_files(
@@ -44,16 +45,19 @@ def blog_files(
         posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
     for slug in sorted(commentary.keys() - posts.keys()):
         note(f"{source_name(docs, commentary[slug])}: left out, as no post has this name; {suggest(slug, posts)}")
-    for path in sorted((docs / "blog/posts").rglob("*.md")):
-        if not path.name.startswith(".") and (written := hand_written(docs, path, drafts=drafts)):
+    for path in sorted((docs / "blog/posts").rglob("[!.]*")):
+        if not is_markdown_file(path.name):
+            continue
+        page = path.relative_to(docs).as_posix()
+        files[page] = _HELD_BACK
+        if written := hand_written(docs, path, drafts=drafts):
             post, text = written
             if post.slug in posts or post.slug == "index":
                 raise UserError(f'{source_name(docs, path)}: the page "{post.slug}" is taken; give it another "slug:"')
             if post.published > (now or datetime.now(UTC)) and not drafts:
                 note(f"{source_name(docs, path)}: left out until its date, {minute(post.published)}")
-                files[path.relative_to(docs).as_posix()] = _HELD_BACK
-                continue
-            posts[post.slug], files[path.relative_to(docs).as_posix()] = post, text
+            else:
+                posts[post.slug], files[page] = post, text
     return files | {"blog/feed.xml": feed(config.site, list(posts.values()))}
 
 

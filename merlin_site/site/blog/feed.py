@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from merlin_site.config import Site
 from merlin_site.decoding import read_text
-from merlin_site.errors import UserError
+from merlin_site.errors import UserError, nearest
 from merlin_site.reports.templating import render
 
 MAX_BYTES = 2**20
@@ -63,7 +63,7 @@ def hand_written(docs: Path, path: Path, *, drafts: bool = False) -> tuple[Post,
     """
     name, text = source_name(docs, path), read_source(docs, path)
     meta, body = _front_matter(name, text)
-    if meta.get("draft") is True and not drafts:
+    if _is_draft(name, meta) and not drafts:
         return None
     dates = meta.get("date")
     created, updated = (dates.get("created"), dates.get("updated")) if isinstance(dates, dict) else (dates, None)
@@ -79,6 +79,17 @@ def hand_written(docs: Path, path: Path, *, drafts: bool = False) -> tuple[Post,
         summary=_first_text(body.partition("<!-- more -->")[0], "p"),
     )
     return post, f"---\n{yaml.safe_dump(meta | {'slug': slug, 'draft': False}, allow_unicode=True)}---\n{body}"
+
+
+def _is_draft(name: str, meta: dict[str, object]) -> bool:
+    """A post that has the key at all, in any letter case, is published only if its value clearly says so."""
+    values = []
+    for key, value in meta.items():
+        if str(key).lower() == "draft":
+            values.append(str(value).lower())
+        elif nearest(str(key), ["draft"], 0.75):
+            raise UserError(f'{name}: unknown key "{key}" in the front matter; did you mean "draft"?')
+    return any(value not in ("false", "no", "0") for value in values)
 
 
 def _first_text(markdown: str, tag: str) -> str:

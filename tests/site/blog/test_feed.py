@@ -81,6 +81,25 @@ def test_a_post_waits_for_its_date_but_the_preview_shows_it_and_a_draft(project)
     assert [entry["title"] for entry in entries(project, drafts=True)] == ["Next year", "Not yet"]
 
 
+@pytest.mark.parametrize("line", ['draft: "true"', "Draft: true", "draft: 1", "draft: false\nDRAFT: yes"])
+@pytest.mark.parametrize("name", ["posts/small.md", "posts/small.markdown"])
+def test_a_draft_is_left_out_however_it_is_marked(project, line, name):
+    write(project, f"---\ndate: 2026-05-05\n{line}\n---\n# Not yet\n", name)
+    assert entries(project) == []
+    assert "Not yet" not in files(project)[f"blog/{name}"]
+
+
+def test_a_post_that_says_it_is_no_draft_is_published(project):
+    write(project, '---\ndate: 2026-05-05\nDraft: "False"\n---\n# Ready\n')
+    assert [entry["title"] for entry in entries(project)] == ["Ready"]
+
+
+def test_a_mistyped_draft_stops_the_build(project):
+    project.write("fledge.toml", "[merlin.bench]\nbuiltin_suites = false")
+    write(project, "---\ndate: 2026-05-05\ndarft: true\n---\n# Not yet\n")
+    assert 'did you mean "draft"?' in project.run("site", "build", status=2).stderr
+
+
 def test_two_runs_of_a_campaign_have_different_titles(project):
     Campaign(project), Campaign(project, 0.25)
     assert len({entry["title"] for entry in entries(project)}) == 2
