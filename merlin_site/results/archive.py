@@ -34,8 +34,7 @@ from merlin_site.results.records import (
     Verification,
 )
 from merlin_site.results.validation import NewerFormatError as NewerFormatError
-from merlin_site.results.validation import UnreadableError as UnreadableError
-from merlin_site.results.validation import decode_record as decode_record
+from merlin_site.results.validation import UnreadableError, decode_record
 from merlin_site.terminal import note
 from merlin_site.units import listed
 

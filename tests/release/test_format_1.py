@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from merlin_site.results.archive import Archive, decode_record
+from merlin_site.results.archive import Archive
+from merlin_site.results.validation import decode_record
 from tests.quizzes import prompts
 from tests.release.record import HERE
 

@@ -6,7 +6,8 @@ import msgspec
 import pytest
 
 from merlin_site import History
-from merlin_site.results.archive import Archive, decode_record
+from merlin_site.results.archive import Archive
+from merlin_site.results.validation import decode_record
 from tests.metered_server import GB
 from tests.release.test_format_1 import holds, stored_bytes
 
