@@ -14,9 +14,6 @@ from merlin_site.scores.answers import AnswerLog, ended
 from merlin_site.scores.pooling import Pool, pool_providers
 from merlin_site.scores.setups import SetUp
 
-RUNS_LOOKED_BACK = 5
-"""No longer a limit. It stays for programs that import it."""
-
 
 class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     plan: Plan
