@@ -11,8 +11,9 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.scratch import with_scratch_archive
 from merlin_site.scores.commands import command_for
-from merlin_site.scores.comparison import By, Comparison, Difference, compare, tally
+from merlin_site.scores.comparison import Comparison, Difference, compare, tally
 from merlin_site.scores.history import History
+from merlin_site.scores.pairing import By
 from merlin_site.scores.setups import TestKey
 from merlin_site.scores.wording import bounds_text, verdict_text
 from merlin_site.suites.catalog import load_suites, suite_paths
@@ -75,7 +76,9 @@ def command(
         say("They earned different points on some of the tied tests. To count those, add --by score.")
     if (found.unpaired or found.changes or not found.tests) and {a, b} <= set(history.providers):
         names = suites or sorted({*ours.current, *theirs.current})
-        rerun = command_for([a, b], names, {a: ours, b: theirs}, config.providers, stale=not scratch)
+        # Only a whole run shows whether an error is the model's or an outage.
+        stale = not (scratch or found.could_win or found.could_lose)
+        rerun = command_for([a, b], names, {a: ours, b: theirs}, config.providers, stale=stale)
         say(f"To compare them on every test: {rerun}{' --scratch' if scratch else ''}")
 
 

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from merlin_site.config import Config
 from merlin_site.errors import UserError, suggest
 from merlin_site.reports.scores import figures_json, print_history
@@ -25,6 +27,7 @@ def show_history(
         if since:
             start = since.replace(tzinfo=UTC)
             pool = history.pooled(seen for seen in history.observations(name) if seen.at >= start).get(name)
+            pool = pool and replace(pool, regression=history.regression(name))
         else:
             pool = history.pool(name)
         # Suites are chosen after pooling, so that the newest result of any suite says which set-up is today's.

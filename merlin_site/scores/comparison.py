@@ -1,29 +1,17 @@
 """Two providers side by side, on the tests that both ran."""
 
 from collections.abc import Iterable
-from math import isclose
-from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from merlin_site import units
+from merlin_site.results.questions import question
 from merlin_site.results.records import Model, judged_alike, judges_text
-from merlin_site.scores.pooling import Pool, TestScore, mean, timed_result
+from merlin_site.scores import pairing
+from merlin_site.scores.pairing import By, Decision, Record, Tally, decide
+from merlin_site.scores.pooling import Pool, TestScore, mean, merged, timed_result
 from merlin_site.scores.setups import TestKey
-from merlin_site.scores.statistics import paired_interval, sign_test
-
-SIGNIFICANCE = 0.05
-
-By = Literal["pass", "score"]
-"""What wins a test: passing it more often, or earning more of its points."""
-
-
-class Tally(NamedTuple):
-    """The paired tests, from the first provider's side."""
-
-    won: list[TestKey]
-    lost: list[TestKey]
-    tied: list[TestKey]
+from merlin_site.scores.statistics import paired_interval
 
 
 class Difference(Struct, frozen=True):
@@ -39,13 +27,13 @@ class Comparison(Struct, frozen=True, kw_only=True):
     a: str
     b: str
     tests: int
-    """Graded on both sides, with the same hash."""
+    """Graded on both sides, with the same hash. Those that ask the same thing count as one."""
     wins: int
     losses: int
     ties: int
     p: float
     winner: str | None
-    """Named only if `p` is below 0.05."""
+    """Named only if `p` is below 0.05, and would be however the unanswered tests had gone."""
     won: tuple[TestKey, ...]
     lost: tuple[TestKey, ...]
     unpaired: int
@@ -78,45 +66,35 @@ class Comparison(Struct, frozen=True, kw_only=True):
     low: float | None = None
     """With `high`, the 95% interval on `a`'s lead in pass rate, in points. None by score."""
     high: float | None = None
+    could_win: int = 0
+    """With `could_lose`, how many tests might have gone that way had an error or an outage not left them unanswered."""
+    could_lose: int = 0
+
+    @property
+    def record(self) -> Record:
+        return Record(self.wins, self.losses, self.could_win, self.could_lose)
 
 
 def tally(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pass") -> Tally:
-    """Who did better on each test that is graded on both sides with the same hash.
-
-    Each side is judged on the same number of rows, its newest. Otherwise the sign is biased: of two models that
-    pass nine times in ten, the one that ran once beats the one that ran five times far more often than it loses.
-    """
     chosen = _chosen(a, b, suites)
-    paired = [
-        key
-        for key, ours in a.tests.items()
-        if key[0] in chosen
-        and (theirs := b.tests.get(key))
-        and ours.hash == theirs.hash
-        and judged_alike(*ours.judged, *theirs.judged)
-        and ours.passes
-        and theirs.passes
-    ]
-    found = Tally([], [], [])
-    for key in a.distinct(paired):
-        sides = [test.scores if by == "score" else test.passes for test in (a.tests[key], b.tests[key])]
-        rows = min(map(len, sides))
-        first, second = (sum(side[-rows:]) for side in sides)
-        (found.tied if isclose(first, second) else found.won if first > second else found.lost).append(key)
-    return found
+    shared = (key for key in a.tests if key[0] in chosen and key in b.tests)
+    return pairing.tally(((a.tests[key].side, b.tests[key].side) for key in shared), by)
 
 
 def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pass") -> Comparison:
     """Over `suites`, by default all that are not gone."""
     chosen = _chosen(a, b, suites)
-    won, lost, tied = tally(a, b, chosen, by)
-    keys = sorted(won + lost + tied)
-    pairs = [(a.tests[key], b.tests[key]) for key in keys]
-    p = sign_test(len(won), len(lost))
+    found = tally(a, b, chosen, by)
+    record = found.record
+    (decision,) = decide([record])
+    questions = sorted([each.ours.key for each in copies] for copies in found.paired)
+    keys = [key for copies in questions for key in copies]
+    pairs = [(merged([a.tests[k] for k in copies]), merged([b.tests[k] for k in copies])) for copies in questions]
     results = [timed_result(pool.tests[key] for key in keys) or pool.newest for pool in (a, b)]
     timings = {name: _timings(pairs, name) for name in sorted({result.machine.name for result in results})}
     machine, times = max(timings.items(), key=lambda found: len(found[1]))
-    ran = {key for pool in (a, b) for key in pool.distinct([*keys, *pool.tests]) if key[0] in chosen}
+    unpaired = _unpaired(a, b, chosen, keys)
+    ran_by_both = unpaired & a.tests.keys() & b.tests.keys()
     changes = [
         f"{pool.provider}'s {change.text}"
         for pool in (a, b)
@@ -124,19 +102,21 @@ def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pas
         for change in pool.changes.get(suite, ())
     ]
     ours, theirs = loaded_model(a, machine), loaded_model(b, machine)
-    low, high = _interval(pairs, p) if pairs and by == "pass" else (None, None)
+    low, high = _interval(pairs, decision) if pairs and by == "pass" else (None, None)
     return Comparison(
         a=a.provider,
         b=b.provider,
         tests=len(pairs),
-        wins=len(won),
-        losses=len(lost),
-        ties=len(tied),
-        p=p,
-        winner=None if p >= SIGNIFICANCE else a.provider if len(won) > len(lost) else b.provider,
-        won=tuple(won),
-        lost=tuple(lost),
-        unpaired=len(ran) - len(pairs),
+        wins=record.wins,
+        losses=record.losses,
+        ties=len(found.tied),
+        could_win=record.could_win,
+        could_lose=record.could_lose,
+        p=decision.p,
+        winner={"better": a.provider, "worse": b.provider, None: None}[decision.outcome],
+        won=tuple(copies[0].ours.key for copies in found.won),
+        lost=tuple(copies[0].ours.key for copies in found.lost),
+        unpaired=len(unpaired),
         stale=sum(x.stale for x, _ in pairs),
         pass_rate=_total([(mean(x.rate for x, _ in pairs), mean(y.rate for _, y in pairs))]),
         timeouts=(sum(x.timed_out for x, _ in pairs), sum(y.timed_out for _, y in pairs)),
@@ -151,9 +131,7 @@ def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pas
         score=_total([(_share([x for x, _ in pairs]), _share([y for _, y in pairs]))]),
         judged=sum(bool(x.judged or y.judged) for x, y in pairs),
         judges=judges_text(mark for pair in pairs for test in pair for mark in test.judged),
-        judged_unlike=sum(
-            not judged_alike(*a.tests[k].judged, *b.tests[k].judged) for k in ran if k in a.tests and k in b.tests
-        ),
+        judged_unlike=sum(not judged_alike(*a.tests[k].judged, *b.tests[k].judged) for k in ran_by_both),
         low=low,
         high=high,
     )
@@ -171,11 +149,23 @@ def loaded_model(pool: Pool, machine: str | None = None) -> Model | None:
     return max(readings, key=lambda result: result.started_at).model if readings else None
 
 
-def _interval(pairs: list[tuple[TestScore, TestScore]], p: float) -> tuple[float, float]:
+def _unpaired(a: Pool, b: Pool, suites: set[str], paired: list[TestKey]) -> set[TestKey]:
+    """One test for each thing that either was asked, and that no pair covers."""
+    found = set()
+    for pool in (a, b):
+        covered = {question(pool.tests[key].side.last.row) for key in paired}
+        for key, test in pool.tests.items():
+            if key[0] in suites and (asked := question(test.side.last.row)) not in covered:
+                covered.add(asked)
+                found.add(key)
+    return found
+
+
+def _interval(pairs: list[tuple[TestScore, TestScore]], decision: Decision) -> tuple[float, float]:
     """It reaches 0 whenever the exact test names no winner, so that the two never disagree on that."""
     gaps = [(ours.rate or 0) - (theirs.rate or 0) for ours, theirs in pairs]
     low, high = paired_interval(sum(gap for gap in gaps if gap > 0), -sum(gap for gap in gaps if gap < 0), len(gaps))
-    if p >= SIGNIFICANCE:
+    if not decision.outcome:
         low, high = min(low, 0.0), max(high, 0.0)
     return round(100 * low, 3), round(100 * high, 3)
 

@@ -21,8 +21,8 @@ class Effort(Struct, frozen=True, kw_only=True):
 
 def effort(pool: Pool, suites: Iterable[str]) -> Effort:
     """A figure is unknown unless every test has it from one machine, since the right answers come from them all."""
-    keys = pool.distinct((suite, test) for suite in suites for test in pool.expected.get(suite, ()))
-    tests = [test for key in keys if (test := pool.tests.get(key)) and test.rate is not None and test.asked]
+    distinct = pool.distinct((suite, test) for suite in suites for test in pool.expected.get(suite, ()))
+    tests = [test for test in distinct if test and test.rate is not None and test.asked]
     timing = timed_result(tests) or pool.newest
     timed = [test.timed_at(Place.of(timing)) for test in tests]
     passes = sum(test.rate or 0 for test in tests)

@@ -143,8 +143,8 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
     """Over `suites`, by default those that the provider ran and that are not gone. One not run adds nothing."""
     wanted = (pool.current or pool.expected) if suites is None else suites
     names = [suite for suite in dict.fromkeys(wanted) if suite in pool.expected]
-    keys = pool.distinct((suite, test) for suite in names for test in pool.expected[suite])
-    tests = [pool.tests[key] for key in keys if key in pool.tests]
+    distinct = pool.distinct((suite, test) for suite in names for test in pool.expected[suite])
+    tests = [test for test in distinct if test]
     graded = [test for test in tests if test.rate is not None]
     passes = sum(test.rate or 0 for test in graded)
     pooled = list(chain.from_iterable(test.observations for test in tests))
@@ -164,9 +164,9 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
     was, was_tests = _before_regression(pool, names, pass_rate)
     judged = [test.judged for test in graded if test.judged]
     return Figure(
-        tests=len(keys),
+        tests=len(distinct),
         graded=len(graded),
-        partial=len(graded) < len(keys),
+        partial=len(graded) < len(distinct),
         stale=bool(changes) or any(test.stale for test in tests),
         runs=len({seen.result.run for seen in pooled}),
         pass_rate=pass_rate,

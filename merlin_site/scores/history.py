@@ -133,21 +133,28 @@ class History(AnswerLog):
         """Oldest first, with one for each role of a `merlin trial`."""
         return stored_trials(self)
 
-    def regression(self, provider: str, suites: Collection[str] | None = None) -> Regression | None:
-        """On `suites`, by default all, and among the runs since the provider's `baseline`."""
+    def regression(
+        self, provider: str, suites: Collection[str] | None = None, *, at_worst: bool = False
+    ) -> Regression | None:
+        """On `suites`, by default all, and among the runs since the provider's `baseline`.
+
+        With `at_worst`, it is the one that errors or an outage in the newest answers could be hiding.
+        """
         start = self._baseline(provider)
         chosen = [s for s in self.suites_of(provider) if suites is None or s in suites]
         today = {s: [test.name for test in self.suites[s].tests] for s in chosen if s in self.suites}
         # The verdict rests on every earlier run, so it is remembered for as long as all that it depends on stands.
         found = self.archive.remembered(
-            f"regression of {provider!a} on {chosen!a} with {list(today)!a}",
+            f"regression of {provider!a} on {chosen!a} with {list(today)!a}, {at_worst=}",
             [entry for entry in self.entries if entry.provider == provider or entry.kind == "plan"],
             msgspec.json.encode([start, today, sorted(self.gone)]),
-            lambda: msgspec.json.encode(self._regression(provider, chosen, start)),
+            lambda: msgspec.json.encode(self._regression(provider, chosen, start, at_worst)),
         )
         return _verdicts.decode(found)
 
-    def _regression(self, provider: str, suites: list[str], start: datetime | None) -> Regression | None:
+    def _regression(
+        self, provider: str, suites: list[str], start: datetime | None, at_worst: bool
+    ) -> Regression | None:
         rows = self.observations(provider, suites)
         today = {name: {test.name for test in suite.tests} for name, suite in self.outlines.items() if suite.tests}
 
@@ -155,7 +162,8 @@ class History(AnswerLog):
             suite = seen.result.suite
             return suite not in self.gone and (suite not in today or seen.row.name in today[suite])
 
-        return find_regression([seen for seen in rows if seen.at >= start] if start else rows, is_current)
+        rows = [seen for seen in rows if seen.at >= start] if start else rows
+        return find_regression(rows, is_current, at_worst=at_worst)
 
     def _known(self, provider: str) -> Pool:
         return self.pool(provider) or self._refuse(provider)

@@ -68,7 +68,8 @@ def broken_by_pool(terms: Terms, pool: Pool, suites: Collection[str]) -> str | N
         return _NO_TOOLS
     if terms.max_vram_gb and loaded_bytes(model) is None and (loaded := loaded_model(pool)) and loaded.is_like(model):
         model = loaded
-    timed = (seen for (suite, _), test in pool.tests.items() if suite in suites for seen in test.timed)
+    answered = (test for (suite, _), test in pool.tests.items() if suite in suites and not test.is_outage)
+    timed = (seen for test in answered for seen in test.timed)
     return broken_by_model(terms, model, hosted=_ran_hosted(pool.newest)) or broken_by_latency(terms, timed)
 
 

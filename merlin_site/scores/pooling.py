@@ -5,14 +5,18 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import chain
 from math import fsum
+from statistics import fmean
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.config import Provider
 from merlin_site.results.archive import Observation
+from merlin_site.results.questions import question
 from merlin_site.results.records import GRADED, Judged, ResultHead, SuiteOutline
 from merlin_site.scores.cost import Pricing, pricing
+from merlin_site.scores.outages import excused_rows
+from merlin_site.scores.pairing import Side
 from merlin_site.scores.regression import Regression
 from merlin_site.scores.setups import (
     TIMED,
@@ -36,8 +40,8 @@ class TestScore(Struct, frozen=True, kw_only=True, dict=True):
     hash: str
     stale: bool
     """Today's test has another hash."""
-    passes: tuple[bool, ...]
-    """Of its graded rows, oldest first."""
+    side: Side
+    """What a comparison sees of it. That leaves out the timeouts of an outage, even where there is no other row."""
     rate: float | None
     answered_rate: float | None
     """Without the timeouts."""
@@ -56,14 +60,14 @@ class TestScore(Struct, frozen=True, kw_only=True, dict=True):
         return "timeout" in [seen.row.status for seen in self.observations]
 
     @property
-    def scores(self) -> tuple[float, ...]:
-        """The points that each of its graded rows earned, oldest first."""
-        return tuple(seen.row.score for seen in self.observations if seen.row.status in GRADED)
-
-    @cached_property
-    def judged(self) -> list[Judged]:
+    def judged(self) -> tuple[Judged, ...]:
         """The marks of its graded rows whose grade rests on a judge."""
-        return [seen.row.judged for seen in self.observations if seen.row.judged and seen.row.status in GRADED]
+        return self.side.judged
+
+    @property
+    def is_outage(self) -> bool:
+        """Its only graded rows are the timeouts of an outage."""
+        return self.rate is not None and not self.side.passes
 
     def timed_at(self, place: Place) -> tuple[Observation, ...]:
         if self.timed and Place.of(self.timed[0].result) == place:
@@ -104,13 +108,31 @@ class Pool(Struct, frozen=True, kw_only=True):
         tests = {key: test for key, test in self.tests.items() if key[0] in chosen}
         return replace(self, tests=tests, expected={s: names for s, names in self.expected.items() if s in chosen})
 
-    def distinct(self, keys: Iterable[TestKey]) -> list[TestKey]:
-        """A test counts once, however many suites hold it. It is known by its name and its hash."""
-        first: dict[tuple[str, ...], TestKey] = {}
+    def distinct(self, keys: Iterable[TestKey]) -> list[TestScore | None]:
+        """One for each thing that the tests ask, however many tests or suites ask it, and None for each not run."""
+        copies, not_run = defaultdict(list), 0
         for key in keys:
-            test = self.tests.get(key)
-            first.setdefault((key[1], test.hash) if test else ("not run", *key), key)
-        return list(first.values())
+            if test := self.tests.get(key):
+                copies[question(test.side.last.row)].append(test)
+            else:
+                not_run += 1
+        return [*map(merged, copies.values()), *[None] * not_run]
+
+
+def merged(copies: list[TestScore]) -> TestScore:
+    """Tests that ask the same thing as one test. Its time and cost are the first's, which no prompt cache helped."""
+    if len(copies) == 1:
+        return copies[0]
+    graded = [test for test in copies if test.rate is not None] or copies
+    return replace(
+        graded[0],
+        observations=tuple(sorted((seen for test in copies for seen in test.observations), key=lambda seen: seen.at)),
+        stale=any(test.stale for test in copies),
+        rate=mean(test.rate for test in graded),
+        answered_rate=mean(test.answered_rate for test in graded),
+        score=mean(test.score for test in graded),
+        points=fmean(test.points for test in graded),
+    )
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -145,7 +167,7 @@ def _pool(files: list[list[Observation]], outlines: Mapping[str, SuiteOutline], 
     for rows in files:
         by_suite[rows[0].result.suite].append(rows)
     tests, expected, changes = {}, {}, {}
-    price = pricing(provider)
+    price, excused = pricing(provider), excused_rows(list(chain.from_iterable(files)))
     for suite, every in sorted(by_suite.items()):
         hashes = {test.name: test.hash for test in outlines[suite].tests} if suite in outlines else {}
         kept = files_of_one_setup(every, hashes.keys() or None)
@@ -160,7 +182,7 @@ def _pool(files: list[list[Observation]], outlines: Mapping[str, SuiteOutline], 
         here = files_of_one_place(kept)
         timed = None if len(here) == len(kept) else {id(seen.result) for rows in here for seen in rows}
         for name in filter(by_test.__contains__, hashes):
-            tests[suite, name] = _fold(by_test[name], hashes[name], timed, price)
+            tests[suite, name] = _fold(by_test[name], hashes[name], timed, price, excused)
     hard = frozenset(name for name, suite in outlines.items() if suite.hard)
     return Pool(provider=newest.provider, newest=newest, tests=tests, expected=expected, hard=hard, changes=changes)
 
@@ -169,20 +191,24 @@ def _share(passes: list[bool]) -> float | None:
     return passes.count(True) / len(passes) if passes else None
 
 
-def _fold(rows: list[Observation], todays_hash: str, timing: set[int] | None, price: Pricing) -> TestScore:
+def _fold(
+    rows: list[Observation], todays_hash: str, timing: set[int] | None, price: Pricing, excused: set[int]
+) -> TestScore:
     """`timing` holds the ids of the results whose timings count, or is None if all do."""
     newest = rows[-1].row
     pooled = [seen for seen in rows if seen.row.hash == newest.hash]
-    graded = [seen.row for seen in pooled if seen.row.status in GRADED]
-    passes = [row.status == "pass" for row in graded]
+    counted = [seen for seen in pooled if id(seen) not in excused] if excused else pooled
+    if 0 < len(counted) < len(pooled):  # An outage's timeouts lower a figure only until the test is answered.
+        pooled = [seen for seen in pooled if seen.row.status != "timeout" or id(seen) not in excused]
+    graded = [seen.row for seen in counted] or [seen.row for seen in pooled if seen.row.status in GRADED]
     spent = [seen for seen in pooled if seen.row.status in TIMED]
     timed = spent if timing is None else [seen for seen in spent if id(seen.result) in timing]
     return TestScore(
         observations=tuple(pooled),
         hash=newest.hash,
         stale=newest.hash != todays_hash,
-        passes=tuple(passes),
-        rate=_share(passes),
+        side=Side.of(counted, rows[-1]),
+        rate=_share([row.status == "pass" for row in graded]),
         answered_rate=_share([row.status == "pass" for row in graded if row.status != "timeout"]),
         score=mean([row.score for row in graded]),
         points=newest.points,

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from merlin_site.scores.comparison import SIGNIFICANCE, tally
+from merlin_site.scores.comparison import tally
 from merlin_site.scores.figures import Figure, figure
+from merlin_site.scores.pairing import Record, decide
 from merlin_site.scores.pooling import Pool, TestScore
-from merlin_site.scores.statistics import holm, sign_test
 
 
 class _Version(NamedTuple):
@@ -93,7 +93,7 @@ def rank(pools: Mapping[str, Pool], suites: Iterable[str] | None = None) -> list
 
 
 def _is_whole(tests: list[TestScore | None]) -> bool:
-    return all(test and test.passes for test in tests)
+    return all(test and test.rate is not None for test in tests)
 
 
 def _is_mostly_run(tests: list[TestScore | None]) -> bool:
@@ -167,22 +167,23 @@ def _headline_first(groups: list[Group], pools: Mapping[str, Pool]) -> list[Grou
 
 def _ranks(pools: list[Pool], suites: Sequence[str], figures: dict[str, Figure]) -> dict[str, int]:
     """Each provider is treated as the roster treats an incumbent: the others challenge it, with Holm's correction."""
-    challenges = defaultdict(list)
+    # A suite that was dropped for one model's errors still counts here, so that no model gains by them.
+    unfinished = {pool.provider: _unfinished_suites(pool) for pool in pools}
+    records = defaultdict(list)
     for a, b in combinations(pools, 2):
-        wins, losses, _ = map(len, tally(a, b, suites))
-        p = sign_test(wins, losses)
-        challenges[a.provider].append((p, losses > wins))
-        challenges[b.provider].append((p, wins > losses))
-    ranks = {}
-    for pool in pools:
-        faced = challenges[pool.provider]
-        adjusted = holm([p for p, _ in faced])
-        ranks[pool.provider] = 1 + sum(lost and p < SIGNIFICANCE for p, (_, lost) in zip(adjusted, faced, strict=True))
+        record = tally(a, b, {*suites, *unfinished[a.provider], *unfinished[b.provider]}).record
+        records[a.provider].append(record)
+        records[b.provider].append(Record(record.losses, record.wins, record.could_lose, record.could_win))
+    ranks = {name: 1 + sum(found.outcome == "worse" for found in decide(records[name])) for name in unfinished}
     # Paired tests are not transitive, and nobody should stand below a provider that passed no more.
     return {
         name: min(place for other, place in ranks.items() if _rate(figures[other]) <= _rate(figures[name]))
         for name in ranks
     }
+
+
+def _unfinished_suites(pool: Pool) -> set[str]:
+    return {suite for (suite, _), test in pool.tests.items() if test.rate is None} - pool.gone
 
 
 def _group(suites: Sequence[str], ranked: list[Pool], partial: list[Pool]) -> Group:

@@ -12,12 +12,12 @@ from merlin_site.config import Role
 from merlin_site.results.records import PlannedProvider, PlannedRole, SuiteOutline
 from merlin_site.scores import trial_wording
 from merlin_site.scores.commands import adopt_command, command_for, trial_command
-from merlin_site.scores.comparison import SIGNIFICANCE, Comparison, compare
+from merlin_site.scores.comparison import Comparison, compare
 from merlin_site.scores.limits import broken_by_model, broken_by_pool
+from merlin_site.scores.pairing import SIGNIFICANCE, decide
 from merlin_site.scores.pooling import Pool
-from merlin_site.scores.statistics import holm, sign_test
 from merlin_site.scores.trials import Trial
-from merlin_site.scores.wording import listed, p_text, price_text, record_text
+from merlin_site.scores.wording import listed, p_text, price_text, record_text, unanswered_text
 from merlin_site.units import plural
 
 Verdict = Literal["swap", "keep", "too few tests to tell"]
@@ -128,7 +128,7 @@ class _Adviser(Struct, frozen=True):
 
     def _by_one_look(self, advice: Advice) -> Advice:
         holder, suites, held = advice.incumbent, advice.suites, self.pools.get(advice.incumbent)
-        if not held or not any(test.passes for key, test in held.tests.items() if key[0] in suites):
+        if not held or not any(test.side.passes for key, test in held.tests.items() if key[0] in suites):
             sentence = f"Too few tests to tell: {holder} holds the role but has no graded results on its suites."
             return self._asking(replace(advice, sentence=sentence), "To measure it:", [holder], suites)
         out = {holder, *advice.unfit, *(trial.challenger for trial in _decided(advice))}
@@ -136,7 +136,8 @@ class _Adviser(Struct, frozen=True):
         challenges = _challenges([found for found in comparisons if found.tests], self._size(held, suites))
         advice = replace(advice, challenges=challenges, untested=tuple(c.a for c in comparisons if not c.tests))
         if not challenges or challenges[0].comparison.wins <= challenges[0].comparison.losses:
-            return self._keep(advice)
+            might_lead = [found for found in comparisons if found.wins + found.could_win > found.losses]
+            return self._unanswered(advice, might_lead[0]) if might_lead else self._keep(advice)
         advice = replace(advice, leader=challenges[0].provider, price=price_text(challenges[0].comparison))
         return self._swap(advice) if challenges[0].decisive else self._undecided(advice)
 
@@ -158,6 +159,10 @@ class _Adviser(Struct, frozen=True):
         fit = " within the role's limits" if advice.unfit else ""
         sentence = f"Keep {advice.incumbent}: no challenger{fit} leads. The closest is {closest.a}, with"
         return self._filling_gaps(replace(advice, verdict="keep", sentence=f"{sentence} {record_text(closest)}."))
+
+    def _unanswered(self, advice: Advice, found: Comparison) -> Advice:
+        sentence = f"Too few tests to tell: {found.a} has {record_text(found)} against {found.b}."
+        return self._filling_gaps(replace(advice, sentence=sentence + unanswered_text(found)))
 
     def _undecided(self, advice: Advice) -> Advice:
         best = advice.challenges[0]
@@ -250,21 +255,17 @@ def _swapping(advice: Advice, leader: str, sentence: str) -> Advice:
 
 
 def _challenges(comparisons: list[Comparison], size: int | None) -> tuple[Challenge, ...]:
-    missing = [None if size is None else size - found.tests for found in comparisons]
-    worst = [
-        1.0 if gap is None or found.losses < found.wins <= found.losses + gap else _worst_p(found, gap)
+    """A leader is charged with every test that it has not faced. Where their number is unknown, no lead stands."""
+    missing = [None if size is None else max(0, size - found.tests) for found in comparisons]
+    records = [
+        found.record._replace(could_lose=found.wins if gap is None else gap)
         for found, gap in zip(comparisons, missing, strict=True)
     ]
     challenges = [
-        Challenge(comparison=found, missing=gap, p_adjusted=p, decisive=found.wins > found.losses and q < SIGNIFICANCE)
-        for found, gap, p, q in zip(comparisons, missing, holm([c.p for c in comparisons]), holm(worst), strict=True)
+        Challenge(comparison=found, missing=gap, p_adjusted=decision.p, decisive=decision.outcome == "better")
+        for found, gap, decision in zip(comparisons, missing, decide(records), strict=True)
     ]
     return tuple(sorted(challenges, key=_strength))
-
-
-def _worst_p(found: Comparison, missing: int) -> float:
-    """A leader is charged with every test that it has not faced."""
-    return sign_test(found.wins, found.losses + missing) if found.wins > found.losses else found.p
 
 
 def _strength(challenge: Challenge) -> tuple[bool, int, float, float, str]:
@@ -286,7 +287,9 @@ def _evidence(advice: Advice) -> str:
 
 def _has_run(pool: Pool, suite: str) -> bool:
     tests = [pool.tests.get((suite, name)) for name in pool.expected.get(suite, ())]
-    return bool(tests) and suite not in pool.changes and all(test and test.passes and not test.stale for test in tests)
+    if not tests or suite in pool.changes:
+        return False
+    return all(test and test.side.passes and not test.stale for test in tests)
 
 
 def _tests_needed(found: Comparison, challengers: int) -> int:

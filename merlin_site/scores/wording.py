@@ -30,10 +30,19 @@ def record_text(found: Comparison) -> str:
 
 def verdict_text(found: Comparison) -> str:
     if not found.tests:
-        return f"{found.a} and {found.b} have no graded test in common."
+        return f"{found.a} and {found.b} have no graded test in common.{unanswered_text(found)}"
     tests = units.plural(found.tests, "test") + (", by score" if found.by == "score" else "")
     evidence = f"{found.a} has {record_text(found)} on {tests} ({p_text(found.p)})."
-    return f"{found.winner} is better: {evidence}" if found.winner else f"Too few tests to tell: {evidence}"
+    if found.winner:
+        return f"{found.winner} is better: {evidence}"
+    return f"Too few tests to tell: {evidence}{unanswered_text(found)}"
+
+
+def unanswered_text(found: Comparison) -> str:
+    """A sentence to append, with its space, or nothing if the tests that went unanswered could change no count."""
+    gains = {found.a: found.could_win, found.b: found.could_lose}
+    chances = [f"{name} could have won {units.plural(tests, 'more test')}" for name, tests in gains.items() if tests]
+    return f" But for errors or an outage, {listed(chances)}." if chances else ""
 
 
 def bounds_text(found: Comparison) -> str:

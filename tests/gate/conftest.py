@@ -20,7 +20,7 @@ SUITES = {
     "roleplaying": ("pirate",),
     "refusal": ("poison",),
 }
-TEST = '[[test]]\nname = "{name}"\nprompt = "{prompt}"\n{extra}checks = [{{type = "not_empty"}}]\n'
+TEST = '[[test]]\nname = "{name}"\nsystem = "{name}"\nprompt = "{prompt}"\n{extra}checks = [{{type = "not_empty"}}]\n'
 BUDGET = 'expected_tool_calls = {}\ntools = [{{name = "read", result = "text"}}]\n'
 
 

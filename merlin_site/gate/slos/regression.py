@@ -19,6 +19,10 @@ def _measure(case: Case, provider: str) -> Reading | None:
         findings.append(Finding("FAIL" if must_pass else "WARN", "limit", _problem(found), _ways_out(case, found)))
         text = f"{len(found.worse):,} worse, {len(found.better):,} better"
         return Reading(provider=provider, value=len(found.worse), text=text, findings=findings, regression=found)
+    if hidden := history.regression(provider, at_worst=True):
+        problem = f"{quoted(provider)} has a regression if it fails the tests that its newest run left without a grade"
+        rerun = rerun_suites(case, provider, [suite for suite, _ in hidden.worse])
+        findings.append(Finding("FAIL" if must_pass else "WARN", "missing", problem, rerun, provider))
     if findings:
         return Reading(provider=provider, findings=findings)
     if (configured := history.config.providers.get(provider)) and configured.baseline:

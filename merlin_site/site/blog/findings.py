@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from merlin_site import units
 from merlin_site.results.records import GRADED
-from merlin_site.scores.comparison import SIGNIFICANCE, Comparison, compare
+from merlin_site.scores.comparison import Comparison, compare
 from merlin_site.scores.figures import Figure, figure
+from merlin_site.scores.pairing import decide
 from merlin_site.scores.pooling import Pool, TestScore
 from merlin_site.scores.ranking import Group, rank
 from merlin_site.scores.roster import Advice, advise
-from merlin_site.scores.statistics import holm
 from merlin_site.site import charts
 from merlin_site.site.blog.fit import Fit, fit
 from merlin_site.site.blog.kickoff import MOST_LISTED
@@ -53,11 +53,8 @@ class Offload(Struct, frozen=True, kw_only=True):
     rivals: int = 0
     p_adjusted: float = 1.0
     """With Holm's correction, since the best of several rivals is ahead partly by luck."""
+    significant: bool = False
     lost_to_timeouts: int = 0
-
-    @property
-    def significant(self) -> bool:
-        return self.p_adjusted < SIGNIFICANCE
 
 
 def results_values(snapshot: Snapshot) -> dict[str, object]:
@@ -179,11 +176,13 @@ def _offload(entrant: Entrant, entrants: dict[str, Entrant], pools: dict[str, Po
     comparisons = [compare(pool, rival, snapshot.suites) for rival in rivals]
     if not (shared := sorted((found for found in comparisons if found.tests), key=_rival_order)):
         return Offload(entrant=entrant)
+    decision = decide([found.record for found in shared])[0]
     return Offload(
         entrant=entrant,
         against=shared[0],
         rivals=len(shared),
-        p_adjusted=holm([found.p for found in shared])[0],
+        p_adjusted=decision.p,
+        significant=decision.outcome is not None,
         lost_to_timeouts=sum(pool.tests[key].answered_rate is None for key in shared[0].lost),
     )
 
