@@ -32,7 +32,7 @@ def _print_schema(ctx: click.Context, param: click.Parameter, name: str | None) 
 @unsafe_exec_option
 @json_option
 @pass_config
-def command(config: Config, suites: tuple[str, ...], unsafe_exec: bool, as_json: bool, judge: bool = False) -> None:
+def command(config: Config, suites: tuple[str, ...], unsafe_exec: bool, as_json: bool, judge: bool) -> None:
     """Validate configuration, suites and results, and grade every test's examples.
 
     No model is called without --judge. It also warns of a test that a lazy answer passes. The exit status is 2 if

@@ -37,7 +37,7 @@ def command(
     dry_run: bool,
     unsafe_exec: bool,
     as_json: bool,
-    judge: bool = False,
+    judge: bool,
 ) -> None:
     """Apply today's checks to stored replies whose prompts are unchanged, and list each verdict that changed.
 
@@ -49,7 +49,10 @@ def command(
     merlin regrade                             record it, for every suite
     """
     archive = Archive(config.results_dir)
-    _refuse_unknown(providers, config, archive)
+    known = sorted({*config.providers, *(entry.provider for entry in archive.entries if entry.provider)})
+    for name in providers:
+        if name not in known:
+            raise UserError(f'unknown provider "{name}"; {suggest(name, known)}')
     suites = load_suites(config, names or None, fetch if names else None)
     grader = Grader.of(unsafe_exec=unsafe_exec)
     with judges_if(judge, config, unsafe_exec) as judges:
@@ -63,8 +66,8 @@ def command(
         note(remark)
     for left in done.unjudged[:_MOST_UNJUDGED]:
         note(f"{left.provider}, {left.suite}/{left.test}: ungraded: {left.reason}")
-    if more := len(done.unjudged[_MOST_UNJUDGED:]):
-        note(f"And {more:,} more, which --json lists.")
+    if len(done.unjudged) > _MOST_UNJUDGED:
+        note(f"And {len(done.unjudged) - _MOST_UNJUDGED:,} more, which --json lists.")
     for (suite, reason), count in Counter((kept.suite, kept.reason) for kept in done.kept).items():
         note(f"{suite}: {plural(count, 'test')} not regraded: {reason}")
     for name in sorted({name for name in suites if not suites[name].tests} & {e.suite for e in archive.entries}):
@@ -76,13 +79,6 @@ def command(
     else:
         _print_text(done, f"{'Would regrade' if dry_run else 'Regraded'} {plural(rows, 'row')}")
     click.get_current_context().exit(1 if done.kept or done.unjudged or (judges and judges.unavailable) else 0)
-
-
-def _refuse_unknown(providers: tuple[str, ...], config: Config, archive: Archive) -> None:
-    known = sorted({*config.providers, *(entry.provider for entry in archive.entries if entry.provider)})
-    for name in providers:
-        if name not in known:
-            raise UserError(f'unknown provider "{name}"; {suggest(name, known)}')
 
 
 def _print_text(done: Regrading, what: str) -> None:

@@ -29,7 +29,7 @@ from merlin_site.terminal import note, print_json, say
 )
 @json_option
 @pass_config
-def command(config: Config, as_json: bool, only: str | None = None, adopt: tuple[str, str] | None = None) -> None:
+def command(config: Config, as_json: bool, only: str | None, adopt: tuple[str, str] | None) -> None:
     """Say for each role whether to swap its model, keep it, or run more tests.
 
     Every provider within the role's limits challenges the incumbent on the role's suites. A swap is advised on a
@@ -80,7 +80,8 @@ def _adopt(history: History, advice: Advice, name: str, as_json: bool) -> None:
         raise UserError(f'unknown model "{model}"; {suggest(model, known)} (a new Ollama tag is written NAME:TAG)')
     changes = [] if model == advice.incumbent else adopt(config, role, model)
     if changes and (advice.verdict, advice.leader) != ("swap", model) and not _won_a_trial(advice, model):
-        note(f"The stored results do not advise {model} as {role}. To test it: {_after_swap(advice, model)}")
+        trial = f"{trial_command(role, model)} --against {shlex.quote(advice.incumbent)}"
+        note(f"The stored results do not advise {model} as {role}. To test it: {trial}")
     config = load_config(config.root)
     holders = tuple(dict.fromkeys(other.provider for other in config.roster.values()))
     gate = gate_with(config, history.suites, history.archive, config.gate.required_providers or holders, model, inputs)
@@ -95,10 +96,6 @@ def _adopt(history: History, advice: Advice, name: str, as_json: bool) -> None:
 
 def _won_a_trial(advice: Advice, model: str) -> bool:
     return any(trial.challenger == model and trial.favours_challenger and not trial.outdated for trial in advice.trials)
-
-
-def _after_swap(advice: Advice, model: str) -> str:
-    return f"{trial_command(advice.role, model)} --against {shlex.quote(advice.incumbent)}"
 
 
 def _print_role(advice: Advice, gate: SwapGate | None) -> None:

@@ -30,10 +30,10 @@ def command(
     suite: str | None,
     test: str | None,
     as_json: bool,
-    failed: bool = False,
-    run: str | None = None,
-    full: bool = False,
-    scratch: bool = False,
+    failed: bool,
+    run: str | None,
+    full: bool,
+    scratch: bool,
 ) -> None:
     """Show the newest prompts, replies and verdicts.
 

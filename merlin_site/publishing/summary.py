@@ -1,6 +1,6 @@
 """One run in words: its README, and the message of a commit that adds to it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -39,9 +39,9 @@ class Summary(Struct, frozen=True, kw_only=True):
     plan: Plan | None
     standings: list[Standing]
     verifications: list[Verification]
-    curves: Sequence[Curve] = ()
+    curves: list[Curve]
     """Of a speed run."""
-    trials: Sequence[Trial] = ()
+    trials: list[Trial]
 
     @property
     def kind(self) -> str:
@@ -63,19 +63,17 @@ def summarise(archive: Archive, run: str) -> Summary:
         _standing(name, pools.get(name), len(left.get(name, ())), skips.get(name))
         for name in dict.fromkeys([*left, *pools, *skips])
     ]
-    verifications = archive.verifications(entries)
-    speed = curves(archive.speed_samples(entries), run)
-    trials = trials_of(AnswerLog(archive), plan) if plan and plan.challenger else []
-    archive.report_faults()
-    return Summary(
+    summary = Summary(
         run=run,
         entries=entries,
         plan=plan,
         standings=standings,
-        verifications=verifications,
-        curves=speed,
-        trials=trials,
+        verifications=archive.verifications(entries),
+        curves=curves(archive.speed_samples(entries), run),
+        trials=trials_of(AnswerLog(archive), plan) if plan and plan.challenger else [],
     )
+    archive.report_faults()
+    return summary
 
 
 def readme(summary: Summary) -> str:

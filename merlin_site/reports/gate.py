@@ -10,7 +10,8 @@ from merlin_site.terminal import note, say
 
 
 def render(outcome: Outcome) -> str:
-    return render_markdown("reports", "gate.md.j2", headline=headline(outcome), **parts(outcome))
+    words = {"headline": headline(outcome), "next_steps": next_steps(outcome)}
+    return render_markdown("reports", "gate.md.j2", outcome=outcome, verdict_cells=verdict_cells, **words)
 
 
 def render_error(problem: str) -> str:
@@ -18,14 +19,9 @@ def render_error(problem: str) -> str:
     return render_markdown("reports", "gate_error.md.j2", problem=problem)
 
 
-def parts(outcome: Outcome) -> dict[str, object]:
-    """What the Markdown report and the site's page are both made from."""
-    return {"outcome": outcome, "next_steps": next_steps(outcome), "verdicts": list(map(_verdict, outcome.metrics))}
-
-
 def print_summary(outcome: Outcome) -> None:
     say(f"Performance gate: {outcome.status}. {headline(outcome)}\n")
-    Table(map(_verdict, outcome.metrics)).print()
+    Table(map(verdict_cells, outcome.metrics)).print()
     for metric in (*outcome.failures, *outcome.warnings, *outcome.remarks):
         say(f"\n{metric.status} {one_line(metric.title)}")
         for finding in metric.findings:
@@ -69,7 +65,7 @@ def next_steps(outcome: Outcome) -> list[str]:
     return steps
 
 
-def _verdict(metric: Metric) -> list[Cell]:
+def verdict_cells(metric: Metric) -> list[Cell]:
     return [
         Text("SLO", metric.name),
         Text("Provider", names=[metric.provider] if metric.provider else []),

@@ -20,6 +20,7 @@ from merlin_site.reports.trials import trial_cells
 from merlin_site.results.records import GRADED
 from merlin_site.scores.pooling import TestScore
 from merlin_site.scores.trials import Trial
+from merlin_site.scores.wording import p_text
 
 # A character reference means nothing to Markdown or YAML, and is the character itself to a browser. With line
 # breaks written so too, a value cannot leave its cell, its attribute or its block.
@@ -93,7 +94,7 @@ def _environment(package: str, *, markdown: bool) -> Environment:
     formats = (units.percent, units.duration, units.dollars, units.size, units.points, units.plural, units.energy)
     own = (day, minute, outcome, page_name, run_name, post_slug, verbatim, breakable, code, prose)
     tables = (Table, Cell, Text, figure_cells, curve_table, size_cells, vram_cell, trial_cells)
-    jinja.filters.update({function.__name__: function for function in (*formats, *own)})
+    jinja.filters.update({function.__name__: function for function in (*formats, *own, p_text)})
     jinja.filters.update(shell=shlex.join, json=partial(json.dumps, ensure_ascii=False))
     jinja.globals.update({maker.__name__: maker for maker in tables}, UNKNOWN=units.UNKNOWN)
     html = jinja.get_template("table.html.j2").module

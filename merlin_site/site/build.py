@@ -54,7 +54,7 @@ def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
     posts = blog_files(config, content.archive, docs, drafts=drafts)
     pairs = Pairs(content, providers)
     generated = {
-        **scorecard.pages(content, groups, gate, whole),
+        **scorecard.pages(content, groups, gate),
         **suite_pages.pages(content, providers, drilldown),
         **provider_pages.pages(content, drilldown),
         **{name: text for name, text in posts.items() if not (docs / name).exists()},

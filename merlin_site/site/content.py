@@ -12,7 +12,7 @@ from msgspec import Struct
 from merlin_site.config import FILE, Config
 from merlin_site.errors import UserError
 from merlin_site.results.archive import Archive, Observation
-from merlin_site.results.records import Machine, Model, Plan, SuiteOutline, TestOutline
+from merlin_site.results.records import Machine, Model, SuiteOutline, TestOutline
 from merlin_site.scores.commands import command_for
 from merlin_site.scores.comparison import loaded_model
 from merlin_site.scores.figures import Figure, figure
@@ -25,10 +25,10 @@ from merlin_site.suites.records import Suite
 
 class Content(Struct, frozen=True, kw_only=True, dict=True):
     config: Config
+    history: History
     archive: Archive
     """For opening the files that `history` names. It hides nothing."""
     suites: Mapping[str, Suite]
-    plans: list[Plan]
     observations: list[Observation]
     outlines: dict[str, SuiteOutline]
     """Of every suite, run or not: hard suites first, then by name."""
@@ -38,11 +38,6 @@ class Content(Struct, frozen=True, kw_only=True, dict=True):
     loaded: dict[str, Model | None]
     """Where each provider's model last sat in memory."""
     repository: str
-    opened: History | None = None
-
-    @property
-    def history(self) -> History:
-        return self.opened or History(self.config, self.archive, self.suites, hidden=self.config.site.hide_providers)
 
     @cached_property
     def descriptions(self) -> dict[str, dict[str, str]]:
@@ -109,9 +104,8 @@ def gather(config: Config, suites: Mapping[str, Suite], whole: Archive) -> Conte
     return Content(
         config=config,
         archive=whole,
-        opened=history,
+        history=history,
         suites=suites,
-        plans=history.plans,
         observations=observations,
         outlines=outlines,
         pools=pools,

@@ -1,10 +1,12 @@
 """The headline comparison, and what it says of each way to choose a provider."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from msgspec import Struct
 
 from merlin_site.config import MARGIN_POINTS
+from merlin_site.scores.limits import loaded_bytes
 from merlin_site.scores.ranking import Group, Standing
 from merlin_site.site.content import Content
 
@@ -16,12 +18,12 @@ Measure = Callable[[Standing], float | None]
 class Pick(Struct, frozen=True, kw_only=True):
     """Who needs least of something. Exact ties are all named."""
 
+    amounts: list[tuple[float, Standing]]
     least: tuple[Standing, ...]
     amount: float
     top: tuple[Standing, ...]
     """Likewise, among the contenders: quality comes first."""
     top_amount: float | None
-    measured: int
     unmeasured: tuple[str, ...]
 
 
@@ -48,64 +50,47 @@ class Field(Struct, frozen=True, kw_only=True):
     ram: Pick | None
     machines: tuple[str, ...]
     left_out: tuple[str, ...]
-    contenders: tuple[Standing, ...] = ()
+    contenders: tuple[Standing, ...]
     """Those that may be called the best for anything. There are none while the tests say too little."""
 
 
 def find_field(content: Content, groups: Sequence[Group]) -> Field | None:
-    group = next((group for group in groups if evidence(group)), None)
+    group = next((group for group in groups if len(group.ranked) > 1 and group.tests), None)
     if group is None:
         return None
     ranked, leaders = group.ranked, _highest(group.ranked)
-    vram, contenders = memory_needed(content), _contenders(ranked, leaders[0])
+    vram, contenders = partial(_memory_needed, content), _contenders(ranked, leaders[0])
     return Field(
         group=group,
         leaders=leaders,
         unseparated=tuple(standing for standing in ranked if standing.rank == 1 and standing not in leaders),
-        speed=_pick(ranked, contenders, latency),
-        cost=_pick(ranked, contenders, cost),
+        speed=_pick(ranked, contenders, _latency),
+        cost=_pick(ranked, contenders, lambda standing: standing.figure.cost_usd),
         vram=_pick(ranked, contenders, vram),
         tiers=_tiers(ranked, vram),
         on_cpu=tuple(s for s in ranked if (model := content.loaded[s.provider]) and model.vram_bytes == 0),
-        ram=_pick(ranked, contenders, ram_needed(content)),
+        ram=_pick(ranked, contenders, partial(_ram_needed, content)),
         machines=tuple(sorted({s.figure.machine.casefold(): s.figure.machine for s in ranked}.values())),
         left_out=tuple(name for name in content.pools if name not in {standing.provider for standing in ranked}),
         contenders=contenders,
     )
 
 
-def latency(standing: Standing) -> float | None:
+def _latency(standing: Standing) -> float | None:
     """Unknown unless every test that it was asked was timed on one machine."""
     return None if standing.figure.time_ms is None else standing.figure.latency_avg_ms
 
 
-def cost(standing: Standing) -> float | None:
-    return standing.figure.cost_usd
-
-
-def memory_needed(content: Content) -> Measure:
+def _memory_needed(content: Content, standing: Standing) -> float | None:
     """The VRAM that would hold the whole model, spill included. A run on the CPU measures none."""
-
-    def measure(standing: Standing) -> float | None:
-        model = content.loaded[standing.provider]
-        return model.vram_bytes + (model.spill_bytes or 0) if model and model.vram_bytes else None
-
-    return measure
+    model = content.loaded[standing.provider]
+    return loaded_bytes(model) if model and model.vram_bytes else None
 
 
-def ram_needed(content: Content) -> Measure:
+def _ram_needed(content: Content, standing: Standing) -> float | None:
     """The system memory of a model that ran wholly on the CPU."""
-
-    def measure(standing: Standing) -> float | None:
-        model = content.loaded[standing.provider]
-        return model.spill_bytes or None if model and model.vram_bytes == 0 else None
-
-    return measure
-
-
-def evidence(group: Group) -> float:
-    """How much a group's comparison rests on. Answers to earlier versions of the tests count half."""
-    return max(0, len(group.ranked) - 1) * group.tests / (1 + group.stale)
+    model = content.loaded[standing.provider]
+    return model.spill_bytes if model and model.spill_bytes and model.vram_bytes == 0 else None
 
 
 def _highest(standings: Sequence[Standing]) -> tuple[Standing, ...]:
@@ -135,11 +120,11 @@ def _pick(ranked: Sequence[Standing], contenders: Sequence[Standing], measure: M
         return None
     least, top = _least(measured, measure), _least([s for s in measured if s in contenders], measure)
     return Pick(
+        amounts=[(measure(standing) or 0, standing) for standing in measured],
         least=least,
         amount=measure(least[0]) or 0,
         top=top,
         top_amount=measure(top[0]) if top else None,
-        measured=len(measured),
         unmeasured=tuple(standing.provider for standing in ranked if standing not in measured),
     )
 

@@ -32,7 +32,7 @@ def public_outcome(config: Config, suites: Mapping[str, Suite], whole: Archive) 
 
 
 def page(outcome: Outcome) -> str:
-    return render("gate.md.j2", headline=headline(outcome), **report.parts(outcome))
+    return render("gate.md.j2", outcome=outcome, headline=headline(outcome), report=report)
 
 
 def headline(outcome: Outcome) -> str:

@@ -1,6 +1,5 @@
 """A page for each provider: its facts, its scores, its history and its regressions."""
 
-import json
 from collections.abc import Sequence
 
 from markupsafe import Markup
@@ -10,7 +9,6 @@ from merlin_site.reports.templating import page_name, render
 from merlin_site.results.records import ResultHead
 from merlin_site.scores.figures import figure, hard_suites
 from merlin_site.scores.statistics import sign_test
-from merlin_site.scores.wording import p_text
 from merlin_site.site import charts, history
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
@@ -34,7 +32,6 @@ def _page(content: Content, provider: str, drilldown: DrillDown) -> str:
         provider=provider,
         configured=configured,
         prices=_prices(configured, pool.newest),
-        options=json.dumps(options, ensure_ascii=False) if (options := pool.newest.settings.options) else "",
         newest=pool.newest,
         figure=figure(pool),
         hard=hard_suites(pool),
@@ -42,11 +39,10 @@ def _page(content: Content, provider: str, drilldown: DrillDown) -> str:
         runs=len({seen.result.run for seen in observations}),
         charts=_charts(visits),
         regression=pool.regression,
-        regression_p=p_text(pool.regression.p) if pool.regression else "",
         compared=len(changes),
         worse=len(worse),
         better=better,
-        p=p_text(sign_test(better, len(worse))),
+        p=sign_test(better, len(worse)),
         regressions=worse[:MAX_REGRESSIONS],
         drilldown=drilldown,
     )

@@ -5,12 +5,12 @@ from collections.abc import Container, Iterator, Sequence
 
 from msgspec import Struct
 
-from merlin_site.reports.templating import render
+from merlin_site.reports.templating import render, run_name
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import GRADED
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
-from merlin_site.site.runs import Run, run_page
+from merlin_site.site.runs import Run
 from merlin_site.site.shell import PlainPage
 
 
@@ -39,7 +39,7 @@ def pages(content: Content, runs: Sequence[Run], posts: Container[str], drilldow
             posts=posts,
             drilldown=drilldown,
         )
-        yield PlainPage(run_page(run.run), f"Run {run.run}", body)
+        yield PlainPage(f"runs/{run_name(run.run)}.html", f"Run {run.run}", body)
 
 
 def _parts(observations: Sequence[Observation]) -> dict[tuple[str, str], Part]:

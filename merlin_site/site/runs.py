@@ -1,5 +1,6 @@
 """The list of every run."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from datetime import datetime
@@ -7,7 +8,7 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.reports.templating import render, run_name
+from merlin_site.reports.templating import render
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import Plan, ResultHead, Skip, Verification
 from merlin_site.results.status import RunStatus, run_status, samples_left
@@ -43,40 +44,32 @@ def list_runs(content: Content) -> list[Run]:
     records: dict[str, list[Plan | Skip | Verification]] = defaultdict(list)
     rows = defaultdict(list)
     verifications = content.archive.verifications(content.history.entries)
-    for found in ([plan for plan in content.plans if plan.providers], content.history.skips(), verifications):
+    for found in ([plan for plan in content.history.plans if plan.providers], content.history.skips(), verifications):
         for record in found:
             records[record.run].append(record)
     for seen in content.observations:
         rows[seen.result.run].append(seen)
     runs = [_run(name, records[name], rows[name], content.history.now) for name in {*records, *rows}]
-    sizes = {plan.run: plan for plan in content.plans if plan.contexts}
+    sizes = {plan.run: plan for plan in content.history.plans if plan.contexts}
     runs = [_of_speed(content, run, sizes[run.run]) if run.run in sizes else run for run in runs]
     runs += _of_trials(content)
     return sorted(runs, key=lambda run: (run.started_at, run.run), reverse=True)
 
 
-def run_page(run: str) -> str:
-    """From the site's root."""
-    return f"runs/{run_name(run)}.html"
-
-
 def first_page(content: Content, runs: Sequence[Run], posts: Container[str]) -> str:
-    return render("runs.md.j2", total=len(runs), posts=posts, **_values(content, runs, 0))
+    return render("runs.md.j2", site=content, runs=runs, posts=posts, pages=_paths(runs), size=PAGE_RUNS, number=0)
 
 
 def older_pages(content: Content, runs: Sequence[Run], posts: Container[str]) -> Iterator[PlainPage]:
-    for number, path in list(enumerate(_paths(runs)))[1:]:
-        body = render("runs.html.j2", posts=posts, **_values(content, runs, number))
-        yield PlainPage(path, f"Runs, page {number + 1}", body)
-
-
-def _values(content: Content, runs: Sequence[Run], number: int) -> dict[str, object]:
-    pages = ["../" * bool(number) + path for path in _paths(runs)]
-    return {"site": content, "runs": runs[number * PAGE_RUNS :][:PAGE_RUNS], "pages": pages, "number": number}
+    paths = _paths(runs)
+    for number in range(1, len(paths)):
+        body = render("runs.html.j2", site=content, runs=runs, posts=posts, pages=paths, size=PAGE_RUNS, number=number)
+        yield PlainPage(paths[number], f"Runs, page {number + 1}", body)
 
 
 def _paths(runs: Sequence[Run]) -> list[str]:
-    return ["runs.html", *(f"older-runs/{page + 1}.html" for page in range(1, -(-len(runs) // PAGE_RUNS)))]
+    count = math.ceil(len(runs) / PAGE_RUNS)
+    return ["runs.html", *(f"older-runs/{page}.html" for page in range(2, count + 1))]
 
 
 def _of_speed(content: Content, run: Run, plan: Plan) -> Run:

@@ -10,13 +10,12 @@ from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.outcome import Outcome
 from merlin_site.gate.swap import gate_after_swap
 from merlin_site.reports.templating import render
-from merlin_site.results.archive import Archive
 from merlin_site.scores.figures import hard_suites
 from merlin_site.scores.ranking import Group, Standing
 from merlin_site.scores.roster import Advice
 from merlin_site.site import charts
 from merlin_site.site.content import Content
-from merlin_site.site.field import Field, cost, find_field, latency, memory_needed, ram_needed
+from merlin_site.site.field import Field, find_field
 from merlin_site.site.gate_page import headline
 
 
@@ -26,11 +25,11 @@ class TradeOff(Struct, frozen=True):
     best: list[str]
 
 
-def pages(content: Content, groups: Sequence[Group], gate: Outcome, whole: Archive) -> dict[str, str]:
+def pages(content: Content, groups: Sequence[Group], gate: Outcome) -> dict[str, str]:
     field = find_field(content, groups)
     skips = {skip.provider: content.public(skip.reason) for skip in content.history.skips()}
     absent = [name for name in content.config.providers | skips if name not in content.pools]
-    roster = list(_roster(content, whole))
+    roster = list(_roster(content))
     scorecard = render(
         "scorecard.md.j2",
         site=content,
@@ -44,24 +43,22 @@ def pages(content: Content, groups: Sequence[Group], gate: Outcome, whole: Archi
         unmeasured={name: skips.get(name) for name in absent if name not in content.config.site.hide_providers},
         newest=max((seen.at for seen in content.observations), default=None),
     )
-    measures = {"latency": latency, "cost": cost, "memory": memory_needed(content), "ram": ram_needed(content)}
-    choosing = render("choosing.md.j2", site=content, field=field, roster=roster, margin=MARGIN_POINTS, **measures)
+    choosing = render("choosing.md.j2", site=content, field=field, roster=roster, margin=MARGIN_POINTS)
     return {"index.md": scorecard, "choosing.md": choosing}
 
 
 def _trade_offs(content: Content, field: Field) -> Iterator[TradeOff]:
     axes = [
-        ("Time", "Average latency (seconds)", latency, 1e3),
-        ("VRAM", "VRAM to hold the whole model (GB)", memory_needed(content), 1e9),
-        ("Cost", "Cost of one pass (US dollars)", cost, 1),
+        ("Time", "Average latency (seconds)", field.speed, 1e3),
+        ("VRAM", "VRAM to hold the whole model (GB)", field.vram, 1e9),
+        ("Cost", "Cost of one pass (US dollars)", field.cost, 1),
     ]
-    for name, title, measure, unit in axes:
+    for name, title, pick, unit in axes:
         points = [
             charts.Point(_label(content, s), amount / unit, s.figure.pass_rate or 0, s.figure.interval)
-            for s in field.group.ranked
-            if (amount := measure(s)) is not None
+            for amount, s in (pick.amounts if pick else [])
         ]
-        if points[1:] and any(point.rate for point in points):
+        if len(points) > 1 and any(point.rate for point in points):
             yield TradeOff(name, charts.trade_off(points, title), [p.label for p in charts.best_trade_offs(points)])
 
 
@@ -69,9 +66,8 @@ def _label(content: Content, standing: Standing) -> str:
     return content.label(standing.provider) + ("*" if standing.figure.timeouts else "")
 
 
-def _roster(content: Content, whole: Archive) -> Iterator[tuple[Advice, str]]:
+def _roster(content: Content) -> Iterator[tuple[Advice, str]]:
     """Each role's advice, with what the swap would do to the gate."""
-    config = content.config
     for advice in content.history.advice():
-        after = gate_after_swap(config, content.suites, whole, advice, Inputs.from_environment())
+        after = gate_after_swap(content.config, content.suites, content.archive, advice, Inputs.from_environment())
         yield advice, content.public(after.sentence) if after else ""

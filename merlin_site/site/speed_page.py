@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from markupsafe import Markup
-from msgspec import Struct
 
 from merlin_site.reports.templating import render
 from merlin_site.scores.effort import effort
@@ -16,21 +15,14 @@ from merlin_site.site.content import Content
 Measure = Callable[[SizeFigure], float | None]
 
 
-class Comparable(Struct, frozen=True):
-    """The curves of one machine, with their charts by the name of each one's tab."""
-
-    curves: list[Curve]
-    charts: dict[str, Markup]
-
-
 def page(content: Content, groups: Sequence[Group], curves: Sequence[Curve]) -> str:
-    by_place = defaultdict(list)
+    by_place = defaultdict(list)  # Only the curves of one machine can be compared.
     for curve in curves:
         by_place[curve.where.casefold()].append(curve)
     return render(
         "speed.md.j2",
         site=content,
-        places=[Comparable(found, dict(_charts(content, found))) for _, found in sorted(by_place.items())],
+        places=[(found, dict(_charts(content, found))) for _, found in sorted(by_place.items())],
         groups=groups,
         efforts={s.provider: effort(content.pools[s.provider], g.suites) for g in groups for s in g.standings},
     )

@@ -46,7 +46,8 @@ def _page(content: Content, suite: str, drilldown: DrillDown) -> str:
         for test in content.outlines[suite].tests
     ]
     idle = [line for line in lines if line.separates_no_one]
-    telling_first = sorted(lines, key=lambda line: len(set(line.rates)) < 2) if lines[MAX_TESTS:] else lines
+    if len(lines) > MAX_TESTS:
+        lines.sort(key=lambda line: len(set(line.rates)) < 2)  # Those on which providers differ come first.
     return render(
         "suite.md.j2",
         site=content,
@@ -54,9 +55,9 @@ def _page(content: Content, suite: str, drilldown: DrillDown) -> str:
         outline=content.outlines[suite],
         groups=groups,
         providers=providers,
-        lines=telling_first[:MAX_TESTS],
+        lines=lines[:MAX_TESTS],
         command=bench_command([], [suite]),
-        comparable=any(line.rates[1:] for line in lines),
+        comparable=any(len(line.rates) > 1 for line in lines),
         idle={
             "Passed by all": [line.test.name for line in idle if line.rates[0] == 1],
             "Passed by none": [line.test.name for line in idle if line.rates[0] == 0],

@@ -157,7 +157,7 @@ def choices(project, run, passes, tests, **fields):
     project.write("suites/s.toml", "".join(f'[[test]]\nname = "{n}"\nprompt = "?"\n{CHECK}\n' for n in names))
     content = content_of(project)
     gate = gate_page.public_outcome(content.config, content.suites, content.archive)
-    pages = scorecard.pages(content, rank(content.pools), gate, content.archive)
+    pages = scorecard.pages(content, rank(content.pools), gate)
     return re.findall(r'class="choice">(?:<a [^>]*>)?([^<]*)', pages["choosing.md"]), pages["index.md"]
 
 
