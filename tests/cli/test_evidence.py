@@ -17,6 +17,7 @@ tool_call_ratio = false
 verify_median_ms = false
 regression = "fail"
 """
+GATE_ON_THE_QUIZ = 'min_pass_rate = 0.8\nlatency_suites = ["quiz"]\n'
 ROLE = '[merlin.roster.reader]\nprovider = "old"\n'
 ASKS = 'name = "ask"\nprompt = "{{ q }}"\nchecks = [{type = "contains", value = "ok"}]\n'
 GENERATOR = "def make(rng, level):\n    return {'q': rng.choice(['hard', 'easy', 'plain'])}\n"
@@ -57,6 +58,15 @@ def test_tests_that_ask_the_same_thing_count_once(project, lay_out):
     assert (figures["old"]["tests"], figures["old"]["pass_rate"]) == (3, pytest.approx(2 / 3))
     assert figures["old"]["interval"] == pytest.approx(wilson(2, 3))
     assert figures["new"]["regression"] is None
+
+
+def test_copies_of_an_easy_test_do_not_lift_the_gates_pass_rate(project):
+    with ModelServer(lambda asked: "ok" if asked.prompt == "hard" else "no") as server:
+        project.write("fledge.toml", ONLY_OURS + GATE + GATE_ON_THE_QUIZ + server.provider())
+        twelve_copies(project)
+        project.run("bench")
+    (rate,) = [metric for metric in project.json("gate", status=1)["metrics"] if metric["id"] == "pass_rate"]
+    assert (rate["status"], rate["value"]) == ("FAIL", pytest.approx(1 / 3))
 
 
 def store(project, provider, *runs, suite="s", first_day=0):

@@ -1,10 +1,12 @@
 """The SLO on the share of the gate's tests that a provider passes."""
 
+from collections import defaultdict
 from statistics import fmean
 
 from merlin_site.gate.admission import Case, Evidence, Item, having, labels, missing, outdated, without
 from merlin_site.gate.findings import Finding, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, Unit, each_provider
+from merlin_site.results.questions import question
 from merlin_site.results.records import judges_text
 
 
@@ -27,7 +29,10 @@ def _rate(case: Case, provider: str, evidence: Evidence) -> Reading:
     if changed := list(filter(_has_other_checks, items)):
         problem = f"{quoted(provider)} was graded by earlier checks on {labels(changed)}"
         findings.append(outdated(case, problem, "Run `merlin regrade`", provider, changed))
-    rates = [fmean(seen.row.status == "pass" for seen in item.rows) for item in items]
+    passes = defaultdict(list)
+    for item in items:
+        passes[question(item.rows[-1].row)] += [seen.row.status == "pass" for seen in item.rows]
+    rates = [fmean(of_one_question) for of_one_question in passes.values()]
     return Reading(provider=provider, value=fmean(rates) if rates else None, items=items, findings=findings)
 
 
