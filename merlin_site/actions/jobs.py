@@ -14,6 +14,7 @@ from merlin_site.results.layout import provider_folder
 from merlin_site.results.status import left_in
 from merlin_site.runner.benchmark import Request, write_plan
 from merlin_site.runner.selection import Selectors
+from merlin_site.runner.session import Options
 from merlin_site.runner.speed import SpeedRequest, parse_contexts, write_speed_plan
 
 MAX_MINUTES = 330
@@ -63,7 +64,7 @@ def plan_arguments(inputs: str) -> list[str]:
         "--suite": ",".join(chosen.suites),
         "--resume": request.resume,
     }
-    flags = {"--gate": chosen.gate, "--stale": chosen.stale, "--pull": request.pull}
+    flags = {"--gate": chosen.gate, "--stale": chosen.stale, "--pull": request.options.pull}
     return [f"{flag}={value}" for flag, value in values.items() if value] + [flag for flag in flags if flags[flag]]
 
 
@@ -85,7 +86,8 @@ def _speed_request(form: Form) -> SpeedRequest:
     if form.gate or (form.campaign + form.suites + form.resume).strip():
         raise UserError("speed: it is a run of its own; leave all but providers and max_minutes empty")
     contexts = parse_contexts(split_names([form.speed]) or [form.speed], "speed")
-    return SpeedRequest(selectors=Selectors(providers=split_names([form.providers])), contexts=contexts, pull=True)
+    selectors = Selectors(providers=split_names([form.providers]))
+    return SpeedRequest(selectors=selectors, contexts=contexts, options=Options(pull=True))
 
 
 def _request(inputs: str) -> Request:
@@ -94,7 +96,9 @@ def _request(inputs: str) -> Request:
     selectors = Selectors(campaign=form.campaign.strip() or None, providers=providers, suites=suites, gate=form.gate)
     is_blank = selectors == Selectors()
     if not form.resume.strip():
-        return Request(selectors=Selectors(gate=True, stale=True) if is_blank else selectors, pull=True)
+        return Request(
+            selectors=Selectors(gate=True, stale=True) if is_blank else selectors, options=Options(pull=True)
+        )
     if not is_blank:
         raise UserError("resume: a run is finished as it was planned; leave the other fields empty")
     return Request(resume=form.resume.strip())

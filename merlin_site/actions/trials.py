@@ -6,7 +6,7 @@ import time
 from merlin_site.actions.jobs import MAX_MINUTES, read_form
 from merlin_site.config import Config, split_names
 from merlin_site.errors import UserError
-from merlin_site.runner.run import Options
+from merlin_site.runner.session import Options
 from merlin_site.runner.trial import TrialRequest
 from merlin_site.runner.trial_planning import Entrants
 
@@ -23,4 +23,4 @@ def trial_request(config: Config, inputs: str) -> TrialRequest:
         raise UserError("model: a trial is a run of its own; leave all but roles, suites and max_minutes empty")
     entrants = Entrants(model=model, roles=split_names([form.roles]), suites=split_names([form.suites]))
     minutes = float(form.max_minutes.strip() or MAX_MINUTES)
-    return TrialRequest(entrants=entrants, options=Options(deadline=time.monotonic() + minutes * 60), pull=True)
+    return TrialRequest(entrants=entrants, options=Options(deadline=time.monotonic() + minutes * 60, pull=True))

@@ -66,13 +66,12 @@ def command(
     # These are slow to import, and --history needs neither.
     from merlin_site.cli.benchmark import benchmark
     from merlin_site.runner.benchmark import Request
-    from merlin_site.runner.run import Options
+    from merlin_site.runner.session import Options
 
-    options = Options(unsafe_exec=unsafe_exec, deadline=deadline_after(max_minutes))
+    options = Options(unsafe_exec=unsafe_exec, pull=pull, deadline=deadline_after(max_minutes))
     request = Request(
         selectors=selectors,
         options=options,
-        pull=pull,
         resume=resume,
         dry_run=dry_run,
         as_json=as_json,

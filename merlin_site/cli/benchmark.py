@@ -22,9 +22,7 @@ def benchmark(config: Config, request: Request) -> bool:
         from merlin_site.cli.speed import measure_speed
         from merlin_site.runner.speed import SpeedRequest
 
-        speed = SpeedRequest(
-            selectors=request.selectors, pull=request.pull, resume=request.resume, deadline=request.options.deadline
-        )
+        speed = SpeedRequest(selectors=request.selectors, options=request.options, resume=request.resume)
         return measure_speed(config, speed, request.as_json)
     done = run_benchmark(config, request)
     if isinstance(done, Pending):

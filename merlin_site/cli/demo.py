@@ -15,8 +15,8 @@ from merlin_site.files import shown, write_atomically
 from merlin_site.gate.inputs import Inputs
 from merlin_site.results.archive import Archive
 from merlin_site.runner.benchmark import Request
-from merlin_site.runner.run import Options
 from merlin_site.runner.selection import Selectors
+from merlin_site.runner.session import Options
 from merlin_site.runner.trial import TrialRequest
 from merlin_site.runner.trial_planning import Entrants
 from merlin_site.site.build import build_site

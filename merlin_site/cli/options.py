@@ -50,7 +50,7 @@ def judges_if(asked: bool, config: Config, unsafe_exec: bool) -> "contextlib.Abs
     if not asked:
         return contextlib.nullcontext()
     from merlin_site.runner.panel import open_panel
-    from merlin_site.runner.run import Options
+    from merlin_site.runner.session import Options
 
     return open_panel(config, Options(unsafe_exec=unsafe_exec))
 

@@ -11,6 +11,7 @@ from merlin_site.reports.work import last_times, work_table
 from merlin_site.results.status import Item, suites_of
 from merlin_site.runner.benchmark import Pending, Request, write_plan
 from merlin_site.runner.selection import Selectors
+from merlin_site.runner.session import Options
 from merlin_site.terminal import print_json, say
 
 
@@ -28,7 +29,8 @@ def command(config: Config, selectors: Selectors, pull: bool, resume: str | None
     merlin plan --campaign hercules
     merlin bench --resume RUN --provider llama3.2:3b
     """
-    print_work(config, write_plan(config, Request(selectors=selectors, pull=pull, resume=resume)), as_json)
+    request = Request(selectors=selectors, options=Options(pull=pull), resume=resume)
+    print_work(config, write_plan(config, request), as_json)
 
 
 def print_work(config: Config, pending: Pending, as_json: bool) -> None:

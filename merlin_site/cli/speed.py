@@ -9,6 +9,7 @@ from merlin_site.files import shown
 from merlin_site.reports.speed import print_curves
 from merlin_site.results.status import samples_left
 from merlin_site.runner.selection import Selectors
+from merlin_site.runner.session import Options
 from merlin_site.runner.speed import CONTEXTS, REPEAT, SpeedRequest, parse_contexts, run_speed, stored_samples
 from merlin_site.scores.history import History
 from merlin_site.terminal import note, say
@@ -74,9 +75,8 @@ def command(
         selectors=Selectors(providers=providers, models=models),
         contexts=parse_contexts(contexts, "--context") or CONTEXTS,
         repeat=repeat or REPEAT,
-        pull=pull,
         resume=resume,
-        deadline=deadline_after(max_minutes),
+        options=Options(pull=pull, deadline=deadline_after(max_minutes)),
     )
     if not measure_speed(config, request, as_json):
         raise click.exceptions.Exit(1)

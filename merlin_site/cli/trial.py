@@ -8,7 +8,7 @@ from merlin_site.cli.options import deadline_after, json_option, names_option, p
 from merlin_site.config import MAX_TRIAL_TESTS, Config
 from merlin_site.escaping import one_line
 from merlin_site.results.records import GRADED
-from merlin_site.runner.run import Options
+from merlin_site.runner.session import Options
 from merlin_site.runner.trial import TrialRequest, run_trial
 from merlin_site.runner.trial_order import POPULATION
 from merlin_site.runner.trial_planning import Entrants
@@ -60,9 +60,9 @@ def command(
     """
     if model is None and not resume:
         raise click.UsageError("name the MODEL to try, as in: merlin trial qwen3:4b")
-    options = Options(unsafe_exec=unsafe_exec, deadline=deadline_after(max_minutes))
+    options = Options(unsafe_exec=unsafe_exec, pull=pull, deadline=deadline_after(max_minutes))
     entrants = Entrants(model=model, roles=roles, against=against, suites=suites, max_tests=max_tests)
-    if not try_model(config, TrialRequest(entrants=entrants, options=options, pull=pull, resume=resume), as_json):
+    if not try_model(config, TrialRequest(entrants=entrants, options=options, resume=resume), as_json):
         raise click.exceptions.Exit(1)
 
 

@@ -1,8 +1,6 @@
 """What `bench`, `plan` and `demo` do, without their tables: plan or resume a run, and fill it."""
 
-import contextlib
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,25 +8,26 @@ from msgspec.structs import replace
 from merlin_site import units
 from merlin_site.config import Config
 from merlin_site.results.archive import Archive, Observation
-from merlin_site.results.layout import PLAN_FILE, store
+from merlin_site.results.layout import store
 from merlin_site.results.records import Plan
-from merlin_site.results.status import Item, outstanding
-from merlin_site.runner.connections import Connections
-from merlin_site.runner.execution import stoppable
+from merlin_site.results.status import Item, outstanding, suites_of
+from merlin_site.runner.job import Job, do_jobs
 from merlin_site.runner.journal import seal_abandoned
-from merlin_site.runner.panel import judge_stored
-from merlin_site.runner.planning import make_plan
-from merlin_site.runner.resuming import find_run, run_name, work_left
-from merlin_site.runner.run import Options, Run
+from merlin_site.runner.planning import make_plan, tests_by_key
+from merlin_site.runner.resuming import changed_tests, find_run, run_name, work_left
+from merlin_site.runner.run import Run
 from merlin_site.runner.selection import Selectors, runnable_suites, selection_for
+from merlin_site.runner.session import Options, Session
+from merlin_site.runner.stored_grades import judge_stored, regrade_stored
+from merlin_site.scores.setups import SetUp, TestKey
 from merlin_site.suites.catalog import suite_paths
+from merlin_site.suites.records import Test
 from merlin_site.terminal import note
 
 
 class Request(Struct, frozen=True, kw_only=True):
     selectors: Selectors = Selectors()
     options: Options = Options()
-    pull: bool = False
     resume: str | None = None
     """A run's name, or "" for the newest that is unfinished."""
     dry_run: bool = False
@@ -62,10 +61,10 @@ def write_plan(config: Config, request: Request) -> Pending:
     if request.resume is not None:
         return _unfinished(Archive(config.results_dir), request)[1]
     selection = selection_for(config, request.selectors)
-    with _connections(config, request) as connections:
-        connections.open({name: selection.providers[name] for name in selection.work})
-        plan = make_plan(config, request.selectors, selection, connections)
-    for name, reason in connections.unavailable.items():
+    with Session(config, request.options) as session:
+        session.connect({name: selection.providers[name] for name in selection.work})
+        plan = make_plan(session, request.selectors, selection)
+    for name, reason in session.unavailable.items():
         note(f"{name} cannot run here yet: {reason}")
     if not plan.providers:
         return Pending(None, {})
@@ -77,25 +76,19 @@ def write_plan(config: Config, request: Request) -> Pending:
 def run_benchmark(config: Config, request: Request) -> Run | Pending:
     """The run, filled as far as it could be. After a dry run, or with nothing to ask, the work that is pending."""
     seal_abandoned(config.results_dir, run_name(request.resume) if request.resume else None)
-    with _connections(config, request) as connections:
-        return (_start if request.resume is None else _resume)(config, request, connections)
+    with Session(config, replace(request.options, pull=False) if request.dry_run else request.options) as session:
+        return _start(session, request) if request.resume is None else _resume(session, request)
 
 
-@contextlib.contextmanager
-def _connections(config: Config, request: Request) -> Iterator[Connections]:
-    with stoppable(), Connections(config.root, pull=request.pull and not request.dry_run) as connections:
-        yield connections
-
-
-def _start(config: Config, request: Request, connections: Connections) -> Run | Pending:
+def _start(session: Session, request: Request) -> Run | Pending:
     selectors = request.selectors
-    selection = selection_for(config, selectors)
+    selection = selection_for(session.config, selectors)
     if selectors.stale or not request.dry_run:
-        connections.open({name: selection.providers[name] for name in selection.work})
+        session.connect({name: selection.providers[name] for name in selection.work})
     if selectors.stale and not request.dry_run:
-        regrade_stored(config, selection.suites, selection.work, unsafe_exec=request.options.unsafe_exec)
-    plan = make_plan(config, selectors, selection, connections)
-    unchecked = {name: why for name, why in connections.unavailable.items() if name not in plan.providers}
+        regrade_stored(session, selection.suites, selection.work)
+    plan = make_plan(session, selectors, selection)
+    unchecked = {name: why for name, why in session.unavailable.items() if name not in plan.providers}
     for name, reason in unchecked.items():
         note(f"Cannot tell whether {name} has a new model: {reason}")
     if request.dry_run:
@@ -106,76 +99,71 @@ def _start(config: Config, request: Request, connections: Connections) -> Run | 
         selected = selection.work.get(result.provider, {}).get(result.suite, ())
         return result.run == plan.run or (selectors.stale and seen.row.name in selected)
 
-    def judge() -> bool:
-        return judge_stored(config, selection.suites, wanted, request.options, pull=request.pull)
-
     if not plan.providers:
-        return Pending(None, {}, judge() and not unchecked)
-    run = Run(config, plan, connections, request.options)
-    run.complete = not unchecked
-    return _filled(config, request, run, lambda: run.start(selection.suites), judge)
+        return Pending(None, {}, judge_stored(session, selection.suites, wanted) and not unchecked)
+    run = Run(session, plan, is_new=True)
+    with run.filling(request.resume_command(plan.run)):
+        _ask(run, outstanding(plan, []), tests_by_key(selection.suites), [])
+        run.complete &= judge_stored(session, selection.suites, wanted) and not unchecked
+    run.discard_if_empty()
+    return run
 
 
-def _resume(config: Config, request: Request, connections: Connections) -> Run | Pending:
-    archive = Archive(config.results_dir)
+def _resume(session: Session, request: Request) -> Run | Pending:
+    config, archive = session.config, Archive(session.config.results_dir)
     plan, pending = _unfinished(archive, request)
-    if not request.dry_run:
-        entries = archive.of_run(plan.run) if plan else archive.entries
-        waiting = [seen.result for seen in archive.observations(entries) if seen.row.awaits_grading]
-        regrade_stored(
-            config,
-            {result.suite for result in waiting},
-            {result.provider for result in waiting},
-            unsafe_exec=request.options.unsafe_exec,
-        )
+    done = [] if request.dry_run else _rows_of(archive, plan)
+    waiting = [seen.result for seen in done if seen.row.awaits_grading]
+    regrade_stored(session, {result.suite for result in waiting}, {result.provider for result in waiting})
     archive.report_faults()
     if request.dry_run:
         return pending
-    judge = partial(_judge_waiting, config, request, plan)
     if not plan or not pending.work:
-        return replace(pending, complete=judge())
-    run = Run(config, plan, connections, request.options)
-    return _filled(config, request, run, lambda: run.resume(pending.work), judge)
+        return replace(pending, complete=_judge_waiting(session, request, plan))
+    names = {suite for items in pending.work.values() for suite in suites_of(items)} & set(suite_paths(config))
+    planned = {test.name for suite in plan.suites.values() for test in suite.tests}
+    tests = tests_by_key(runnable_suites(config, sorted(names), further=planned))
+    run = Run(session, plan, is_new=False)
+    with run.filling(request.resume_command(plan.run)):
+        _ask(run, pending.work, tests, done)
+        run.complete &= _judge_waiting(session, request, plan)
+    return run
 
 
-def _judge_waiting(config: Config, request: Request, plan: Plan | None) -> bool:
+def _ask(run: Run, work: Mapping[str, list[Item]], tests: Mapping[TestKey, Test], done: list[Observation]) -> None:
+    """Asks as much of `work` as can still be asked as it was planned. `done` holds the rows that the run has."""
+    jobs, changed = [], changed_tests(run.plan, tests)
+    for name, items in work.items():
+        if lost := [item for item in items if item[:2] in changed]:
+            which = units.listed(dict.fromkeys(f"{suite}/{test}" for suite, test, _ in lost), 5)
+            run.skip(name, f'{which} changed since the run was planned; run "merlin bench --stale"', suites_of(lost))
+        doable = [item for item in items if item[:2] not in changed]
+        used = [SetUp.of(seen.result) for seen in done if seen.result.provider == name]
+        if doable and run.admit(name, used, suites_of(doable)):
+            jobs.append(Job(run, name, doable, tests))
+    if jobs:
+        count = sum(len(job.left) for job in jobs)
+        note(f"Run {run.plan.run}: {units.plural(count, 'test')} on {units.plural(len(jobs), 'provider')}.")
+        do_jobs(run, jobs)
+
+
+def _judge_waiting(session: Session, request: Request, plan: Plan | None) -> bool:
     """Judges the selected replies that still wait for it, in this plan's run or else in any."""
-    archive = Archive(config.results_dir)
+    config = session.config
 
     def wanted(seen: Observation) -> bool:
         selected = request.selectors.wants(seen.result.provider, seen.result.suite, seen.row.name)
         return seen.row.awaits_judge and selected and (plan is None or seen.result.run == plan.run)
 
-    rows = archive.observations(archive.of_run(plan.run) if plan else archive.entries)
-    names = {seen.result.suite for seen in rows if wanted(seen)} & set(suite_paths(config))
-    return judge_stored(config, runnable_suites(config, sorted(names)), wanted, request.options, pull=request.pull)
+    names = {seen.result.suite for seen in _rows_of(Archive(config.results_dir), plan) if wanted(seen)}
+    return judge_stored(session, runnable_suites(config, sorted(names & set(suite_paths(config)))), wanted)
+
+
+def _rows_of(archive: Archive, plan: Plan | None) -> list[Observation]:
+    return archive.observations(archive.of_run(plan.run) if plan else archive.entries)
 
 
 def _unfinished(archive: Archive, request: Request) -> tuple[Plan | None, Pending]:
     plan = find_run(archive, request.resume or "", request.selectors)
     work = work_left(archive, plan, request.selectors) if plan else {}
     return plan, Pending(plan.run if plan and work else None, work)
-
-
-def _filled(config: Config, request: Request, run: Run, fill: Callable[[], None], judge: Callable[[], bool]) -> Run:
-    try:
-        fill()
-        run.complete = judge() and run.complete
-    except (KeyboardInterrupt, OSError):
-        if (config.results_dir / run.plan.run / PLAN_FILE).exists():
-            note(f"What was finished is kept. Continue with: {request.resume_command(run.plan.run)}")
-        raise
-    return run
-
-
-def regrade_stored(config: Config, suites: Iterable[str], providers: Iterable[str], *, unsafe_exec: bool) -> None:
-    if not (names := sorted(set(suites) & set(suite_paths(config)))):
-        return
-    from merlin_site.results.regrade import regrade
-
-    archive = Archive(config.results_dir)
-    changes = regrade(
-        config, archive, runnable_suites(config, names), providers=tuple(providers), unsafe_exec=unsafe_exec
-    )
-    if changes:
-        note(f"Regraded {units.plural(len(changes), 'stored answer')} with today's checks.")

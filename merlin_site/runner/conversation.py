@@ -11,12 +11,10 @@ from merlin_site.providers.faults import ContextFullError, NoToolsError, Request
 from merlin_site.providers.kind import Connection, Reply
 from merlin_site.providers.prompt_cache import is_mostly_cached
 from merlin_site.providers.protocol import Request
-from merlin_site.results.grades import graded_row
 from merlin_site.results.records import Row, Settings, now
 from merlin_site.runner.gpu import Gpus
 from merlin_site.runner.pacing import Pacer
 from merlin_site.suites.dialogue import converse
-from merlin_site.suites.grading import Grader
 from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.records import Test
 from merlin_site.suites.workspace import CannotRunError, Workspace, needs_visible_calls
@@ -208,14 +206,6 @@ def _as_if_asked_once(reply: Reply, cut_short: Reply) -> Reply:
     if reply.ttft_ms is None or cut_short.ttft_ms is None:
         return reply
     return replace(reply, ttft_ms=cut_short.ttft_ms, latency_ms=reply.latency_ms - reply.ttft_ms + cut_short.ttft_ms)
-
-
-def is_slow_to_grade(test: Test) -> bool:
-    return test.runs_code
-
-
-def graded(test: Test, row: Row, *, unsafe_exec: bool) -> Row:
-    return graded_row(Grader.of(unsafe_exec=unsafe_exec), test, row)
 
 
 def _option(settings: Settings, keys: Iterable[str], ours: float) -> float:

@@ -6,6 +6,7 @@ import secrets
 import threading
 import time
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct
@@ -36,21 +37,18 @@ class Journal:
     def __init__(self, results_dir: Path, plan: Plan) -> None:
         self._results_dir, self._plan = results_dir, plan
         self._file = journal_folder(results_dir) / f"{plan.run}.{secrets.token_hex(4)}.jsonl"
-        self._file.parent.mkdir(parents=True, exist_ok=True)
-        self._file.with_name(HOME_FILE).write_bytes(os.fsencode(results_dir.resolve()))
         self._owner = lock_of(self._file)
-        self._owner.acquire()
-        self._output = self._file.open("ab", buffering=0)
+        self._output: BinaryIO | None = None
+        self._is_sealed = False
         self._guard = threading.Lock()
         self._heads: dict[str, tuple[str, ResultHead]] = {}
         self._lines: list[_Line] = []
         self._synced = 0.0
-        self._write(msgspec.json.encode(plan) + b"\n")
 
     def add(self, head: ResultHead, row: Row, path: str | None = None) -> str | None:
         """The path that the row will have; passing that back replaces the row. None once the journal is sealed."""
         with self._guard:
-            if self._output.closed:
+            if self._is_sealed:
                 return None
             lines = [] if path else self._head_lines(head)
             lines.append(_Line(path or self._heads[head.suite][0], row=row))
@@ -61,9 +59,10 @@ class Journal:
     def seal(self) -> None:
         """If the archive cannot be written, the journal stays for the next start."""
         with self._guard:
-            if self._output.closed:
+            output, self._output, self._is_sealed = self._output, None, True
+            if output is None:
                 return
-            self._output.close()
+            output.close()
             try:
                 _store_results(self._results_dir, self._plan, self._lines)
                 _remove(self._file)
@@ -83,6 +82,12 @@ class Journal:
     def _write(self, data: bytes) -> None:
         """The write outlives a killed process. The sync, against a power cut, is too slow for every row."""
         try:
+            if self._output is None:
+                self._file.parent.mkdir(parents=True, exist_ok=True)
+                self._file.with_name(HOME_FILE).write_bytes(os.fsencode(self._results_dir.resolve()))
+                self._owner.acquire()
+                self._output = self._file.open("ab", buffering=0)
+                data = msgspec.json.encode(self._plan) + b"\n" + data
             while data:
                 data = data[self._output.write(data) :]
             if time.monotonic() - self._synced > _SYNC_EVERY_S:

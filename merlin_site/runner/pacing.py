@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from merlin_site.config import Provider
+from merlin_site.errors import RunError
 from merlin_site.providers.faults import TransientError, UnavailableError
 from merlin_site.terminal import note
 
@@ -19,8 +20,11 @@ _FIRST_BACKOFF_S = 0.5
 _MAX_BACKOFF_S = 30
 
 
-class StoppedError(Exception):
-    """The run was told to stop."""
+class StoppedError(RunError):
+    """The session was told to stop. Only its deadline is ever reported so, since any other cause is raised itself."""
+
+    def __init__(self) -> None:
+        super().__init__("the time is up")
 
 
 class Pacer:

@@ -3,9 +3,9 @@
 import contextlib
 import hashlib
 import threading
-import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -18,20 +18,13 @@ from merlin_site.messages import Message
 from merlin_site.progress import progress_bar
 from merlin_site.providers.faults import RequestError, UnavailableError
 from merlin_site.providers.kind import Connection
-from merlin_site.results.archive import Archive, Observation
-from merlin_site.results.layout import store
 from merlin_site.results.records import Row
-from merlin_site.results.regrade import prepare
-from merlin_site.runner.connections import Connections
 from merlin_site.runner.conversation import Conversation
-from merlin_site.runner.execution import stoppable
-from merlin_site.runner.job import load_model
-from merlin_site.runner.pacing import Pacer, StoppedError, turn_on
-from merlin_site.runner.run import Options
+from merlin_site.runner.pacing import StoppedError
+from merlin_site.runner.session import Options, Session
 from merlin_site.suites.examples import play
-from merlin_site.suites.grading import Grader
 from merlin_site.suites.hearing import Docket, example_cases, misjudged_example
-from merlin_site.suites.records import Example, Suite, Test, TestTable
+from merlin_site.suites.records import Example, Test, TestTable
 from merlin_site.suites.workspace import CannotRunError
 from merlin_site.terminal import note
 
@@ -43,23 +36,35 @@ _TESTS_AT_ONCE = 16
 
 
 class Panel:
-    """The `Judges` of one command. Get one from `open_panel`."""
+    """The `Judges` of one command. If Ctrl-C ended a hearing, it takes effect when the panel's block is left."""
 
-    def __init__(self, config: Config, connections: Connections, options: Options) -> None:
-        self.unavailable = connections.unavailable
-        self.interrupted = False
-        self._config, self._connections, self._deadline = config, connections, options.deadline
-        self._grader = replace(Grader.of(unsafe_exec=options.unsafe_exec), judge=self.ruling)
+    def __init__(self, session: Session) -> None:
+        self.unavailable: dict[str, str] = {}
+        self._session, self._interrupted = session, False
+        self._grader = replace(session.grader, judge=self.ruling)
         self._rulings: dict[Case, Finding] = {}
         self._played: dict[tuple[int, int], tuple[TestTable, list[Message]]] = {}
         """It keeps each test, so that no other can take its identity."""
         self._unproven: dict[int, str | None] = {}
         """By the test's identity: the example that was misjudged, if any. Absent until its examples are heard."""
         self._asked: dict[str, list[Row]] = defaultdict(list)
-        self._stop, self._connecting = threading.Event(), threading.Lock()
+        self._connecting = threading.Lock()
         self._show_progress: Callable[[], None] = lambda: None
-        self._seat = contextlib.ExitStack()
-        self._seated: tuple[str, Pacer] | None = None
+        self._loaded: str | None = None
+
+    def __enter__(self) -> "Panel":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for name, reason in self.unavailable.items():
+            note(f"The judge {name} cannot be used: {reason}")
+        for name, rows in self._asked.items():
+            spent = [units.plural(len(rows), "request"), units.duration(sum(row.latency_ms or 0 for row in rows))]
+            if (cost := units.total(row.cost_usd for row in rows if row.status == "ungraded")) is not None:
+                spent.append(units.dollars(cost))
+            note(f"The judge {name} took {', '.join(spent)}, with the examples. No provider's figures hold that.")
+        if self._interrupted:
+            raise KeyboardInterrupt
 
     def setup_of(self, provider: str) -> str | None:
         return _setup_id(client) if (client := self._client(provider)) else None
@@ -81,7 +86,7 @@ class Panel:
             return NOT_ASKED if case in self._rulings else self.ruling(case)
         if not (example := self._unproven[id(test)]):
             return None
-        client = self._connections.clients[case.provider]
+        client = self._session.clients[case.provider]
         reason = f"Its verdicts on this test do not count, since it did not rightly grade {example}."
         return Finding(None, reason, judge=_judgement(client, case, None))
 
@@ -102,18 +107,8 @@ class Panel:
         except StoppedError:
             pass
         except KeyboardInterrupt:
-            self.interrupted = True
-            self._stop.set()
-
-    def close(self) -> None:
-        self._seat.close()
-        for name, reason in self.unavailable.items():
-            note(f"The judge {name} cannot be used: {reason}")
-        for name, rows in self._asked.items():
-            spent = [units.plural(len(rows), "request"), units.duration(sum(row.latency_ms or 0 for row in rows))]
-            if (cost := units.total(row.cost_usd for row in rows if row.status == "ungraded")) is not None:
-                spent.append(units.dollars(cost))
-            note(f"The judge {name} took {', '.join(spent)}, with the examples. No provider's figures hold that.")
+            self._interrupted = True
+            self._session.stop.set()
 
     def _can_play(self, test: Test) -> bool:
         """Examples that work in a workspace need a sandbox. Without them, the judge would be trusted unproven."""
@@ -142,38 +137,25 @@ class Panel:
                 if case not in self._rulings:
                     waiting[case.provider][case] = test
         for name, queue in waiting.items():
-            self._heed_deadline()
-            if (client := self._client(name)) and (pacer := self._take_seat(name, client)):
-                self._work_through(deque(queue.items()), client, pacer)
+            self._session.raise_if_stopped()
+            try:
+                if client := self._client(name):
+                    self._load(name)
+                    self._session.ask_each(name, queue.items(), partial(self._ask, client))
+            except UnavailableError as error:
+                self.unavailable[name] = str(error)
 
-    def _work_through(self, queue: deque[tuple[Case, Test]], client: Connection, pacer: Pacer) -> None:
-        """The threads are daemons, so that stopping need not wait for a request."""
+    def _load(self, name: str) -> None:
+        if self._loaded != name:
+            self._session.take_seat(name)
+            self._loaded = name
+            try:
+                self._session.load(name)
+            except RequestError as error:
+                raise UnavailableError(f"the model did not load: {error}") from error
 
-        def work() -> None:
-            while queue:
-                try:
-                    case, test = queue.popleft()
-                except IndexError:
-                    return
-                try:
-                    self._ask(case, test, client, pacer)
-                except UnavailableError as error:
-                    self.unavailable[case.provider] = str(error)
-                    queue.clear()
-                except StoppedError:
-                    return
-
-        count = min(client.provider.concurrency, len(queue))
-        workers = [threading.Thread(target=work, daemon=True) for _ in range(count)]
-        for worker in workers:
-            worker.start()
-        for worker in workers:
-            while worker.is_alive():
-                self._heed_deadline()
-                self._show_progress()
-                worker.join(0.05)
-
-    def _ask(self, case: Case, test: Test, client: Connection, pacer: Pacer) -> None:
+    def _ask(self, client: Connection, entry: tuple[Case, Test]) -> None:
+        case, test = entry
         question = Test(
             name=test.name,
             system=case.instructions,
@@ -185,74 +167,26 @@ class Panel:
             ask_hash="",
             hash="",
         )
-        row = Conversation(question, client, pacer, None).hold(1)
-        if not self._stop.is_set():
+        row = Conversation(question, client, self._session.pacers[case.provider], None).hold(1)
+        if not self._session.stop.is_set():
             finding = read_ruling(row.reply) if row.status == "ungraded" else Finding(None, f"It failed: {row.error}")
             self._asked[case.provider].append(row)
             self._rulings[case] = replace(finding, judge=_judgement(client, case, row))
-
-    def _take_seat(self, name: str, client: Connection) -> Pacer | None:
-        """Loads this judge in place of the last one, in turn with every other merlin that uses its server."""
-        if self._seated and self._seated[0] == name:
-            return self._seated[1]
-        self._seat.close()
-        self._seated, pacer = None, Pacer(client.provider, self._stop)
-        if not client.facts.hosted:
-            self._seat.enter_context(turn_on(client.place, self._stop))
-        self._seat.callback(lambda: client.unload(wait=not self._stop.is_set()))
-        try:
-            load_model(client, pacer)
-        except RequestError as error:
-            self.unavailable[name] = f"the model did not load: {error}"
-            return None
-        self._seated = (name, pacer)
-        return pacer
+            self._show_progress()
 
     def _client(self, name: str) -> Connection | None:
         with self._connecting:
-            self._connections.open({name: self._config.providers[name]})
-        return None if name in self.unavailable else self._connections.clients[name]
-
-    def _heed_deadline(self) -> None:
-        if self._deadline is not None and time.monotonic() >= self._deadline:
-            self._stop.set()
-        if self._stop.is_set():
-            raise StoppedError
+            self._session.connect({name: self._session.config.providers[name]})
+        if name in self._session.unavailable:
+            self.unavailable[name] = self._session.unavailable[name]
+        return None if name in self.unavailable else self._session.clients[name]
 
 
 @contextlib.contextmanager
-def open_panel(config: Config, options: Options, *, pull: bool = False) -> Iterator[Panel]:
-    """If Ctrl-C ended a hearing, it takes effect when the block is left."""
-    with (
-        stoppable(),
-        Connections(config.root, pull=pull) as connections,
-        contextlib.closing(Panel(config, connections, options)) as panel,
-    ):
+def open_panel(config: Config, options: Options) -> Iterator[Panel]:
+    """For a command that asks no model but its judges."""
+    with Session(config, options) as session, Panel(session) as panel:
         yield panel
-    if panel.interrupted:
-        raise KeyboardInterrupt
-
-
-def judge_stored(
-    config: Config, suites: Mapping[str, Suite], wanted: Callable[[Observation], bool], options: Options, *, pull: bool
-) -> bool:
-    """Judges the `wanted` rows that lack today's verdict, and stores the grades. False if a judge was not heard."""
-    if not (suites := {name: suite for name, suite in suites.items() if have_judges([suite])}):
-        return True
-    archive, grader = Archive(config.results_dir), Grader.of(unsafe_exec=options.unsafe_exec)
-    with open_panel(config, options, pull=pull) as panel:
-        done = prepare(
-            config, archive, suites, grader=grader, judges=panel, only=lambda s, test: bool(test.judges) and wanted(s)
-        )
-        for record in done.records:
-            store(archive.root, record)
-    for remark in done.remarks:
-        note(remark)
-    return not done.kept
-
-
-def have_judges(suites: Iterable[Suite]) -> bool:
-    return any(test.judges for suite in suites for test in suite.tests)
 
 
 def _setup_id(client: Connection) -> str:

@@ -1,66 +1,89 @@
-"""Makes a run's plan from a selection, leaving out what `--stale` finds already answered."""
+"""Makes plans: what every sort of run records, and a benchmark's work without what `--stale` finds answered."""
 
-from merlin_site.config import Config
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from merlin_site.config import Config, Provider
+from merlin_site.providers.kind import Connection
+from merlin_site.providers.probe import configured_model, settings_for
 from merlin_site.results.layout import new_run_id
 from merlin_site.results.origin import this_machine, this_tool
 from merlin_site.results.outlines import outline
-from merlin_site.results.records import (
-    Machine,
-    Model,
-    Plan,
-    PlannedCampaign,
-    PlannedProvider,
-    PlannedRole,
-    Settings,
-    now,
-)
-from merlin_site.runner.connections import Connections
-from merlin_site.runner.job import machine_for
+from merlin_site.results.records import Machine, Plan, PlannedCampaign, PlannedProvider, PlannedRole, now
+from merlin_site.runner.gpu import Gpus, find_gpus
 from merlin_site.runner.selection import Selection, Selectors, Work
+from merlin_site.runner.session import Session
 from merlin_site.scores.history import History
-from merlin_site.scores.setups import SetUp
+from merlin_site.scores.setups import SetUp, TestKey
+from merlin_site.suites.records import Suite, Test
 
 
-def make_plan(config: Config, selectors: Selectors, selection: Selection, connections: Connections) -> Plan:
-    """A provider that `connections` has not reached is planned from its configuration."""
-    history = History(config)
-    providers = {}
-    for name, work in selection.work.items():
-        provider = selection.providers[name]
-        model, settings = connections.today(name, provider)
-        if selectors.stale:
-            work = _stale(history, selection, name, connections)
-        if work:
-            label, notes, runner = provider.label, provider.notes, provider.runner_labels
-            providers[name] = PlannedProvider(
-                label=label, notes=notes, runner=runner, model=model, settings=settings, work=work
-            )
-    if selectors.stale:
-        history.report_faults()
+def empty_plan(session: Session, kind: str, providers: Mapping[str, Provider]) -> Plan:
+    """A plan with no work in it yet. A provider that the session has not reached is planned from its configuration."""
     started_at = now()
-    kind = "gate" if selectors.gate else "stale" if selectors.stale else "bench"
+    machines = (machine_for(client)[0] for client in session.clients.values())
     return Plan(
-        run=new_run_id(started_at, selectors.campaign or kind),
+        run=new_run_id(started_at, kind),
         started_at=started_at,
-        campaign=_campaign(config, selectors.campaign) if selectors.campaign else None,
-        roster={name: PlannedRole.of(role) for name, role in config.roster.items()},
-        repeat=selectors.repeat,
-        machine=planned_machine(connections),
-        tool=this_tool(config.root),
-        providers=providers,
-        suites={name: outline(selection.suites[name]) for name in {s: 0 for p in providers.values() for s in p.work}},
+        machine=next((machine for machine in machines if not machine.hosted), None) or this_machine(),
+        tool=this_tool(session.config.root),
+        providers={name: _planned(provider, session.clients.get(name)) for name, provider in providers.items()},
+        suites={},
     )
 
 
-def is_same(model: Model, settings: Settings, other: Model, other_settings: Settings, reached: bool = True) -> bool:
-    """If `other` was not `reached`, only what the configuration decides can be compared."""
-    ours, theirs = SetUp(model, settings), SetUp(other, other_settings)
-    return ours.is_like(theirs if reached else theirs.assuming(ours))
+def make_plan(session: Session, selectors: Selectors, selection: Selection) -> Plan:
+    config, history = session.config, History(session.config)
+    kind = "gate" if selectors.gate else "stale" if selectors.stale else "bench"
+    plan = empty_plan(session, selectors.campaign or kind, selection.providers)
+    providers = {}
+    for name, work in selection.work.items():
+        if selectors.stale:
+            work = _stale(history, selection, name, plan.providers[name], session.clients.get(name))
+        if work:
+            providers[name] = replace(plan.providers[name], work=work)
+    if selectors.stale:
+        history.report_faults()
+    suites = dict.fromkeys(suite for planned in providers.values() for suite in planned.work)
+    return replace(
+        plan,
+        campaign=_campaign(config, selectors.campaign) if selectors.campaign else None,
+        roster={name: PlannedRole.of(role) for name, role in config.roster.items()},
+        repeat=selectors.repeat,
+        providers=providers,
+        suites={name: outline(selection.suites[name]) for name in suites},
+    )
 
 
-def _stale(history: History, selection: Selection, name: str, connections: Connections) -> Work:
-    client = connections.clients.get(name)
-    today = SetUp(*connections.today(name, selection.providers[name]), client.facts.server if client else None)
+def tests_by_key(suites: Mapping[str, Suite]) -> dict[TestKey, Test]:
+    return {(name, test.name): test for name, suite in suites.items() for test in suite.tests}
+
+
+def machine_for(client: Connection) -> tuple[Machine, Gpus | None]:
+    """This machine's GPUs are the model's only if its server is here."""
+    gpus = find_gpus() if client.is_here else None
+    client.vram_in_use = gpus.vram_in_use if gpus else None
+    machine = replace(this_machine(), server=client.facts.server, hosted=not client.is_here)
+    return (replace(machine, gpu=gpus.name, vram_bytes=gpus.vram_bytes) if gpus else machine), gpus
+
+
+def _planned(provider: Provider, client: Connection | None) -> PlannedProvider:
+    return PlannedProvider(
+        label=provider.label,
+        notes=provider.notes,
+        runner=provider.runner_labels,
+        model=client.model if client else configured_model(provider),
+        settings=client.settings if client else settings_for(provider),
+        work={},
+        hosted=bool(client and client.facts.hosted),
+    )
+
+
+def _stale(
+    history: History, selection: Selection, name: str, planned: PlannedProvider, client: Connection | None
+) -> Work:
+    today = SetUp(planned.model, planned.settings, client.facts.server if client else None)
 
     def is_todays(setup: SetUp) -> bool:
         return setup.is_like(today if client else today.assuming(setup))
@@ -78,8 +101,3 @@ def _stale(history: History, selection: Selection, name: str, connections: Conne
 def _campaign(config: Config, name: str) -> PlannedCampaign:
     c = config.campaigns[name]
     return PlannedCampaign(name=name, title=c.title, brief=c.brief, machine=c.machine, vram_gb=c.vram_gb)
-
-
-def planned_machine(connections: Connections) -> Machine:
-    machines = (machine_for(client)[0] for client in connections.clients.values())
-    return next((machine for machine in machines if not machine.hosted), None) or this_machine()

@@ -1,181 +1,95 @@
-"""Fills in a plan, new or resumed."""
+"""A plan that is being filled: which providers may take part in it, and what is kept when it stops."""
 
 import contextlib
 import shutil
-import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
-
-from merlin_site import units
-from merlin_site.config import Config
-from merlin_site.progress import Bar, progress_bar
-from merlin_site.results.archive import Archive, Observation
+from merlin_site.config import FILE
+from merlin_site.results.archive import Archive
 from merlin_site.results.layout import store
 from merlin_site.results.origin import this_machine, this_tool
-from merlin_site.results.records import Plan, Skip, now
-from merlin_site.results.status import Item, outstanding, suites_of
-from merlin_site.runner import resuming
-from merlin_site.runner.connections import Connections
-from merlin_site.runner.execution import execute
-from merlin_site.runner.job import Job, Shared, Watcher
-from merlin_site.runner.selection import runnable_suites
-from merlin_site.suites.catalog import suite_paths
-from merlin_site.suites.records import Suite, Test
+from merlin_site.results.records import Plan, Record, Skip, now
+from merlin_site.runner.pacing import StoppedError, turn_on
+from merlin_site.runner.session import HERE, Session
+from merlin_site.scores.setups import SetUp, changes_text
 from merlin_site.terminal import note
 
 
-class Options(Struct, frozen=True, kw_only=True):
-    unsafe_exec: bool = False
-    deadline: float | None = None
-    """A reading of `time.monotonic`."""
-
-
 class Run:
-    """After `start` or `resume`, `complete` says whether nothing was skipped or cut short, and `skipped` why."""
+    """A benchmark, a trial or a speed run. `complete` says whether nothing was skipped or cut short."""
 
-    def __init__(self, config: Config, plan: Plan, connections: Connections, options: Options) -> None:
+    def __init__(self, session: Session, plan: Plan, *, is_new: bool) -> None:
+        self.session, self.plan, self._is_new = session, plan, is_new
+        self.results_dir = session.config.results_dir
+        self.tool = plan.tool if is_new else this_tool(session.config.root)
         self.complete = True
         self.skipped: dict[str, str] = {}
-        self._config, self.plan, self._connections, self._options = config, plan, connections, options
-        self._folder = config.results_dir / plan.run
-        self._tests: dict[tuple[str, str], Test] = {}
-        self._keep: Callable[[Skip], None] = self._store
-        self._tool = plan.tool
-
-    def start(self, suites: Mapping[str, Suite]) -> None:
-        with self.begun(suites):
-            self._announce(work := outstanding(self.plan, []))
-            self._fill(work)
+        """The reason for each provider."""
+        self._had_archive = self.results_dir.exists()
 
     @contextlib.contextmanager
-    def begun(self, suites: Mapping[str, Suite]) -> Iterator[None]:
-        """Writes the plan, so that `ask` can fill it. If nothing gets measured, nothing is left behind."""
-        had_archive = self._config.results_dir.exists()
-        skips: list[Skip] = []
-        self._tests, self._keep = _by_name(suites), skips.append
-        store(self._config.results_dir, self.plan)
-        rows_in_journal = False
+    def filling(self, resume_command: str) -> Iterator[None]:
+        """Stores a new plan. The deadline ends the block quietly, and Ctrl-C leaves no new run that holds nothing."""
+        if self._is_new:
+            store(self.results_dir, self.plan)
         try:
             yield
-        except OSError:
-            rows_in_journal = True
+        except StoppedError:
+            self.complete = False
+            note("Stopped: the time is up.")
+        except (KeyboardInterrupt, OSError) as error:
+            # After a failure to write, the rows may still be in their journal.
+            if isinstance(error, OSError) or not self.discard_if_empty():
+                note(f"What was finished is kept. Continue with: {resume_command}")
             raise
-        finally:
-            if not rows_in_journal and not any(self._folder.glob("*/*.json")):
-                shutil.rmtree(self._folder, ignore_errors=True)
-                if not had_archive:
-                    with contextlib.suppress(OSError):
-                        self._config.results_dir.rmdir()
-            else:
-                for skip in skips:
-                    self._store(skip)
 
-    def resume(self, work: Mapping[str, list[Item]]) -> None:
-        self._announce(doable := self.reopen(work))
-        self._fill(doable)
+    def discard_if_empty(self) -> bool:
+        """Whether it was removed. A plan that an earlier command stored always stays."""
+        entries = Archive(self.results_dir).of_run(self.plan.run)
+        if not self._is_new or any(entry.kind in ("result", "speed") for entry in entries):
+            return False
+        shutil.rmtree(self.results_dir / self.plan.run, ignore_errors=True)
+        if not self._had_archive:
+            with contextlib.suppress(OSError):
+                self.results_dir.rmdir()
+        return True
 
-    def take_up(self, suites: Mapping[str, Suite]) -> None:
-        """For a stored plan whose caller has opened the connections and checked the tests itself."""
-        self._tests, self._tool = _by_name(suites), this_tool(self._config.root)
+    def admit(self, name: str, used: Sequence[SetUp], suites: tuple[str, ...] = ()) -> bool:
+        """Connects to a provider, or skips it. `used` holds the set-ups of what the run already has from it."""
+        if reason := self._objection(name, used):
+            self.skip(name, reason, suites)
+        return not reason
 
-    def ask(self, provider: str, items: list[Item], watcher: Watcher | None = None) -> list[Observation]:
-        """Asks one batch of items, after `begun`, `reopen` or `take_up`, and gives those of its rows that exist.
-
-        The model is loaded for the batch, and unloaded after it. With a `watcher`, the caller unloads it.
-        An item that the run already holds is not asked again.
-        """
-        self._fill({provider: items}, watcher)
-        archive, wanted = Archive(self._config.results_dir), set(items)
-        rows = archive.observations(entry for entry in archive.of_run(self.plan.run) if entry.provider == provider)
-        return [seen for seen in rows if (seen.result.suite, seen.row.name, seen.row.repeat) in wanted]
-
-    def reopen(self, work: Mapping[str, list[Item]]) -> dict[str, list[Item]]:
-        """Connects to the providers of a stored plan, and gives the part of `work` whose tests have not changed."""
-        config, plan, connections = self._config, self.plan, self._connections
-        names = {suite for items in work.values() for suite, _, _ in items} & set(suite_paths(config))
-        planned = {test.name for suite in plan.suites.values() for test in suite.tests}
-        self._tests = _by_name(runnable_suites(config, sorted(names), further=planned))
-        self._tool = this_tool(config.root)
-        changed = resuming.changed_tests(plan, self._tests)
-        archive = Archive(config.results_dir)
-        done = archive.observations(archive.of_run(plan.run))
-        doable = {}
-        for name, items in work.items():
-            if lost := [item for item in items if item[:2] in changed]:
-                which = units.listed(dict.fromkeys(f"{suite}/{test}" for suite, test, _ in lost), 5)
-                reason = f'{which} changed since the run was planned; run "merlin bench --stale"'
-                self._store(self._skip(name, reason, lost))
-            if not (items := [item for item in items if item[:2] not in changed]):
-                continue
-            doable[name] = items
-            if (provider := resuming.planned_provider(config, plan, name)) is None:
-                connections.unavailable[name] = resuming.gone(name)
-                continue
-            connections.open({name: provider})
-            if (client := connections.clients.get(name)) and (
-                why := resuming.model_change(plan, name, done, client.model, client.settings, client.facts.server)
-            ):
-                connections.unavailable[name] = why
-        return doable
-
-    def _announce(self, work: Mapping[str, list[Item]]) -> None:
-        if counts := [len(items) for name, items in work.items() if name not in self._connections.unavailable]:
-            tests, providers = units.plural(sum(counts), "test"), units.plural(len(counts), "provider")
-            note(f"Run {self.plan.run}: {tests} on {providers}.")
-
-    def _fill(self, work: Mapping[str, list[Item]], watcher: Watcher | None = None) -> None:
-        unavailable = self._connections.unavailable
-        for name in filter(unavailable.__contains__, work):
-            self._keep(self._skip(name, unavailable[name], work[name]))
-        work = {name: items for name, items in work.items() if name not in unavailable}
-        if not (total := sum(map(len, work.values()))):
-            return
-        with progress_bar("Starting") as bar:
-            shared = Shared(
-                results_dir=self._config.results_dir,
-                plan=self.plan,
-                tool=self._tool,
-                tests=self._tests,
-                unsafe_exec=self._options.unsafe_exec,
-                advance=_counter(bar, total),
-                watcher=watcher,
-            )
-            jobs = [Job(name, self._connections.clients[name], items, shared) for name, items in work.items()]
-            try:
-                if not execute(jobs, shared, self._options.deadline):
-                    self.complete = False
-                    note("Stopped: the time is up.")
-            finally:
-                for job in jobs:
-                    if job.skipped:
-                        self._keep(self._note(job.name, job.skipped, job.suites_left))
-
-    def _skip(self, provider: str, reason: str, items: list[Item]) -> Skip:
-        note(f"Skipped {provider}: {reason}")
-        return self._note(provider, reason, suites_of(items))
-
-    def _note(self, provider: str, reason: str, suites: tuple[str, ...]) -> Skip:
+    def skip(self, name: str, reason: str, suites: tuple[str, ...] = ()) -> None:
+        note(f"Skipped {name}: {reason}")
         self.complete = False
-        self.skipped[provider] = reason
-        run, machine = self.plan.run, this_machine()
-        return Skip(run=run, started_at=now(), provider=provider, reason=reason, suites=suites, machine=machine)
+        self.skipped[name] = reason
+        store(self.results_dir, self._record_of_skip(name, reason, suites))
 
-    def _store(self, skip: Skip) -> None:
-        store(self._config.results_dir, skip)
+    def turn(self, name: str, lane: str = HERE) -> contextlib.AbstractContextManager[None]:
+        """Waits until no other merlin uses the provider's server or, if that is hosted, fills its share of this run."""
+        if self.session.clients[name].facts.hosted:
+            return turn_on(f"{name} in {self.plan.run}", self.session.stop)
+        self.session.take_seat(name, lane)
+        return contextlib.nullcontext()
 
+    def _record_of_skip(self, name: str, reason: str, suites: tuple[str, ...]) -> Record:
+        machine = this_machine()
+        return Skip(run=self.plan.run, started_at=now(), provider=name, reason=reason, suites=suites, machine=machine)
 
-def _by_name(suites: Mapping[str, Suite]) -> dict[tuple[str, str], Test]:
-    return {(name, test.name): test for name, suite in suites.items() for test in suite.tests}
-
-
-def _counter(bar: Bar, total: int) -> Callable[[str, int], None]:
-    done, guard = 0, threading.Lock()
-
-    def advance(doing: str, count: int) -> None:
-        nonlocal done
-        with guard:
-            done += count
-            bar.update(done, total, doing)
-
-    return advance
+    def _objection(self, name: str, used: Sequence[SetUp]) -> str | None:
+        """One run never mixes two set-ups. A model that `--model` or `--installed` chose needs no configuration."""
+        session, config, planned = self.session, self.session.config, self.plan.providers[name]
+        by_tag = planned.settings.type == "ollama" and planned.model.requested == name
+        if name not in config.providers and not by_tag:
+            return f'"{name}" is no longer in {FILE}; put it back, or start a new run'
+        session.connect({name: config.providers.get(name) or config.ollama_provider(name)})
+        if not (client := session.clients.get(name)):
+            return session.unavailable[name]
+        today = SetUp(client.model, client.settings, client.facts.server)
+        as_planned = SetUp(planned.model, planned.settings)
+        for setup in (as_planned if planned.model.confirmed else as_planned.assuming(today), *used[-1:]):
+            if changes := today.changes_since(setup):
+                changed = f"its set-up has changed since the run was planned ({changes_text(changes)})"
+                return f"{changed}; leave out --resume to start a new run"
+        return None

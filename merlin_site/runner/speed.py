@@ -1,31 +1,26 @@
 """What `merlin speed` does, without its tables: plan or resume a run, and take the samples that it lacks."""
 
 import re
-import shutil
-import threading
-import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site import units
-from merlin_site.config import Config, Provider
+from merlin_site.config import Config
 from merlin_site.errors import RunError, UserError
-from merlin_site.progress import progress_bar
 from merlin_site.results.archive import Archive
-from merlin_site.results.layout import new_run_id, store
-from merlin_site.results.origin import this_machine, this_tool
-from merlin_site.results.records import Plan, PlannedProvider, SpeedSample, now
+from merlin_site.results.layout import store
+from merlin_site.results.origin import this_machine
+from merlin_site.results.records import Plan, SpeedSample, now
 from merlin_site.results.status import samples_left
 from merlin_site.runner import resuming
-from merlin_site.runner.connections import Connections
-from merlin_site.runner.execution import stoppable
-from merlin_site.runner.pacing import turn_on
-from merlin_site.runner.planning import planned_machine
+from merlin_site.runner.planning import empty_plan
+from merlin_site.runner.run import Run
 from merlin_site.runner.selection import Selectors, chosen_providers
+from merlin_site.runner.session import Options, Session
 from merlin_site.runner.speed_job import SpeedJob
 from merlin_site.scores.setups import SetUp
-from merlin_site.terminal import note
 
 CONTEXTS = (2048, 8192, 32768)
 REPEAT = 3
@@ -37,11 +32,9 @@ class SpeedRequest(Struct, frozen=True, kw_only=True):
     """Only its providers and models count."""
     contexts: tuple[int, ...] = CONTEXTS
     repeat: int = REPEAT
-    pull: bool = False
+    options: Options = Options()
     resume: str | None = None
     """A run's name, or "" for the newest that is unfinished."""
-    deadline: float | None = None
-    """A reading of `time.monotonic`, after which no sample is begun."""
 
     def providers_in(self, plan: Plan) -> list[str]:
         """A resumed run can be narrowed to some of its providers."""
@@ -62,35 +55,46 @@ def parse_contexts(sizes: Iterable[str], where: str) -> tuple[int, ...]:
     return tuple(sorted(parsed))
 
 
+class _SpeedRun(Run):
+    def _record_of_skip(self, name: str, reason: str, suites: tuple[str, ...]) -> SpeedSample:
+        """Not a Skip, which would count against the provider in the gate."""
+        left = samples_left(self.plan, stored_samples(self.session.config, self.plan))[name]
+        (size, repeats), planned = next(iter(left.items())), self.plan.providers[name]
+        return SpeedSample(
+            run=self.plan.run,
+            started_at=now(),
+            provider=name,
+            model=planned.model,
+            settings=planned.settings,
+            machine=this_machine(),
+            tool=self.tool,
+            context_tokens=size,
+            repeat=repeats[0],
+            status="error",
+            error=reason,
+        )
+
+
 def write_speed_plan(config: Config, request: SpeedRequest) -> Plan:
     """Stores a new plan without measuring any of it."""
-    with stoppable(), Connections(config.root, pull=request.pull) as connections:
-        plan = _new_plan(config, request, connections)
+    with Session(config, request.options) as session:
+        plan = _new_plan(session, request)
     store(config.results_dir, plan)
     return plan
 
 
 def run_speed(config: Config, request: SpeedRequest) -> Plan | None:
     """The plan that was filled as far as it could be, or None if there was none to resume."""
-    with stoppable(), Connections(config.root, pull=request.pull) as connections:
-        if request.resume is None:
-            plan = _new_plan(config, request, connections)
-            if not connections.clients:
-                raise RunError("; ".join(f"{name}: {why}" for name, why in connections.unavailable.items()))
-            store(config.results_dir, plan)
-        elif found := _to_resume(Archive(config.results_dir), request):
-            plan = found
-        else:
+    is_new = request.resume is None
+    with Session(config, request.options) as session:
+        if not (plan := _new_plan(session, request) if is_new else _to_resume(Archive(config.results_dir), request)):
             return None
-        try:
+        if is_new and not session.clients:
+            raise RunError("; ".join(f"{name}: {why}" for name, why in session.unavailable.items()))
+        run = _SpeedRun(session, plan, is_new=is_new)
+        with run.filling(f"merlin speed --resume {plan.run}"):
             for name in request.providers_in(plan):
-                _fill(config, plan, name, connections, request.deadline)
-        except KeyboardInterrupt:
-            if request.resume is None and not any((config.results_dir / plan.run).glob("*/*.json")):
-                shutil.rmtree(config.results_dir / plan.run)
-            else:
-                note(f"What was finished is kept. Continue with: merlin speed --resume {plan.run}")
-            raise
+                _fill(run, name)
     return plan
 
 
@@ -99,25 +103,10 @@ def stored_samples(config: Config, plan: Plan) -> list[SpeedSample]:
     return archive.speed_samples(archive.of_run(plan.run))
 
 
-def _new_plan(config: Config, request: SpeedRequest, connections: Connections) -> Plan:
-    providers = chosen_providers(config, request.selectors)
-    connections.open(providers)
-    started_at = now()
-    return Plan(
-        run=new_run_id(started_at, "speed"),
-        started_at=started_at,
-        repeat=request.repeat,
-        machine=planned_machine(connections),
-        tool=this_tool(config.root),
-        providers={name: _planned(name, provider, connections) for name, provider in providers.items()},
-        suites={},
-        contexts=request.contexts,
-    )
-
-
-def _planned(name: str, provider: Provider, connections: Connections) -> PlannedProvider:
-    model, settings = connections.today(name, provider)
-    return PlannedProvider(label=provider.label, runner=provider.runner_labels, model=model, settings=settings, work={})
+def _new_plan(session: Session, request: SpeedRequest) -> Plan:
+    providers = chosen_providers(session.config, request.selectors)
+    session.connect(providers)
+    return replace(empty_plan(session, "speed", providers), repeat=request.repeat, contexts=request.contexts)
 
 
 def _to_resume(archive: Archive, request: SpeedRequest) -> Plan | None:
@@ -133,74 +122,11 @@ def _to_resume(archive: Archive, request: SpeedRequest) -> Plan | None:
     return None
 
 
-def _fill(config: Config, plan: Plan, name: str, connections: Connections, deadline: float | None) -> None:
-    def is_in_time() -> bool:
-        return deadline is None or time.monotonic() < deadline
-
-    if not is_in_time() or not (left := _left(config, plan, name)):
-        return
-    if fault := _connect(config, plan, name, connections):
-        store(config.results_dir, _not_taken(config, plan, name, left, fault))
-        return
-    client = connections.clients[name]
-    job = SpeedJob(name, client, plan.run, this_tool(config.root))
-    with turn_on(f"{name} in {plan.run}" if client.facts.hosted else client.place, threading.Event()):
-        # Another merlin may have worked on it while this one waited.
-        if not is_in_time() or not (left := _left(config, plan, name)):
-            return
-        if client.facts.warning:
-            note(f"{name}: {client.facts.warning}")
-        finished = False
-        try:
-            for sample in _samples(name, job, left):
-                store(config.results_dir, sample)
-                if not is_in_time():
-                    break
-            finished = True
-        finally:
-            client.unload(wait=finished)
-
-
-def _samples(name: str, job: SpeedJob, left: Mapping[int, list[int]]) -> Iterator[SpeedSample]:
-    done, total = 0, sum(map(len, left.values()))
-    with progress_bar(name) as bar:
-        for size, repeats in left.items():
-            doing = f"{name} at {units.context(size)}"
-            bar.update(done, total, doing)
-            for count, sample in enumerate(job.measure(size, repeats), 1):
-                yield sample
-                bar.update(done + count, total, doing)
-            done += len(repeats)
-
-
-def _left(config: Config, plan: Plan, name: str) -> dict[int, list[int]]:
-    return samples_left(plan, stored_samples(config, plan))[name]
-
-
-def _connect(config: Config, plan: Plan, name: str, connections: Connections) -> str | None:
-    """Why the provider cannot fill this run, if it cannot."""
-    if (provider := resuming.planned_provider(config, plan, name)) is None:
-        return resuming.gone(name)
-    connections.open({name: provider})
-    if client := connections.clients.get(name):
-        own = [SetUp.of(s) for s in stored_samples(config, plan) if s.provider == name and s.status != "error"]
-        return resuming.setup_change(plan, name, own, SetUp(client.model, client.settings, client.facts.server))
-    return connections.unavailable[name]
-
-
-def _not_taken(config: Config, plan: Plan, name: str, left: Mapping[int, list[int]], reason: str) -> SpeedSample:
-    """Not a Skip, which would count against the provider in the gate."""
-    (size, repeats), planned = next(iter(left.items())), plan.providers[name]
-    return SpeedSample(
-        run=plan.run,
-        started_at=now(),
-        provider=name,
-        model=planned.model,
-        settings=planned.settings,
-        machine=this_machine(),
-        tool=this_tool(config.root),
-        context_tokens=size,
-        repeat=repeats[0],
-        status="error",
-        error=reason,
-    )
+def _fill(run: Run, name: str) -> None:
+    config, plan = run.session.config, run.plan
+    samples = stored_samples(config, plan)
+    used = [SetUp.of(sample) for sample in samples if sample.provider == name and sample.status != "error"]
+    if samples_left(plan, samples)[name] and run.admit(name, used):
+        with run.turn(name):
+            # Another merlin may have worked on it while this one waited.
+            SpeedJob(run, name).do(samples_left(plan, stored_samples(config, plan))[name])

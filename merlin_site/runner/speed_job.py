@@ -1,21 +1,23 @@
 """One provider's share of a speed run: for each size, load the model, size a prompt, and time fresh copies of it."""
 
 import contextlib
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site import units
+from merlin_site.progress import progress_bar
 from merlin_site.providers.faults import RequestError, TimedOutError, is_too_large
-from merlin_site.providers.kind import Connection, kind_of
-from merlin_site.results.records import Row, SpeedSample, SpeedStatus, Tool, now
+from merlin_site.providers.kind import kind_of
+from merlin_site.results.layout import store
+from merlin_site.results.records import Row, SpeedSample, SpeedStatus, now
 from merlin_site.runner.conversation import LIMIT_OPTIONS, Conversation
-from merlin_site.runner.job import load_model, machine_for
-from merlin_site.runner.pacing import Pacer
+from merlin_site.runner.planning import machine_for
+from merlin_site.runner.run import Run
 from merlin_site.runner.speed_prompts import PARAGRAPH, USUAL_SENTENCE_TOKENS, Prompt, fresh_prompt
 from merlin_site.suites.records import Test
+from merlin_site.terminal import note
 
 REPLY_TOKENS = 64
 _SHORTEST_REPLY = 16  # OpenAI's Responses protocol refuses a lower limit.
@@ -44,17 +46,32 @@ class _Ruler(Struct, frozen=True):
 class SpeedJob:
     """It changes the connection's settings, so that serves nothing else afterwards."""
 
-    def __init__(self, name: str, client: Connection, run: str, tool: Tool) -> None:
-        self._name, self._client, self._run, self._tool = name, client, run, tool
+    def __init__(self, run: Run, name: str) -> None:
+        client = run.session.clients[name]
+        self._run, self._name, self._client = run, name, client
         self._machine, self._gpus = machine_for(client)
-        self._usual = client.settings
-        self._pacer = Pacer(client.provider, threading.Event())
+        self._usual, self._pacer = client.settings, run.session.pacers[name]
         self._frame: int | None = None
         # A system prompt would be the same in every request, and a limit of the user's would change the reply's length.
         options = {key: value for key, value in client.settings.options.items() if key not in LIMIT_OPTIONS}
         client.settings = replace(client.settings, system="", options=options)
 
-    def measure(self, size: int, repeats: Sequence[int]) -> Iterator[SpeedSample]:
+    def do(self, left: Mapping[int, list[int]]) -> None:
+        """Takes and stores the repeats that are `left` of each size. The deadline cuts no request short."""
+        if self._client.facts.warning:
+            note(f"{self._name}: {self._client.facts.warning}")
+        done, total = 0, sum(map(len, left.values()))
+        with progress_bar(self._name) as bar:
+            for size, repeats in left.items():
+                self._run.session.raise_if_stopped()
+                doing = f"{self._name} at {units.context(size)}"
+                bar.update(done, total, doing)
+                for count, sample in enumerate(self._measure(size, repeats), 1):
+                    store(self._run.results_dir, sample)
+                    bar.update(done + count, total, doing)
+                done += len(repeats)
+
+    def _measure(self, size: int, repeats: Sequence[int]) -> Iterator[SpeedSample]:
         """A sample for each of `repeats`, as far as the first that fails."""
         client, repeat = self._client, repeats[0]
         client.model = replace(client.model, vram_bytes=None, spill_bytes=None, load_ms=None)
@@ -64,7 +81,7 @@ class SpeedJob:
         try:
             client.settings = kind_of(client.provider).sized(client.settings, size)
             client.unload(wait=True)
-            load_model(client, self._pacer)
+            self._run.session.load(self._name)
             ruler = self._ruler(size)
             for repeat in repeats:
                 yield (sample := self._timed(size, repeat, ruler))
@@ -141,13 +158,13 @@ class SpeedJob:
 
     def _sample(self, size: int, repeat: int, status: SpeedStatus, error: str | None = None) -> SpeedSample:
         return SpeedSample(
-            run=self._run,
+            run=self._run.plan.run,
             started_at=now(),
             provider=self._name,
             model=self._client.model,
             settings=self._usual,
             machine=self._machine,
-            tool=self._tool,
+            tool=self._run.tool,
             context_tokens=size,
             repeat=repeat,
             status=status,

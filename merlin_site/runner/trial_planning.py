@@ -9,12 +9,11 @@ from msgspec.structs import replace
 
 from merlin_site.config import FILE, Config, Provider
 from merlin_site.errors import UserError, suggest
-from merlin_site.results.layout import new_run_id
-from merlin_site.results.origin import this_machine, this_tool
-from merlin_site.results.records import Contest, Plan, PlannedProvider, PlannedRole, TestGroup, now
-from merlin_site.runner.connections import Connections
-from merlin_site.runner.planning import planned_machine
+from merlin_site.results.origin import this_machine
+from merlin_site.results.records import Contest, Plan, PlannedRole, TestGroup
+from merlin_site.runner.planning import empty_plan, tests_by_key
 from merlin_site.runner.selection import provider_or_tag, runnable_suites
+from merlin_site.runner.session import Session
 from merlin_site.runner.trial_order import POPULATION, trial_order
 from merlin_site.scores.history import History
 from merlin_site.scores.setups import SetUp, TestKey, by_file
@@ -96,10 +95,6 @@ def suites_for(config: Config, keys: Iterable[TestKey]) -> dict[str, Suite]:
     return {suite: runnable_suites(config, [suite], further=tests)[suite] for suite, tests in names.items()}
 
 
-def tests_by_key(suites: Mapping[str, Suite]) -> dict[TestKey, Test]:
-    return {(name, test.name): test for name, suite in suites.items() for test in suite.tests}
-
-
 def keys_of(contest: Contest) -> list[TestKey]:
     return [(group.suite, name) for group in contest.groups for name in group.tests]
 
@@ -123,39 +118,23 @@ def _groups(order: list[TestKey], tests: Mapping[TestKey, Test]) -> tuple[TestGr
 
 
 def trial_plan(
+    session: Session,
     history: History,
     providers: Mapping[str, Provider],
     contests: Sequence[Contest],
-    suites: Mapping[str, Suite],
-    connections: Connections,
+    tests: Mapping[TestKey, Test],
 ) -> Plan:
     """The first of `providers` is the challenger."""
-    challenger, started_at, tests = next(iter(providers)), now(), tests_by_key(suites)
-    planned = {}
+    challenger = next(iter(providers))
     reused: dict[str, tuple[str, ...]] = {}
-    for name, provider in providers.items():
-        model, settings = connections.today(name, provider)
-        client = connections.clients.get(name)
-        hosted = bool(client and client.facts.hosted)
-        planned[name] = PlannedProvider(
-            label=provider.label, notes=provider.notes, model=model, settings=settings, work={}, hosted=hosted
-        )
-        if client:
+    for name in providers:
+        if client := session.clients.get(name):
             own = [contest for contest in contests if name in (challenger, contest.terms.provider)]
             wanted = {key: tests[key].hash for contest in own for key in keys_of(contest)}
             timed = name == challenger and any(contest.terms.max_latency_ms for contest in contests)
-            reused |= _reusable(history, name, SetUp(model, settings, client.facts.server), wanted, timed)
-    return Plan(
-        run=new_run_id(started_at, "trial"),
-        started_at=started_at,
-        machine=planned_machine(connections),
-        tool=this_tool(history.config.root),
-        providers=planned,
-        suites={},
-        challenger=challenger,
-        contests=tuple(contests),
-        reused=reused,
-    )
+            reused |= _reusable(history, name, SetUp(client.model, client.settings, client.facts.server), wanted, timed)
+    plan = empty_plan(session, "trial", providers)
+    return replace(plan, challenger=challenger, contests=tuple(contests), reused=reused)
 
 
 def _reusable(
@@ -173,14 +152,9 @@ def _reusable(
         if SetUp.of(result).is_like(today) and (not timed or result.machine.name.casefold() == here):
             for seen in rows:
                 row, key = seen.row, (result.suite, seen.row.name)
-                if row.recurred and result.settings.timeout_s != today.settings.timeout_s:
-                    continue
-                if (
-                    row.status != "ungraded"
-                    and not row.may_be_outage
-                    and row.repeat == 1
-                    and wanted.get(key) == row.hash
-                ):
+                is_outdated = row.recurred and result.settings.timeout_s != today.settings.timeout_s
+                stands = row.status != "ungraded" and not row.may_be_outage and not is_outdated
+                if stands and row.repeat == 1 and wanted.get(key) == row.hash:
                     del wanted[key]
                     found[seen.path] = (*found.get(seen.path, ()), row.name)
     return found

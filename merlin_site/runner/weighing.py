@@ -3,16 +3,29 @@
 from msgspec.structs import replace
 
 from merlin_site import units
+from merlin_site.errors import RunError
 from merlin_site.providers.faults import RequestError, is_too_large
-from merlin_site.providers.kind import Connection, kind_of
-from merlin_site.runner.job import load_model
-from merlin_site.runner.pacing import Pacer
+from merlin_site.providers.kind import kind_of
+from merlin_site.runner.session import Session
 from merlin_site.scores.limits import loaded_bytes
 from merlin_site.terminal import note
 
 
-def weigh_at(name: str, client: Connection, pacer: Pacer, context_tokens: int) -> None:
-    """Loads the model with that context, and adds to its `bytes_at`. Raises RequestError."""
+def weigh(session: Session, name: str, contexts: list[int]) -> None:
+    """Loads the model, so that its connection knows how much memory it takes, as usual and with `contexts`."""
+    if session.clients[name].facts.hosted:
+        return
+    session.take_seat(name)
+    try:
+        for context_tokens in contexts:
+            _weigh_at(session, name, context_tokens)
+        session.load(name)
+    except RequestError as error:
+        raise RunError(f"{name} cannot be tried: the model did not load: {error}") from error
+
+
+def _weigh_at(session: Session, name: str, context_tokens: int) -> None:
+    client = session.clients[name]
     usual, model = client.settings, client.model
     sized = kind_of(client.provider).sized(usual, context_tokens)
     if not sized.context_tokens:
@@ -21,7 +34,7 @@ def weigh_at(name: str, client: Connection, pacer: Pacer, context_tokens: int) -
         return
     client.settings = sized
     try:
-        load_model(client, pacer)
+        session.load(name)
         if (size := loaded_bytes(client.model)) is not None:
             model = replace(model, bytes_at=(*model.bytes_at, (context_tokens, size)))
     except RequestError as fault:

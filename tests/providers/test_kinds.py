@@ -11,10 +11,12 @@ from merlin_site.config import Provider, load_config
 from merlin_site.messages import Message
 from merlin_site.providers.kind import Connection, Facts, Kind, Reply
 from merlin_site.providers.probe import configured_model
-from merlin_site.runner.connections import Connections
-from merlin_site.runner.planning import make_plan
-from merlin_site.runner.run import Options, Run
+from merlin_site.runner.benchmark import Request, run_benchmark
+from merlin_site.runner.job import Job, do_jobs
+from merlin_site.runner.planning import make_plan, tests_by_key
+from merlin_site.runner.run import Run
 from merlin_site.runner.selection import Selectors, selection_for
+from merlin_site.runner.session import Options, Session
 from tests.quizzes import lay_out, prompts, quiz
 
 
@@ -29,35 +31,27 @@ class Echo(Kind):
         return contextlib.nullcontext(Echoing(provider, facts, place=str(root), is_here=True))
 
 
-@contextlib.contextmanager
-def begun(config):
-    selection = selection_for(config, Selectors())
-    with Connections(config.root) as connections:
-        connections.open(selection.providers)
-        run = Run(config, make_plan(config, Selectors(), selection, connections), connections, Options())
-        with run.begun(selection.suites):
-            yield run
-
-
-def items(*numbers):
-    return [("quiz", f"t{number}", 1) for number in numbers]
-
-
 def test_a_provider_needs_no_server(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "merlin_site.providers.echo", types.SimpleNamespace(KIND=Echo()))
     lay_out(project, suite=quiz(2, wanted="q2"))
-    with begun(replace(load_config(project.root), providers={"e": Provider(type="echo", model="e")})) as run:
-        assert [seen.row.status for seen in run.ask("e", items(1, 2))] == ["fail", "pass"]
+    run_benchmark(replace(load_config(project.root), providers={"e": Provider(type="echo", model="e")}), Request())
+    assert [row["status"] for row in project.rows()] == ["fail", "pass"]
 
 
-def test_batches_fill_one_run_and_nothing_is_asked_twice(project, server):
-    server.models = {"a": {}, "b": {}}
-    lay_out(project, server.provider("a"), server.provider("b"), suite=4)
-    with begun(load_config(project.root)) as run:
-        batches = [run.ask("a", items(3, 1)), run.ask("b", items(3)), run.ask("a", items(1, 2))]
-    assert [sorted(seen.row.name for seen in batch) for batch in batches] == [["t1", "t3"], ["t3"], ["t1", "t2"]]
-    assert prompts(server) == ["q3", "q1", "q3", "q2"]
-    assert [model for what, model in server.events if what == "load"] == ["a", "b", "a"]
+def test_one_session_swaps_among_three_models_and_asks_nothing_twice(project, server):
+    server.models = {"a": {}, "b": {}, "c": {}}
+    lay_out(project, *map(server.provider, server.models), suite=4)
+    config = load_config(project.root)
+    selection = selection_for(config, Selectors())
+    with Session(config, Options()) as session:
+        session.connect(selection.providers)
+        run = Run(session, make_plan(session, Selectors(), selection), is_new=True)
+        with run.filling("merlin bench --resume"):
+            for name, numbers in [("a", (3, 1)), ("b", (3,)), ("c", (4,)), ("a", (1, 2))]:
+                items = [("quiz", f"t{number}", 1) for number in numbers]
+                do_jobs(run, [Job(run, name, items, tests_by_key(selection.suites))])
+    assert prompts(server) == ["q3", "q1", "q3", "q4", "q2"]
+    assert [e for e in server.events if e[0] != "chat"] == [(what, m) for m in "abca" for what in ("load", "unload")]
     assert len({result["run"] for result in project.stored("result")}) == 1
 
 
