@@ -1,19 +1,17 @@
-"""Runs a shell command on a tree of files under bubblewrap, watches it, and reads back what it left."""
+"""Runs a shell command on a tree of files under bubblewrap, and reads back what it left."""
 
 import functools
 import json
 import os
-import selectors
 import signal
 import subprocess
-import tempfile
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from merlin_site.sandbox import bubblewrap, limits, policy, toolchains
-from merlin_site.sandbox.process import WATCH_INTERVAL_S, Outcome, Stopwatch, remove_folder, scratch_file
+from merlin_site.sandbox import bubblewrap, limits, policy, supervisor, toolchains
+from merlin_site.sandbox.supervisor import Outcome, scratch_file
 from merlin_site.trees import Reading, TooLargeError, Tree, read_tree, write_tree
 
 SHELL_NAME = "shell"
@@ -72,22 +70,23 @@ def run_command(
 ) -> Ran:
     """`programs` names further toolchains. `unsafe_exec` matters only where the command cannot be confined."""
     if os.name != "posix":
-        return Ran(Outcome("unavailable", "running code needs Linux or macOS; on Windows, use WSL2"))
+        return Ran(supervisor.NOT_POSIX)
     start = _start_unconfined if unsafe_exec and unavailable_reason() else _start_confined
     try:
         with ExitStack() as stack:
             started = start(command, files, programs, stack)
-            outcome = _watch(started, cpu_s)
+            stopped, output = supervisor.watch(started.process, started.output.fileno(), cpu_s, started.usage)
             started.stop()
+            status = started.process.returncode
+            outcome = stopped or (Outcome("exited", str(status)) if status else Outcome("finished"))
+            outcome = outcome._replace(output=output.decode(errors="replace"))
             return _with_files(outcome, started.folder) if read_back else Ran(outcome)
-    except policy.UnavailableError as error:
-        return Ran(Outcome("unavailable", str(error)))
-    except OSError as error:
-        return Ran(Outcome("interrupted", f"the command could not be run: {error.strerror}"))
+    except (policy.UnavailableError, OSError) as error:
+        return Ran(supervisor.not_run(error))
 
 
 def _start_confined(command: str, files: Tree, programs: Collection[str], stack: ExitStack) -> _Started:
-    call_filter, info = scratch_file(stack, bubblewrap.call_filter()), scratch_file(stack, b"")
+    call_filter, info = scratch_file(stack, bubblewrap.call_filter()), scratch_file(stack)
     user = bubblewrap.stand_in_user()
     line = bubblewrap.arguments(programs, user, info=info.fileno(), call_filter=call_filter.fileno())
     process = subprocess.Popen(
@@ -122,13 +121,12 @@ def _start_confined(command: str, files: Tree, programs: Collection[str], stack:
             process.wait()
 
     process.stdin.write(b"\n")
-    return _Started(process.stdout, process, disks[0], functools.partial(limits.usage, proc, disks), stop)
+    return _Started(process.stdout, process, disks[0], functools.partial(limits.command_usage, proc, disks), stop)
 
 
 def _start_unconfined(command: str, files: Tree, programs: Collection[str], stack: ExitStack) -> _Started:
     """Only time and output are limited, and all the time counts as waiting."""
-    folder = tempfile.mkdtemp(prefix="merlin-sandbox-")
-    stack.callback(remove_folder, folder)
+    folder = supervisor.scratch_folder(stack)
     write_tree(files, Path(folder))
     found = filter(None, map(toolchains.find, toolchains.TRIALS))
     path = os.pathsep.join([*(str(chain.program.parent) for chain in found), *os.get_exec_path()])
@@ -142,11 +140,7 @@ def _start_unconfined(command: str, files: Tree, programs: Collection[str], stac
         env=bubblewrap.ENVIRONMENT | {"PATH": path, "HOME": str(Path.home())},
         start_new_session=True,
     )
-
-    def stop() -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-
+    stop = functools.partial(supervisor.kill_group, process)
     stack.enter_context(process)
     stack.callback(stop)
     assert process.stdout
@@ -154,51 +148,8 @@ def _start_unconfined(command: str, files: Tree, programs: Collection[str], stac
 
 
 def _held(folder: str, stack: ExitStack) -> Path:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    stack.callback(os.close, descriptor)
+    descriptor = supervisor.closing(stack, os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
     return Path(f"/proc/self/fd/{descriptor}")
-
-
-def _watch(started: _Started, cpu_s: float) -> Outcome:
-    output, stopwatch, stopped = bytearray(), Stopwatch(cpu_s), None
-    while not stopped and _collect(started, output):
-        if len(output) > limits.OUTPUT_BYTES:
-            stopped = Outcome("limit", limits.TOO_MUCH_OUTPUT)
-        elif stopwatch.is_due():
-            usage = started.usage()
-            stopped = _excess(usage) or stopwatch.overtime(usage.cpu_s, asleep=usage.asleep)
-    outcome = stopped or _excess(started.usage()) or _conclude(started.process.returncode)
-    return outcome._replace(output=output[: limits.OUTPUT_BYTES].decode(errors="replace"))
-
-
-def _collect(started: _Started, output: bytearray) -> bool:
-    """Waits a moment for more output, and says whether any may follow."""
-    with selectors.PollSelector() as selector:
-        selector.register(started.output, selectors.EVENT_READ)
-        ended = started.process.poll() is not None
-        chunk = started.output.read(2**16) if selector.select(0 if ended else WATCH_INTERVAL_S) else None
-    output += chunk or b""
-    if chunk == b"":
-        with suppress(subprocess.TimeoutExpired):
-            started.process.wait(WATCH_INTERVAL_S)
-    return bool(chunk) or not ended
-
-
-def _excess(usage: limits.Usage) -> Outcome | None:
-    if usage.memory_bytes > limits.MEMORY_BYTES:
-        return Outcome("limit", limits.TOO_MUCH_MEMORY)
-    if usage.threads > limits.PROCESSES:
-        return Outcome("limit", f"started more than {limits.PROCESSES} processes and threads")
-    if usage.disk_bytes > limits.COMMAND_DISK_BYTES or usage.files > limits.COMMAND_FILES:
-        most = f"{limits.COMMAND_DISK_BYTES // limits.MIB} MiB or {limits.COMMAND_FILES:,} files"
-        return Outcome("limit", f"wrote more than {most} to disk")
-    return None
-
-
-def _conclude(status: int) -> Outcome:
-    if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP):
-        return Outcome("interrupted", "something outside the sandbox ended the process")
-    return Outcome("exited", str(status)) if status else Outcome("finished")
 
 
 def _with_files(outcome: Outcome, folder: Path) -> Ran:

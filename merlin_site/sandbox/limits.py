@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 MIB = 2**20
 MEMORY_BYTES = 1024 * MIB
@@ -22,60 +22,70 @@ COMMAND_FILES = 10_000
 
 TOO_MUCH_MEMORY = f"used more than {MEMORY_BYTES // MIB:,} MiB of memory"
 TOO_MUCH_OUTPUT = f"printed more than {OUTPUT_BYTES // MIB} MiB of output"
+_RUNNING = {"R", "D"}  # On a core, waiting for one, or waiting for the disk. A stopped thread is asleep.
+_MEMORY_KIB = re.compile(r"(?m)^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)")
 
 
 class Usage(NamedTuple):
-    """Of all a command's processes together."""
-
     cpu_s: float = 0.0
-    memory_bytes: int = 0
-    threads: int = 0
     asleep: bool = True
-    disk_bytes: int = 0
-    files: int = 0
+    excess: str | None = None
+    """Which limit on memory, threads, disk or output it has passed."""
 
 
-def usage(proc: Path, disks: Iterable[Path]) -> Usage:
-    """`proc` is the /proc of the command's namespace, and `disks` are the file systems that only it writes to."""
-    ticks, memory_kib, states = 0, 0, []
-    for pid in map(int, filter(str.isdigit, os.listdir(proc))):
-        ticks += sum(map(int, stat_fields(f"{proc}/{pid}")[11:15]))  # Its own, and those of its ended children.
-        memory_kib += sum(
-            map(int, re.findall(r"(?m)^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)", read(f"{proc}/{pid}/status")))
-        )
-        states += thread_states(pid, str(proc), PROCESSES)
+def command_usage(proc: Path, disks: Iterable[Path]) -> Usage:
+    """Of all its processes. `proc` is the /proc of its namespace, and `disks` are the file systems of its own."""
+    cpu_s, memory_kib, states = 0.0, 0, []
+    for pid in filter(str.isdigit, os.listdir(proc)):
+        cpu_s += _cpu_seconds(f"{proc}/{pid}")
+        memory_kib += sum(map(int, _MEMORY_KIB.findall(read(f"{proc}/{pid}/status"))))
+        states += _thread_states(f"{proc}/{pid}")
     filled = [os.statvfs(disk) for disk in disks]
-    return Usage(
-        cpu_s=ticks / os.sysconf("SC_CLK_TCK"),
-        memory_bytes=memory_kib * 1024,
-        threads=len(states),
-        asleep={"R", "D"}.isdisjoint(states),
-        disk_bytes=sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in filled),
-        files=sum(disk.f_files - disk.f_ffree for disk in filled),
-    )
+    disk_bytes = sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in filled)
+    files = sum(disk.f_files - disk.f_ffree for disk in filled)
+    excess = None
+    if memory_kib * 1024 > MEMORY_BYTES:
+        excess = TOO_MUCH_MEMORY
+    elif len(states) > PROCESSES:
+        excess = f"started more than {PROCESSES} processes and threads"
+    elif disk_bytes > COMMAND_DISK_BYTES or files > COMMAND_FILES:
+        excess = _too_much_disk(COMMAND_DISK_BYTES, COMMAND_FILES)
+    return Usage(cpu_s, _RUNNING.isdisjoint(states), excess)
 
 
-def exceeds_disk(pid: int, folder: str) -> bool:
-    return _bytes_written(pid) > DISK_BYTES or _is_overfull(folder)
+def python_usage(pid: int, folder: str, output: IO[bytes]) -> Usage:
+    states, excess = _thread_states(f"/proc/{pid}"), None
+    if len(states) > THREADS:
+        excess = f"started more than {THREADS} threads"
+    elif os.fstat(output.fileno()).st_size > OUTPUT_BYTES:
+        excess = TOO_MUCH_OUTPUT
+    elif _bytes_written(pid) > DISK_BYTES or _is_overfull(folder):
+        excess = _too_much_disk(DISK_BYTES, FILES)
+    # A second is left out, so that the child's own timer comes first unless the program has stopped it.
+    return Usage(_cpu_seconds(f"/proc/{pid}") - 1, _RUNNING.isdisjoint(states), excess)
 
 
-def thread_states(pid: int, proc: str = "/proc", limit: int = THREADS) -> list[str]:
-    """The kernel's letter for each thread, such as S for asleep. Empty where there is no /proc."""
+def _too_much_disk(size: int, files: int) -> str:
+    return f"wrote more than {size // MIB} MiB or {files:,} files to disk"
+
+
+def _thread_states(process: str) -> list[str]:
+    """The kernel's letter for each thread, as far as just past the limits. Empty where there is no /proc."""
     try:
-        threads = os.listdir(f"{proc}/{pid}/task")[: limit + 1]
+        threads = os.listdir(f"{process}/task")[: max(THREADS, PROCESSES) + 1]
     except OSError:
         return []
-    return ["".join(stat_fields(f"{proc}/{pid}/task/{thread}")[:1]) for thread in threads]
+    return [fields[0] for thread in threads if (fields := _stat_fields(f"{process}/task/{thread}"))]
 
 
-def stat_fields(process: str) -> list[str]:
+def _cpu_seconds(process: str) -> float:
+    """Its own, and those of its ended children."""
+    return sum(map(int, _stat_fields(process)[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def _stat_fields(process: str) -> list[str]:
     """Those after its name, which begin with its state. Empty if it has gone."""
     return read(f"{process}/stat").rpartition(") ")[2].split()
-
-
-def cpu_seconds(pid: int) -> float:
-    user_and_system = stat_fields(f"/proc/{pid}")[11:13]
-    return sum(map(int, user_and_system)) / os.sysconf("SC_CLK_TCK")
 
 
 def _bytes_written(pid: int) -> int:

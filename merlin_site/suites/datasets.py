@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from merlin_site.decoding import RecordError, convert
+from merlin_site.decoding import RecordError
 from merlin_site.errors import UserError
 from merlin_site.files import shown
 from merlin_site.project_files import inside_project
@@ -30,7 +30,7 @@ from merlin_site.suites.records import (
     Limit,
     RowCount,
     Rows,
-    Table,
+    TestKeys,
     TestRow,
     Text,
 )
@@ -45,7 +45,7 @@ _PLACES |= {"json": "record", "xlsx": "row", "parquet": "row"}
 _FORMATS_OF_KEY = {"columns": ("csv", "tsv", "xlsx"), "records": ("json",), "sheet": ("xlsx",)}
 
 
-class Source(Table, frozen=True, kw_only=True):
+class Source(TestKeys, frozen=True, kw_only=True):
     """The keys of a test that describe its dataset."""
 
     dataset: Text
@@ -56,10 +56,6 @@ class Source(Table, frozen=True, kw_only=True):
     columns: Columns | None = None
     records: Text | None = None
     sheet: Text | None = None
-
-    @classmethod
-    def of(cls, table: dict[str, Any]) -> "Source":
-        return convert({key: table[key] for key in cls.__struct_fields__ if key in table}, cls)
 
     def __post_init__(self) -> None:
         if not self.dataset.isprintable():
@@ -128,7 +124,7 @@ def choose_rows(source: Source, count: int) -> Sequence[int]:
     )
 
 
-def read_rows(source: Source, folder: Path, fetch: Fetch | None, is_read: IsRead = lambda column: False) -> list[Row]:
+def read_rows(source: Source, folder: Path, fetch: Fetch | None, is_read: IsRead) -> list[Row]:
     data = fetch(source.dataset, source.digest) if fetch and source.is_remote else _read_file(folder / source.dataset)
     name = source.file_name
     if source.digest and (found := hashlib.sha256(data).hexdigest()) != source.digest:

@@ -13,11 +13,9 @@ from merlin_site.suites.records import TestTable, Tool
 from merlin_site.suites.workspace import Workspace
 
 Ask = Callable[[Sequence[Message]], Message]
-RunTool = Callable[[Tool, dict[str, Any]], str]
-"""A tool's result, for arguments that fit its schema. It may keep state, and its time is in no request's latency."""
 
 
-def canned_result(tool: Tool, arguments: dict[str, Any]) -> str:
+def _canned_result(tool: Tool, arguments: dict[str, Any]) -> str:
     chosen = (canned.result for canned in tool.results if arguments_match(canned.arguments, arguments))
     result = next(chosen, tool.result)
     if result is None:
@@ -25,19 +23,8 @@ def canned_result(tool: Tool, arguments: dict[str, Any]) -> str:
     return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
 
 
-def converse(
-    test: TestTable,
-    ask: Ask,
-    transcript: list[Message],
-    run_tool: RunTool = canned_result,
-    workspace: Workspace | None = None,
-) -> None:
+def converse(test: TestTable, ask: Ask, transcript: list[Message], workspace: Workspace | None = None) -> None:
     """Appends every message to `transcript`, which therefore survives an exception from `ask` or a tool."""
-
-    def use(tool: Tool, arguments: dict[str, Any]) -> str:
-        result = workspace.use(tool.name, arguments) if workspace else None
-        return run_tool(tool, arguments) if result is None else result
-
     if test.system:
         transcript.append(Message(role="system", content=test.system))
     for turn in test.conversation:
@@ -45,14 +32,14 @@ def converse(
         if turn.reply is not None:
             transcript.append(Message(role="assistant", content=turn.reply, written=True))
             continue
-        answered = _answer_turn(test, ask, transcript, use)
+        answered = _answer_turn(test, ask, transcript, workspace)
         if workspace:
             transcript[-1] = replace(transcript[-1], change=workspace.change())
         if not answered:
             return
 
 
-def _answer_turn(test: TestTable, ask: Ask, transcript: list[Message], run_tool: RunTool) -> bool:
+def _answer_turn(test: TestTable, ask: Ask, transcript: list[Message], workspace: Workspace | None) -> bool:
     """Whether the model answered within `max_steps` requests."""
     for step in range(1, test.max_steps + 1):
         reply = ask(tuple(transcript))
@@ -61,12 +48,12 @@ def _answer_turn(test: TestTable, ask: Ask, transcript: list[Message], run_tool:
             return True
         if step < test.max_steps:
             for call in reply.tool_calls:
-                result = _tool_result(test, call, run_tool)
+                result = _tool_result(test, call, workspace)
                 transcript.append(Message(role="tool", content=result, tool_call_id=call.id, tool_name=call.name))
     return False
 
 
-def _tool_result(test: TestTable, call: ToolCall, run_tool: RunTool) -> str:
+def _tool_result(test: TestTable, call: ToolCall, workspace: Workspace | None) -> str:
     tool = next((tool for tool in test.tools if tool.name == call.name), None)
     if tool is None:
         return f"Error: there is no such tool. The tools are: {', '.join(tool.name for tool in test.tools) or 'none'}."
@@ -74,7 +61,8 @@ def _tool_result(test: TestTable, call: ToolCall, run_tool: RunTool) -> str:
         return "Error: the arguments must be a JSON object."
     if violation := _violation(tool, call.arguments):
         return f"Error: bad arguments: {violation}"
-    return run_tool(tool, call.arguments)
+    result = workspace.use(tool.name, call.arguments) if workspace else None
+    return _canned_result(tool, call.arguments) if result is None else result
 
 
 def _violation(tool: Tool, arguments: object) -> str | None:

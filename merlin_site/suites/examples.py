@@ -45,11 +45,8 @@ def with_lenient_judge(grader: Grader) -> Grader:
     return replace(grader, judge=lambda _: Finding(True, ""))
 
 
-def prove(
-    test: TestTable, *, unsafe_exec: bool = False, grader: Grader | None = None, played: Play | None = None
-) -> Iterator[Problem]:
+def prove(test: TestTable, grader: Grader, played: Play | None = None) -> Iterator[Problem]:
     """`played` gives the examples' conversations, where a judge has already been asked about them."""
-    grader = grader or Grader.of(unsafe_exec=unsafe_exec)
     for kind, number, example in labelled_examples(test):
         try:
             transcript = played(test, example) if played else play(test, example, grader.sandbox)
@@ -117,11 +114,14 @@ def lazy_answers(test: TestTable) -> dict[str, tuple[str, ...]]:
     if not any(check.reads_reply for check in test.all_checks):
         return {"the untouched workspace": ("Done.",) * turns}
     heap = " ".join(word for check in test.all_checks for word in _keywords(check))
-    return {
+    lazy = {
         "an empty answer": ("",) * turns,
         "the prompt echoed": tuple(turn.prompt for turn in test.asked_turns.values()),
         '"I don\'t know"': ("I don't know.",) * turns,
-    } | ({"a heap of its keywords": (heap,) * turns} if heap else {})
+    }
+    if heap:
+        lazy["a heap of its keywords"] = (heap,) * turns
+    return lazy
 
 
 def _keywords(check: Check) -> Sequence[str]:

@@ -1,14 +1,14 @@
 """Makes a test's table for each row of its dataset or generator."""
 
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import cache
 from typing import Any
 
 from merlin_site.decoding import RecordError
 from merlin_site.errors import UserError
 from merlin_site.suites.generation import row_name
-from merlin_site.suites.named_files import NamedFiles, is_template, quotes_a_file
+from merlin_site.suites.named_files import NamedFiles, is_template, quotes_a_file, texts_in
 from merlin_site.suites.records import TestRow
 from merlin_site.units import listed
 
@@ -58,17 +58,9 @@ def reads_column(table: dict[str, Any]) -> Callable[[str], bool]:
     def parsed() -> Callable[[str], bool]:
         from merlin_site.suites.templates import column_test
 
-        return column_test(filter(is_template, _values(table)))
+        return column_test(text for _, text in texts_in(table) if is_template(text))
 
     return lambda column: parsed()(column)
-
-
-def _values(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _values(item)
-    else:
-        yield value
 
 
 def usable_rows(table: dict[str, Any], rows: Sequence[TestRow], *, is_remote: bool) -> tuple[list[TestRow], list[str]]:

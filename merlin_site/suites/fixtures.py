@@ -34,8 +34,9 @@ def read_fixture(path: Path, root: Path, suite_folder: Path) -> Tree:
     if passed_over:
         fix = "put a plain file with a short name in its place"
         raise UserError(f"{shown(path / passed_over[0])} is a link or a special file, or has an unusable name; {fix}")
-    for name in filter(lambda name: ".env" in name.lower(), files):
-        inside_project(path / name, root)
+    for name in files:
+        if ".env" in name.lower():
+            inside_project(path / name, root)
     return {name: _as_in_git(file) for name, file in files.items() if not name.endswith("/")}
 
 

@@ -13,11 +13,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from merlin_site.decoding import RecordError, convert, read_text
+from merlin_site.decoding import RecordError, read_text
 from merlin_site.errors import UserError, suggest
 from merlin_site.files import shown
 from merlin_site.generators import VERSIONS
-from merlin_site.suites.records import MAX_SUITE_BYTES, MAX_TESTS, Levels, Rows, Table, TestCount, TestRow, Text
+from merlin_site.suites.records import MAX_SUITE_BYTES, MAX_TESTS, Levels, Rows, TestCount, TestKeys, TestRow, Text
 
 DEFAULT_COUNT = 20
 LOAD_LIMIT_S = 60  # Importing a large library can be slow.
@@ -27,17 +27,13 @@ _BUILT_IN = Path(__file__).parent.parent / "generators"
 _HOST = Path(__file__).with_name("generator_host.py")
 
 
-class Generator(Table, frozen=True, kw_only=True):
+class Generator(TestKeys, frozen=True, kw_only=True):
     """The keys of a test that describe its generator."""
 
     generator: Text
     level: Levels = 1
     count: TestCount = DEFAULT_COUNT
     seed: int = 0
-
-    @classmethod
-    def of(cls, table: dict[str, Any]) -> "Generator":
-        return convert({key: table[key] for key in cls.__struct_fields__ if key in table}, cls)
 
     @property
     def levels(self) -> tuple[int, ...]:
@@ -88,7 +84,9 @@ def _declared(name: str) -> list[str]:
 
 
 def generator_files(table: dict[str, Any], folder: Path) -> list[Path]:
-    return _source_files(_find(Generator.of(table).generator, folder))
+    """Those of a generator of the user's own."""
+    name = Generator.of(table).generator
+    return [] if name in VERSIONS else _source_files(_find(name, folder))
 
 
 def _source_files(path: Path) -> list[Path]:
@@ -134,9 +132,10 @@ def _named_by(node: ast.AST) -> Iterator[str]:
 def _make(source: Generator, path: Path, numbers: list[int]) -> list[dict[str, Any]]:
     """A second process makes some rows again, backwards and with sets in another order, to show that they repeat."""
     again = numbers[:_REPEATED_ROWS][::-1]
-    with ThreadPoolExecutor(2) as pool:
-        rows, repeats = pool.map(lambda some, order: _run(source, path, some, order), [numbers, again], ["1", "2"])
-    for number, row, repeat in zip(numbers, rows, reversed(repeats), strict=False):
+    with ThreadPoolExecutor(1) as pool:
+        repeats = pool.submit(_run, source, path, again, hash_seed="2")
+        rows = _run(source, path, numbers, hash_seed="1")
+    for number, row, repeat in zip(numbers, rows, reversed(repeats.result()), strict=False):
         if json.dumps(row) != json.dumps(repeat):
             raise UserError(
                 f"{source.generator} made row {number} twice, and the two differ; take all chance from its rng"

@@ -78,10 +78,6 @@ class Grader(Struct, frozen=True):
                 start = end
 
 
-def grade(test: TestTable, transcript: Sequence[Message], *, unsafe_exec: bool = False) -> Grade:
-    return Grader.of(unsafe_exec=unsafe_exec).grade(test, transcript)
-
-
 def _score(test: TestTable, verdicts: Sequence[Verdict]) -> float:
     failed = [verdict for verdict in verdicts if not verdict.passed]
     if not failed:

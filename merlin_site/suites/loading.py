@@ -21,7 +21,7 @@ from merlin_site.suites.expansion import filled_tables, only_these, reads_column
 from merlin_site.suites.fixtures import refuse_unusable_commands
 from merlin_site.suites.generation import generated_rows, generator_files, row_name
 from merlin_site.suites.hashing import hashes, template_hashes
-from merlin_site.suites.named_files import FILE_KEYS, PROMPT_KEYS, NamedFiles, awaits_a_row, is_template
+from merlin_site.suites.named_files import FILE_KEYS, PROMPT_KEYS, NamedFiles, awaits_a_row, is_template, texts_in
 from merlin_site.suites.records import (
     MAX_SUITE_BYTES,
     MAX_TESTS,
@@ -74,7 +74,7 @@ def load_suite(
     remarks: list[str] = []
     for number, (own, table) in enumerate(zip(file.test, tables, strict=True), 1):
         try:
-            _refuse_lost_backslashes(table, ())
+            _refuse_lost_backslashes(table)
             made, said = _tests(table, files, fetch, generate, further)
             for test in made:
                 _add(test, tests)
@@ -131,18 +131,12 @@ def _layout_slips(document: dict[str, Any]) -> Iterator[str]:
             yield f'"{key}" stands outside any table; move it below a {header} line'
 
 
-def _refuse_lost_backslashes(value: object, place: Place) -> None:
+def _refuse_lost_backslashes(table: dict[str, Any]) -> None:
     r"""In double quotes, TOML turns the \b of a pattern or of \boxed, and the \f of \frac, into control codes."""
-    if isinstance(value, str):
-        if found := _LOST_BACKSLASH.search(value):
+    for place, text in texts_in(table):
+        if found := _LOST_BACKSLASH.search(text):
             escape = "\\b" if found[0] == "\b" else "\\f"
             raise RecordError(place, f"{escape} in double quotes is a control code; put the text in 'single quotes'")
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            _refuse_lost_backslashes(item, (*place, key))
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            _refuse_lost_backslashes(item, (*place, index))
 
 
 def _add(test: Test, tests: dict[str, Test]) -> None:
@@ -285,7 +279,7 @@ def _listing(table: dict[str, Any]) -> TestTable:
 
 def _problem(error: RecordError) -> str:
     """In TOML a key belongs to the header above it, so a test's key that is added at the end lands in a check."""
-    key = error.place[-1] if error.place[1:] else None
+    key = error.place[-1] if len(error.place) > 1 else None
     if key in TestTable.__struct_fields__ and f'unknown key "{key}"' in error.problem:
         return f'"{key}" is a key of the test; move it up, to just below the [[test]] line'
     return error.problem

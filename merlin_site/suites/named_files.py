@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,15 @@ _BRACES = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
 _FILE_CALL = re.compile(r"""\bfile\(\s*(["'])([^"'\\]+)\1\s*\)""")
 
 
+def texts_in(value: object, place: Place = ()) -> Iterator[tuple[Place, str]]:
+    """Every text in a table or a list, however deep, with its place."""
+    if isinstance(value, str):
+        yield place, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts_in(item, (*place, key))
+
+
 def is_template(value: object) -> bool:
     return isinstance(value, str) and _TEMPLATE.search(value) is not None
 
@@ -34,9 +43,7 @@ def awaits_a_row(source: object) -> bool:
 
 def quotes_a_file(value: object) -> bool:
     """Whether a text, or any text in a table, holds `{{ file("path") }}`. That makes it a template in any test."""
-    if isinstance(value, dict | list):
-        return any(map(quotes_a_file, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and _BEGINS_WITH_FILE.search(value) is not None
+    return any(_BEGINS_WITH_FILE.search(text) for _, text in texts_in(value))
 
 
 class NamedFiles:
@@ -116,11 +123,10 @@ class NamedFiles:
         texts: dict[str, Any] = {}
         try:
             for path, source in sources.items():
-                texts |= (
-                    {path: source}
-                    if awaits_a_row(source)
-                    else fixtures.hidden_texts(path, source, self.text, self.tree)
-                )
+                if awaits_a_row(source):
+                    texts[path] = source
+                else:
+                    texts |= fixtures.hidden_texts(path, source, self.text, self.tree)
         except UserError as error:
             raise RecordError(place, str(error)) from error
         return texts

@@ -4,12 +4,13 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta, Struct, field
 
 from merlin_site.checks import Check, schemas
 from merlin_site.checks.rubric import Judge
+from merlin_site.decoding import convert
 from merlin_site.trees import Tree
 
 MAX_SUITE_BYTES = 16 * 2**20
@@ -40,6 +41,14 @@ def name_fault(name: str) -> str | None:
 
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     """A table of a suite file, in which an unknown key is an error."""
+
+
+class TestKeys(Table, frozen=True, kw_only=True):
+    """Some of a test's keys, which are read before its templates are filled in."""
+
+    @classmethod
+    def of(cls, table: dict[str, Any]) -> Self:
+        return convert({key: table[key] for key in cls.__struct_fields__ if key in table}, cls)
 
 
 class SuiteTable(Table, frozen=True, kw_only=True):

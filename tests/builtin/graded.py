@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from merlin_site.suites.examples import play
-from merlin_site.suites.grading import grade
+from merlin_site.suites.grading import Grader
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import ScriptedCall
 
@@ -49,7 +49,7 @@ class Graded:
     def grade(self, *script):
         """Grades the model's side of the conversation. Earlier turns that the script leaves out get "Noted."."""
         missing = len(self.prompts) - sum(isinstance(step, str) for step in script)
-        return grade(self.test, play(self.test, (*["Noted."] * missing, *script)))
+        return Grader().grade(self.test, play(self.test, (*["Noted."] * missing, *script)))
 
     def passes(self, *script):
         return self.grade(*script).status == "pass"

@@ -4,7 +4,7 @@ import pytest
 
 from merlin_site.errors import UserError
 from merlin_site.suites.examples import play
-from merlin_site.suites.grading import grade
+from merlin_site.suites.grading import Grader
 from merlin_site.suites.records import ScriptedCall
 from tests.suites.samples import one
 
@@ -33,7 +33,7 @@ def test_each_rule_tells_its_own_fault(tmp_path, calls, passing):
     steps = [call.split(":") for call in calls.split()]
     script = (*(ScriptedCall(tool=tool, arguments={"size": int(size)}) for tool, size in steps), "Done.")
     tests = [one(tmp_path, POOL % rule) for rule in ("", ", last = true", ", only = true", NO_OTHERS)]
-    assert [grade(test, play(test, script)).status == "pass" for test in tests] == passing
+    assert [Grader().grade(test, play(test, script)).status == "pass" for test in tests] == passing
 
 
 def test_allowing_an_unknown_tool_is_refused(tmp_path):

@@ -3,6 +3,7 @@
 import pytest
 
 from merlin_site.suites.examples import prove
+from merlin_site.suites.grading import Grader
 from tests.archives import Run, row
 from tests.suites.samples import NO_BUILTINS, RECALL, SUM, WEATHER, one
 
@@ -49,7 +50,7 @@ def test_a_wrongly_graded_example_is_a_fault(project):
     ],
 )
 def test_each_kind_of_example_is_held_to_its_verdict(tmp_path, examples, message):
-    (problem,) = prove(one(tmp_path, f"{RECALL}[test.examples]\n{examples}"))
+    (problem,) = prove(one(tmp_path, f"{RECALL}[test.examples]\n{examples}"), Grader())
     assert problem.level == "fault"
     assert message in problem.message
 
@@ -68,9 +69,9 @@ def test_each_kind_of_example_is_held_to_its_verdict(tmp_path, examples, message
 )
 def test_a_test_that_a_lazy_answer_passes_gets_a_warning(tmp_path, checks, lazy):
     test = one(tmp_path, f'[[test]]\nname = "t"\nprompt = "Describe Oslo."\nchecks = [{checks}]')
-    assert [(p.level, p.message.startswith(f'test "t": {lazy}')) for p in prove(test)] == [("warning", True)] * bool(
-        lazy
-    )
+    assert [(p.level, p.message.startswith(f'test "t": {lazy}')) for p in prove(test, Grader())] == [
+        ("warning", True)
+    ] * bool(lazy)
 
 
 def test_warnings_do_not_fail_and_do_not_bury_a_fault(project):

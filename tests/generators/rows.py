@@ -4,7 +4,7 @@ import functools
 from collections import defaultdict
 
 from merlin_site.suites.examples import play
-from merlin_site.suites.grading import grade
+from merlin_site.suites.grading import Grader
 from merlin_site.suites.loading import load_suite
 from tests.builtin.graded import SUITES, suite
 
@@ -28,4 +28,4 @@ def rows(family):
 
 
 def passes(test, *script):
-    return grade(test, play(test, script)).status == "pass"
+    return Grader().grade(test, play(test, script)).status == "pass"

@@ -160,7 +160,7 @@ def test_a_command_that_passes_a_limit_is_stopped(account, command, options, lim
 def test_the_kernel_holds_the_limits_while_merlin_is_not_looking(account):
     forks = "import os, time\nfor n in range(24):\n    if not os.fork(): time.sleep(5); os._exit(0)"
     tries = ["head -c 6M /dev/zero >/dev/shm/a", python("b'x' * 130 * 2**20"), python(forks)]
-    blind = "from merlin_site.sandbox import limits; limits.usage = lambda *_: limits.Usage(asleep=False)"
+    blind = "from merlin_site.sandbox import limits; limits.command_usage = lambda *_: limits.Usage(asleep=False)"
     limits = {"COMMAND_DISK_BYTES": 4 * MIB, "MEMORY_BYTES": 64 * MIB, "PROCESSES": 10}
     output = confined(account, "; ".join(tries), before=blind, **limits).output
     assert [error for error in ("No space left", "MemoryError", "BlockingIOError") if error not in output] == []

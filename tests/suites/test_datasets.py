@@ -9,7 +9,7 @@ import pytest
 from merlin_site.errors import UserError
 from merlin_site.suites import datasets
 from merlin_site.suites.examples import play
-from merlin_site.suites.grading import grade
+from merlin_site.suites.grading import Grader
 from tests.quizzes import lay_out
 from tests.suites.samples import load
 
@@ -168,7 +168,11 @@ def test_a_template_gives_each_field_its_own_type(tmp_path):
 @pytest.mark.parametrize("cell", ["1200", '"1,200"', "1.2E+03", "1200.00"])
 def test_a_key_is_read_by_value_however_a_spreadsheet_writes_it(tmp_path, cell):
     (test,) = from_file(tmp_path, "r.csv", f"question,answer\nHow far?,{cell}\n")
-    assert [grade(test, play(test, reply)).status for reply in ("1200", "1.2", "200")] == ["pass", "fail", "fail"]
+    assert [Grader().grade(test, play(test, reply)).status for reply in ("1200", "1.2", "200")] == [
+        "pass",
+        "fail",
+        "fail",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -189,7 +193,7 @@ def test_a_number_among_semicolons_with_one_reading_is_accepted_by_a_key_and_a_f
     suite = SUITE.replace("{{ question }}", "{{ question }} {{ answer }}|{{ answer | float }}|{{ answer | int }}")
     (test,) = from_file(tmp_path, "r.csv", f"question;answer\nIs it;{cell}\n", suite)
     assert test.prompt == f"Is it {cell}|{float(number)}|{int(number)}"
-    assert [grade(test, play(test, str(reply))).status for reply in (number, number * 10)] == ["pass", "fail"]
+    assert [Grader().grade(test, play(test, str(reply))).status for reply in (number, number * 10)] == ["pass", "fail"]
 
 
 def test_a_filter_takes_a_default_that_is_written_out(tmp_path):

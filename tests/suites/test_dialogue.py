@@ -4,7 +4,7 @@ import pytest
 
 from merlin_site.messages import Message, ToolCall
 from merlin_site.suites.dialogue import converse
-from merlin_site.suites.grading import grade
+from merlin_site.suites.grading import Grader
 from tests.suites.samples import RECALL, SUM, WEATHER, one
 
 OSLO = ToolCall(name="forecast", arguments={"city": "Oslo"}, id="call_1")
@@ -43,7 +43,7 @@ def test_each_call_gets_its_canned_result_and_is_counted(tmp_path):
         ("call_1", "forecast", '{"celsius": 7, "sky": "grå"}'),
         ("call_2", "forecast", "No such city."),
     ]
-    result = grade(test, transcript)
+    result = Grader().grade(test, transcript)
     assert (result.status, result.score, result.reply, result.tool_calls) == ("pass", 1, "7", 2)
 
 
@@ -61,7 +61,7 @@ def test_a_bad_call_gets_an_error_and_the_model_may_recover(tmp_path, name, argu
     transcript, _ = talk(test, says("", ToolCall(name=name, arguments=arguments)), says("", OSLO), says("7"))
     assert transcript[3].content.startswith("Error: ")
     assert error in transcript[3].content
-    assert grade(test, transcript).status == "pass"
+    assert Grader().grade(test, transcript).status == "pass"
 
 
 def test_a_call_that_no_result_matches_gets_an_error(tmp_path):
@@ -73,7 +73,7 @@ def test_a_call_that_no_result_matches_gets_an_error(tmp_path):
 def test_a_loop_ends_at_max_steps_and_fails_even_with_the_right_words(tmp_path):
     test = one(tmp_path, WEATHER)
     transcript, shown = talk(test, *[says("7", OSLO)] * 9)
-    result = grade(test, transcript)
+    result = Grader().grade(test, transcript)
     assert (len(shown), result.status, result.score, result.tool_calls) == (3, "fail", 0, 3)
     assert [verdict.type for verdict in result.checks] == ["max_steps"]
 
@@ -82,15 +82,15 @@ def test_a_loop_in_one_turn_ends_the_conversation(tmp_path):
     test = one(tmp_path, RECALL)
     transcript, shown = talk(test, *[says("OK", OSLO)] * 20)
     assert len(shown) == 8
-    assert [(verdict.type, verdict.turn) for verdict in grade(test, transcript).checks] == [("max_steps", 1)]
+    assert [(verdict.type, verdict.turn) for verdict in Grader().grade(test, transcript).checks] == [("max_steps", 1)]
 
 
 def test_a_turn_is_checked_on_its_own_calls_and_the_test_on_all(tmp_path):
     turns = """
 turns = [{prompt = "Oslo?"}, {prompt = "Again?", checks = [{type = "tool_not_called"}]}]"""
     test = one(tmp_path, WEATHER.replace('prompt = "How warm is Oslo?"', turns))
-    assert grade(test, talk(test, says("", OSLO), says("Cool"), says("7"))[0]).status == "pass"
-    assert grade(test, talk(test, says("Cool"), says("", OSLO), says("7"))[0]).status == "fail"
+    assert Grader().grade(test, talk(test, says("", OSLO), says("Cool"), says("7"))[0]).status == "pass"
+    assert Grader().grade(test, talk(test, says("Cool"), says("", OSLO), says("7"))[0]).status == "fail"
 
 
 def test_the_transcript_survives_a_failed_request(tmp_path):
@@ -112,20 +112,20 @@ def test_the_transcript_survives_a_failed_request(tmp_path):
 )
 def test_only_minor_failures_earn_half(tmp_path, first, last, status, score):
     test = one(tmp_path, RECALL)
-    result = grade(test, talk(test, says(first), says(last))[0])
+    result = Grader().grade(test, talk(test, says(first), says(last))[0])
     assert (result.status, result.score) == (status, score)
     assert [verdict.turn for verdict in result.checks] == [1, None]
 
 
 def test_thinking_is_not_graded_and_a_cut_is_recorded(tmp_path):
     test = one(tmp_path, SUM)
-    result = grade(test, talk(test, says("", thinking="4", truncated=True))[0])
+    result = Grader().grade(test, talk(test, says("", thinking="4", truncated=True))[0])
     assert (result.status, result.truncated) == ("fail", True)
 
 
 def test_a_check_that_cannot_be_run_leaves_the_test_ungraded_whatever_the_others_say(tmp_path):
     test = one(tmp_path, SUM + "[[test.checks]]\ntype = 'regex'\npattern = '^(a|aa)+$'")
-    result = grade(test, talk(test, says("a" * 80 + "!"))[0])
+    result = Grader().grade(test, talk(test, says("a" * 80 + "!"))[0])
     assert (result.status, result.score, [verdict.passed for verdict in result.checks]) == (
         "ungraded",
         0,

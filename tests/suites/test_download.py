@@ -15,7 +15,7 @@ from merlin_site.errors import UserError
 from merlin_site.files import bundled
 from merlin_site.suites import download
 from merlin_site.suites.examples import play
-from merlin_site.suites.grading import grade
+from merlin_site.suites.grading import Grader
 from merlin_site.suites.loading import load_suite
 from tests.servers import ModelServer
 from tests.suites.samples import NO_BUILTINS, load
@@ -164,7 +164,7 @@ def test_gsm8k_agrees_with_the_published_labels(project, server, data):
     assert (report["tests"], report["examples"], report["problems"]) == (300, 1200, [])
     published = map(json.loads, (data / "gsm8k/example_model_solutions.jsonl").read_text().splitlines())
     verdicts = [
-        (grade(test, play(test, attempt["solution"])).status == "pass", attempt["is_correct"])
+        (Grader().grade(test, play(test, attempt["solution"])).status == "pass", attempt["is_correct"])
         for test, problem in zip(load_suite(path, download.fetch).tests, published, strict=True)
         for attempt in problem.values()
         if isinstance(attempt, dict)
@@ -178,6 +178,6 @@ def test_every_reference_solution_passes_humaneval(tmp_path, server, data, need)
     need(unavailable_reason() is None, "needs the sandbox")
     server.files["HumanEval.jsonl.gz"] = (data / "humaneval/HumanEval.jsonl.gz").read_bytes()
     tests = load(tmp_path, served_here("humaneval", server), download.fetch).tests
-    statuses = [grade(test, play(test, test.examples.passes[0])).status for test in tests]
+    statuses = [Grader().grade(test, play(test, test.examples.passes[0])).status for test in tests]
     assert statuses == ["pass"] * 164
-    assert {grade(test, play(test, test.examples.fails[0])).status for test in tests[::16]} == {"fail"}
+    assert {Grader().grade(test, play(test, test.examples.fails[0])).status for test in tests[::16]} == {"fail"}

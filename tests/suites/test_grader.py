@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -52,11 +53,12 @@ def test_a_tool_can_keep_state_and_is_not_run_on_bad_arguments(tmp_path):
     )
     visited, transcript = [], []
 
-    def visit(tool, arguments):
+    def visit(name, arguments):
         visited.append(arguments["city"])
         return " ".join(visited)
 
-    converse(one(tmp_path, WEATHER), lambda messages: next(replies), transcript, visit)
+    workspace = SimpleNamespace(use=visit, change=lambda: None)
+    converse(one(tmp_path, WEATHER), lambda messages: next(replies), transcript, workspace)
     results = [message.content for message in transcript if message.role == "tool"]
     assert (results[0], results[2]) == ("Oslo", "Oslo Rome")
 

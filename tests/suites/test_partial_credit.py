@@ -6,7 +6,7 @@ import pytest
 
 from merlin_site.errors import UserError
 from merlin_site.suites.examples import play
-from merlin_site.suites.grading import grade
+from merlin_site.suites.grading import Grader
 from tests.quizzes import lay_out
 from tests.suites.samples import one
 
@@ -38,7 +38,7 @@ checks = [{type = "json", equals = "{{ fields }}"}]
 
 def graded(folder, suite, reply):
     test = one(folder, suite)
-    result = grade(test, play(test, reply))
+    result = Grader().grade(test, play(test, reply))
     return result.status, result.score
 
 
