@@ -14,7 +14,6 @@ from merlin_site.scores.commands import command_for
 from merlin_site.scores.comparison import Comparison, Difference, compare, tally
 from merlin_site.scores.history import History
 from merlin_site.scores.pairing import By
-from merlin_site.scores.setups import TestKey
 from merlin_site.scores.wording import bounds_text, verdict_text
 from merlin_site.suites.catalog import load_suites, suite_paths
 from merlin_site.terminal import print_json, say
@@ -35,9 +34,7 @@ _MOST_NAMED = 12
 @scratch_option
 @json_option
 @pass_config
-def command(
-    config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bool, scratch: bool = False, by: By = "pass"
-) -> None:
+def command(config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bool, scratch: bool, by: By) -> None:
     """Compare providers A and B on the tests that both ran.
 
     Wins and losses are A's, and p is the exact two-sided sign test on the tests where the two differ.
@@ -112,21 +109,16 @@ def _gap(change: Difference, unit: Callable[[float], str]) -> str:
 def _remarks(found: Comparison) -> Iterator[str]:
     if timeouts := [f"{n} for {name}" for name, n in zip((found.a, found.b), found.timeouts, strict=True) if n]:
         yield f"* Tests with a timeout, counted as not passed and as the time waited: {', '.join(timeouts)}."
-    if (
-        found.by == "score"
-        and found.winner
-        and found.score
-        and (found.score.difference > 0) != (found.winner == found.a)
-    ):
+    leads_in_points = found.a if found.score and found.score.difference > 0 else found.b
+    if found.by == "score" and found.winner and found.score and found.winner != leads_in_points:
         yield f"{found.winner} wins more tests, but by small margins: it has not earned more points in all."
     if found.timed:
         yield f"Time is one pass over the {units.plural(found.timed, 'test')} timed on {found.machine}."
     elif found.tests:
         yield "Time is not compared: no test was timed for both on one machine."
-    if found.won:
-        yield f"{found.a} won: {_named(found.won)}"
-    if found.lost:
-        yield f"{found.b} won: {_named(found.lost)}"
+    for name, tests in ((found.a, found.won), (found.b, found.lost)):
+        if tests:
+            yield f"{name} won: {units.listed(map('/'.join, tests), _MOST_NAMED)}"
     if found.stale:
         yield f"Stale: {units.plural(found.stale, 'test')} changed after both had run."
     if found.changes:
@@ -138,7 +130,3 @@ def _remarks(found: Comparison) -> Iterator[str]:
         yield f"{unlike}. To judge all alike: merlin regrade --judge"
     if found.unpaired:
         yield f"Left out: {units.plural(found.unpaired, 'test')} not graded for both in one version."
-
-
-def _named(tests: tuple[TestKey, ...]) -> str:
-    return units.listed(("/".join(key) for key in tests), _MOST_NAMED)

@@ -12,8 +12,8 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.escaping import one_line
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.swap import SwapGate, gate_after_swap, gate_with
+from merlin_site.reports.scores import trial_cells
 from merlin_site.reports.table import Cell, Table, Text
-from merlin_site.reports.trials import trial_cells
 from merlin_site.scores.commands import trial_command
 from merlin_site.scores.history import History
 from merlin_site.scores.roster import Advice, Challenge
@@ -79,7 +79,8 @@ def _adopt(history: History, advice: Advice, name: str, as_json: bool) -> None:
     if model not in known and ":" not in model:
         raise UserError(f'unknown model "{model}"; {suggest(model, known)} (a new Ollama tag is written NAME:TAG)')
     changes = [] if model == advice.incumbent else adopt(config, role, model)
-    if changes and (advice.verdict, advice.leader) != ("swap", model) and not _won_a_trial(advice, model):
+    won_a_trial = any(t.challenger == model and t.favours_challenger and not t.outdated for t in advice.trials)
+    if changes and (advice.verdict, advice.leader) != ("swap", model) and not won_a_trial:
         trial = f"{trial_command(role, model)} --against {shlex.quote(advice.incumbent)}"
         note(f"The stored results do not advise {model} as {role}. To test it: {trial}")
     config = load_config(config.root)
@@ -92,10 +93,6 @@ def _adopt(history: History, advice: Advice, name: str, as_json: bool) -> None:
         [f"Edited {FILE}.", *(f"  {change}" for change in changes)] if changes else [f"{model} already holds {role}."]
     )
     say("\n".join(map(one_line, [*lines, gate.sentence])))
-
-
-def _won_a_trial(advice: Advice, model: str) -> bool:
-    return any(trial.challenger == model and trial.favours_challenger and not trial.outdated for trial in advice.trials)
 
 
 def _print_role(advice: Advice, gate: SwapGate | None) -> None:

@@ -1,4 +1,4 @@
-"""Providers' scores: their columns, and the tables of one run and of the whole history."""
+"""Providers' scores: their columns, those of a trial, and the tables of one run and of the whole history."""
 
 from collections.abc import Iterable, Mapping
 
@@ -9,7 +9,8 @@ from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.scores.figures import Figure, figure, hard_suites
 from merlin_site.scores.pooling import Pool
 from merlin_site.scores.regression import Regression
-from merlin_site.scores.wording import p_text
+from merlin_site.scores.trials import Trial
+from merlin_site.scores.wording import interval_text, p_text
 from merlin_site.terminal import say
 
 
@@ -33,6 +34,15 @@ def figure_cells(f: Figure | None, *columns: str, machine: str = "") -> list[Cel
     ]
     by_column = {cell.column: cell for cell in cells}
     return [by_column[column] for column in columns]
+
+
+def trial_cells(trial: Trial) -> list[Cell]:
+    lead = f"{trial.lead:+.0f}" if trial.tests else units.UNKNOWN
+    interval = interval_text(trial.low, trial.high) if trial.tests else ""
+    return [
+        Cell("Lead", lead, trial.lead if trial.tests else None, interval, unit="in points", highest_first=True),
+        Cell("Tests", f"{trial.tests:,}", trial.tests, highest_first=True),
+    ]
 
 
 def figures_json(pools: Mapping[str, Pool]) -> list[dict[str, object]]:

@@ -13,10 +13,9 @@ from markupsafe import Markup
 from merlin_site import units
 from merlin_site.escaping import markdown_code, markdown_text, visible
 from merlin_site.files import slug
-from merlin_site.reports.scores import figure_cells
+from merlin_site.reports.scores import figure_cells, trial_cells
 from merlin_site.reports.speed import curve_table, size_cells, vram_cell
 from merlin_site.reports.table import Cell, Table, Text
-from merlin_site.reports.trials import trial_cells
 from merlin_site.results.records import GRADED
 from merlin_site.scores.pooling import TestScore
 from merlin_site.scores.trials import Trial
@@ -51,9 +50,8 @@ def breakable(name: str) -> Markup:
 @cache
 def page_name(name: str) -> str:
     """A file name or anchor for `name` that no other name shares, whatever the file system's letter case."""
-    if re.fullmatch(r"[a-z][a-z0-9_]{0,59}", name) and not re.fullmatch(
-        r"index|readme|aux|con|nul|prn|(com|lpt)\d", name
-    ):
+    is_reserved = re.fullmatch(r"index|readme|aux|con|nul|prn|(com|lpt)\d", name)
+    if re.fullmatch(r"[a-z][a-z0-9_]{0,59}", name) and not is_reserved:
         return name
     return f"{slug(name).replace('.', '-')}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"
 

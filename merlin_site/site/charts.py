@@ -11,11 +11,11 @@ from typing import Any
 
 from markupsafe import Markup
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from merlin_site import units
 from merlin_site.escaping import visible
 from merlin_site.reports.templating import day, render
+from merlin_site.scores.betting import Counts, Interval
 from merlin_site.site.drawing import svg
 from merlin_site.site.labels import place_labels
 
@@ -44,6 +44,9 @@ _FRAME = {
 
 _DOT = {"type": "point", "size": 90, "stroke": _ACCENT, "strokeWidth": 1.5, "opacity": 1}
 _LIMIT = {"type": "rule", "color": _INK, "strokeDash": [4, 4]}
+_AMOUNTS, _PERCENTAGES = {"tickCount": 5, "format": "~r"}, {"tickCount": 5, "format": ".0%"}
+_SPAN = {"y": {"field": "low", "type": "quantitative"}, "y2": {"field": "high"}}
+_INTERVALS = {"mark": {"type": "rule", "color": _MUTED}, "encoding": _SPAN}
 # These two read a `Place` from each row of the data.
 _LABEL = {
     "type": "text",
@@ -77,15 +80,6 @@ class Sample(Struct, frozen=True):
     hollow: bool = False
 
 
-class Step(Struct, frozen=True):
-    """Where a trial stood after some tests. The other figures are in points."""
-
-    tests: int
-    lead: float
-    low: float
-    high: float
-
-
 def best_trade_offs(points: Sequence[Point]) -> list[Point]:
     """Those that no other point matches on both counts and beats on one, cheapest first.
 
@@ -108,20 +102,16 @@ def trade_off(points: Sequence[Point], title: str) -> Markup:
     warp: Callable[[float], float] = math.log if logarithmic else float
     shares = [(warp(p.price) - warp(domain[0])) / (warp(domain[1]) - warp(domain[0])) for p in points]
     ticks = {"values": _round_numbers(*domain), "tickCount": 1000} if logarithmic else {"tickCount": 5}
-    x = {
-        "field": "price",
-        "type": "quantitative",
-        "title": f"{visible(title)}, log scale" if logarithmic else visible(title),
-        "scale": {"type": "log" if logarithmic else "linear", "domain": domain, "nice": False},
-        "axis": {**ticks, "format": "~r", "labelOverlap": "greedy", "labelSeparation": 8},
-    }
+    marks = {**ticks, "format": "~r", "labelOverlap": "greedy", "labelSeparation": 8}
+    x = _axis("price", f"{title}, log scale" if logarithmic else title, domain, marks)
+    x["scale"]["type"] = "log" if logarithmic else "linear"
     top = _ceiling(p.interval[1] if p.interval else p.rate for p in points)
-    y = {"y": {"field": "rate", "title": "Pass rate", **_rate_axis(top)}}
+    y = {"y": _axis("rate", "Pass rate", (0, top), _PERCENTAGES)}
     fill = {"condition": {"test": "datum.best", "value": _ACCENT}, "value": "var(--chart-paper)"}
     frontier = {"type": "line", "color": _ACCENT, "strokeDash": [4, 4], "strokeWidth": 1.5}
     ends = {"x2": {"field": "price"}, "y2": {"field": "rate"}}
     layers = [
-        {"mark": {"type": "rule", "color": _MUTED}, "encoding": _span("y")},
+        _INTERVALS,
         {"mark": _LEADER, "encoding": y | ends, "transform": [{"filter": "datum.dy"}]},
         {"mark": frontier, "encoding": y, "transform": [{"filter": "datum.best"}]},
         {"mark": _DOT, "encoding": y | {"fill": fill}},
@@ -148,19 +138,14 @@ def history(readings: Sequence[Reading], title: str, *, rates: bool = False) -> 
         for index, reading in enumerate(readings)
     ]
     days = {"name": "days", "value": [day(reading.at) for reading in readings]}
-    ticks = sorted({0, len(readings) - 1})
-    x = {
-        "field": "run",
-        "type": "quantitative",
-        "title": None,
-        "scale": {"domain": [-0.5, len(readings) - 0.5], "nice": False},
-        "axis": {"values": ticks, "labelExpr": "days[datum.value]", "grid": False, "labelOverlap": "greedy"},
-    }
-    amounts = {"type": "quantitative", "axis": {"tickCount": 5, "format": "~r"}}
+    ends = sorted({0, len(readings) - 1})
+    marks = {"values": ends, "labelExpr": "days[datum.value]", "grid": False, "labelOverlap": "greedy"}
+    x = _axis("run", None, (-0.5, len(readings) - 0.5), marks)
+    amounts = {"field": "value", "type": "quantitative", "title": title, "axis": _AMOUNTS}
     top = _ceiling(reading.interval[1] if reading.interval else reading.value for reading in readings)
-    y = {"y": {"field": "value", "title": visible(title), **(_rate_axis(top) if rates else amounts)}}
+    y = {"y": _axis("value", title, (0, top), _PERCENTAGES) if rates else amounts}
     layers = [
-        {"mark": {"type": "rule", "color": _MUTED}, "encoding": _span("y")},
+        _INTERVALS,
         {"mark": {"type": "line", "color": _ACCENT}, "encoding": y | {"detail": {"field": "series"}}},
         {"mark": {"type": "circle", "color": _ACCENT, "opacity": 1, "size": 45}, "encoding": y},
     ]
@@ -178,15 +163,9 @@ def against_context(samples: Sequence[Sample], title: str, limit: float | None =
     left, right = first - 0.08 * (end - first or 1), end + 0.3 * (end - first or 1)
     names = {"name": "sizes", "value": [units.context(size) for size in sizes]}
     ticks = {"name": "ticks", "value": [math.log2(size) for size in sizes]}
-    x = {
-        "field": "x",
-        "type": "quantitative",
-        "title": "Context (tokens), log scale",
-        "scale": {"domain": [left, right], "nice": False},
-        "axis": {"values": ticks["value"], "labelExpr": "sizes[indexof(ticks, datum.value)]", "labelOverlap": "greedy"},
-    }
-    scale, axis = {"domain": [0, top], "nice": False}, {"tickCount": 5, "format": "~r"}
-    y = {"field": "y", "type": "quantitative", "title": title, "scale": scale, "axis": axis}
+    marks = {"values": ticks["value"], "labelExpr": "sizes[indexof(ticks, datum.value)]", "labelOverlap": "greedy"}
+    x = _axis("x", "Context (tokens), log scale", (left, right), marks)
+    y = _axis("y", title, (0, top), _AMOUNTS)
     fill = {"condition": {"test": "datum.hollow", "value": "var(--chart-paper)"}, "value": _ACCENT}
     values = [{"x": math.log2(s.context_tokens), "y": s.value, "line": s.label, "hollow": s.hollow} for s in samples]
     at, text = {"x": x, "y": y}, {"text": {"field": "label"}}
@@ -213,15 +192,11 @@ def against_context(samples: Sequence[Sample], title: str, limit: float | None =
     return _chart(f"{title}, against the size of the context", spec)
 
 
-def narrowing(steps: Sequence[Step], thresholds: Sequence[float]) -> Markup:
+def narrowing(steps: Iterable[tuple[Counts, Interval]], thresholds: Sequence[float]) -> Markup:
     """A trial's lead and its interval against the tests asked, with a line at 0 and a dashed one at each threshold."""
-    x = {
-        "field": "tests",
-        "type": "quantitative",
-        "title": "Tests asked",
-        "scale": {"domain": [steps[0].tests, steps[-1].tests], "nice": False},
-        "axis": {"tickCount": 6, "tickMinStep": 1, "format": "d", "grid": False},
-    }
+    values = [{"tests": counts.tests, "lead": counts.lead, **_ends((band.low, band.high))} for counts, band in steps]
+    marks = {"tickCount": 6, "tickMinStep": 1, "format": "d", "grid": False}
+    x = _axis("tests", "Tests asked", (values[0]["tests"], values[-1]["tests"]), marks)
     y = {"type": "quantitative", "title": "Lead (points)", "scale": {"domain": [-100, 100]}, "axis": {"tickCount": 5}}
     band = {"type": "area", "color": _MUTED, "opacity": 0.5}
     level = {"y": y | {"field": "data"}}
@@ -231,7 +206,7 @@ def narrowing(steps: Sequence[Step], thresholds: Sequence[float]) -> Markup:
         {"data": {"values": list(thresholds)}, "mark": _LIMIT, "encoding": level},
         {"mark": {"type": "line", "color": _ACCENT}, "encoding": {"x": x, "y": y | {"field": "lead"}}},
     ]
-    spec = {"data": {"values": [asdict(step) for step in steps]}, "layer": layers, "height": 260}
+    spec = {"data": {"values": values}, "layer": layers, "height": 260}
     return _chart("The lead and its interval, against the tests asked", lambda _: spec)
 
 
@@ -249,9 +224,9 @@ def _ceiling(rates: Iterable[float]) -> float:
     return next((top for top in (0.25, 0.5) if highest <= top), 1)
 
 
-def _rate_axis(top: float) -> Spec:
-    scale = {"domain": [0, top], "nice": False}
-    return {"type": "quantitative", "scale": scale, "axis": {"format": ".0%", "tickCount": 5}}
+def _axis(field: str, title: str | None, domain: tuple[float, float], marks: Spec) -> Spec:
+    scale = {"domain": domain, "nice": False}
+    return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": marks}
 
 
 def _round_numbers(low: float, high: float) -> list[float]:
@@ -267,7 +242,3 @@ def _short(label: str) -> str:
 
 def _ends(interval: tuple[float, float] | None) -> Spec:
     return {"low": interval[0], "high": interval[1]} if interval else {"low": None, "high": None}
-
-
-def _span(axis: str) -> Spec:
-    return {axis: {"field": "low", "type": "quantitative"}, f"{axis}2": {"field": "high"}}

@@ -77,10 +77,9 @@ class DrillDown:
         self._files = {key: {_newest(score).path for score in self._scores(*key)} for key in self._shown}
         self._raw = self._choose_raw()
 
-    def link(self, provider: str, suite: str, test: str | None = None) -> str:
+    def link(self, provider: str, suite: str, test: str = "") -> str:
         """From the site's root. A test past the limit leads to the page that says how to see it."""
-        index = None if test is None else self._shown[provider, suite].get(test)
-        if test is None or index is None:
+        if (index := self._shown[provider, suite].get(test)) is None:
             return _path(provider, suite, 0)
         return f"{_path(provider, suite, index // PAGE_TESTS)}#test-{page_name(test)}"
 

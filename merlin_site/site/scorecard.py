@@ -11,7 +11,7 @@ from merlin_site.gate.outcome import Outcome
 from merlin_site.gate.swap import gate_after_swap
 from merlin_site.reports.templating import render
 from merlin_site.scores.figures import hard_suites
-from merlin_site.scores.ranking import Group, Standing
+from merlin_site.scores.ranking import Group
 from merlin_site.scores.roster import Advice
 from merlin_site.site import charts
 from merlin_site.site.content import Content
@@ -54,16 +54,12 @@ def _trade_offs(content: Content, field: Field) -> Iterator[TradeOff]:
         ("Cost", "Cost of one pass (US dollars)", field.cost, 1),
     ]
     for name, title, pick, unit in axes:
-        points = [
-            charts.Point(_label(content, s), amount / unit, s.figure.pass_rate or 0, s.figure.interval)
-            for amount, s in (pick.amounts if pick else [])
-        ]
+        points = []
+        for amount, s in pick.amounts if pick else []:
+            label = content.label(s.provider) + ("*" if s.figure.timeouts else "")
+            points.append(charts.Point(label, amount / unit, s.figure.pass_rate or 0, s.figure.interval))
         if len(points) > 1 and any(point.rate for point in points):
             yield TradeOff(name, charts.trade_off(points, title), [p.label for p in charts.best_trade_offs(points)])
-
-
-def _label(content: Content, standing: Standing) -> str:
-    return content.label(standing.provider) + ("*" if standing.figure.timeouts else "")
 
 
 def _roster(content: Content) -> Iterator[tuple[Advice, str]]:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from merlin_site.reports.templating import render
 from merlin_site.scores.effort import effort
 from merlin_site.scores.ranking import Group
-from merlin_site.scores.speed import Curve, SizeFigure
+from merlin_site.scores.speed import Curve, SizeFigure, Spread
 from merlin_site.site import charts
 from merlin_site.site.content import Content
 
@@ -33,8 +33,8 @@ def _charts(content: Content, curves: Sequence[Curve]) -> Iterator[tuple[str, Ma
     card = next((curve.machine.vram_bytes / 1e9 for curve in curves if curve.machine.vram_bytes and on_gpu), None)
     memory = ("VRAM", "VRAM to hold the whole model (GB)") if on_gpu else ("Memory", "System memory (GB)")
     axes: list[tuple[str, str, Measure, float | None]] = [
-        ("First token", "Time to the first token (seconds)", _seconds_to_first_token, None),
-        ("Writing", "Tokens written per second", _tokens_written, None),
+        ("First token", "Time to the first token (seconds)", lambda size: _median(size.ttft_ms, 1000), None),
+        ("Writing", "Tokens written per second", lambda size: _median(size.tokens_per_second), None),
         (*memory, _gigabytes, card),
     ]
     for name, title, measure, limit in axes:
@@ -48,12 +48,8 @@ def _charts(content: Content, curves: Sequence[Curve]) -> Iterator[tuple[str, Ma
             yield name, charts.against_context(samples, title, limit)
 
 
-def _seconds_to_first_token(size: SizeFigure) -> float | None:
-    return size.ttft_ms.median / 1000 if size.ttft_ms else None
-
-
-def _tokens_written(size: SizeFigure) -> float | None:
-    return size.tokens_per_second.median if size.tokens_per_second else None
+def _median(spread: Spread | None, unit: int = 1) -> float | None:
+    return spread.median / unit if spread else None
 
 
 def _gigabytes(size: SizeFigure) -> float | None:

@@ -27,10 +27,6 @@ class Line(Struct, frozen=True):
         """On today's version of the test."""
         return [score.rate for score in self.scores if score and score.rate is not None and not score.stale]
 
-    @property
-    def separates_no_one(self) -> bool:
-        return len(self.rates) > 1 and len(set(self.rates)) == 1
-
 
 def pages(content: Content, providers: Sequence[str], drilldown: DrillDown) -> dict[str, str]:
     index = render("suites.md.j2", site=content, providers=providers, drilldown=drilldown)
@@ -45,7 +41,8 @@ def _page(content: Content, suite: str, drilldown: DrillDown) -> str:
         Line(test, [content.pools[name].tests.get((suite, test.name)) for name in providers])
         for test in content.outlines[suite].tests
     ]
-    idle = [line for line in lines if line.separates_no_one]
+    comparable = [line for line in lines if len(line.rates) > 1]
+    idle = [line for line in comparable if len(set(line.rates)) == 1]
     if len(lines) > MAX_TESTS:
         lines.sort(key=lambda line: len(set(line.rates)) < 2)  # Those on which providers differ come first.
     return render(
@@ -57,7 +54,7 @@ def _page(content: Content, suite: str, drilldown: DrillDown) -> str:
         providers=providers,
         lines=lines[:MAX_TESTS],
         command=bench_command([], [suite]),
-        comparable=any(len(line.rates) > 1 for line in lines),
+        comparable=comparable,
         idle={
             "Passed by all": [line.test.name for line in idle if line.rates[0] == 1],
             "Passed by none": [line.test.name for line in idle if line.rates[0] == 0],

@@ -48,6 +48,5 @@ def _chart(trial: Trial) -> Markup:
     course = trial.course()
     stride = len(course) // _MOST_DRAWN + 1
     drawn = reversed(course[::-stride])  # Counted from the end, so that the last step is drawn.
-    steps = [charts.Step(counts.tests, counts.lead, interval.low, interval.high) for counts, interval in drawn]
     tolerance = trial.terms.tolerate_points if trial.price.saves else None
-    return charts.narrowing(steps, [trial.terms.margin_points, *([-tolerance] if tolerance else [])])
+    return charts.narrowing(drawn, [trial.terms.margin_points, *([-tolerance] if tolerance else [])])
