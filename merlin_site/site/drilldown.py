@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -39,10 +38,6 @@ class Answer(Struct, frozen=True, kw_only=True):
     """Those that the model was offered, if the test still asks the same."""
     failure: "Answer | None" = None
     """The newest answer that did not pass, if this one did."""
-
-    @property
-    def statuses(self) -> Counter[str]:
-        return Counter(seen.row.status for seen in self.score.observations)
 
     def clip(self, text: str) -> str:
         cut, half = len(text) - self.longest, self.longest // 2
