@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from merlin_site.config import MARGIN_POINTS
 from merlin_site.runner.trial_order import POPULATION
-from merlin_site.scores.betting import Referee, Verdict
+from merlin_site.scores.betting import Referee, TrialVerdict
 
 
 class Case(NamedTuple):
@@ -32,7 +32,7 @@ CASES = {
 }
 
 
-def decide(outcomes: Sequence[int], tolerate_points: float | None = None) -> tuple[Verdict, int]:
+def decide(outcomes: Sequence[int], tolerate_points: float | None = None) -> tuple[TrialVerdict, int]:
     """The verdict, and the number of tests that it took."""
     referee = Referee(MARGIN_POINTS, tolerate_points)
     for number, outcome in enumerate(outcomes, 1):

@@ -10,7 +10,7 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import store
-from merlin_site.results.regrade import Change, Regrading, prepare
+from merlin_site.results.regrade import GradeChange, Regrading, prepare
 from merlin_site.suites.catalog import load_suites
 from merlin_site.suites.download import fetch
 from merlin_site.suites.grading import Grader
@@ -88,7 +88,7 @@ def _print_text(done: Regrading, what: str) -> None:
         say(f"Left {plural(done.reworded, 'row')} of earlier prompts. To ask today's: merlin bench --stale")
 
 
-def _row(change: Change) -> list[Cell]:
+def _row(change: GradeChange) -> list[Cell]:
     return [
         Text("Provider", change.provider),
         Text("Suite", change.suite),

@@ -63,6 +63,11 @@ class Model(Struct, frozen=True, kw_only=True):
     bytes_at: tuple[tuple[Count, Count | None], ...] = ()
     """Each context that a role needs, with all the memory that the model then takes, or null if it cannot hold it."""
 
+    @property
+    def loaded_bytes(self) -> int | None:
+        """All the memory that the loaded model takes. What spilled, or ran on the CPU, would need VRAM too."""
+        return None if self.vram_bytes is None else self.vram_bytes + (self.spill_bytes or 0)
+
     def is_like(self, other: "Model") -> bool:
         same_name = self.name == other.name or not (self.confirmed and other.confirmed)
         # llama-server gives no digest, and serves any file under any alias.

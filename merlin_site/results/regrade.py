@@ -23,7 +23,7 @@ from merlin_site.suites.records import Suite, Test
 from merlin_site.units import plural
 
 
-class Change(Struct, frozen=True, kw_only=True):
+class GradeChange(Struct, frozen=True, kw_only=True):
     """A row whose status or score is now different."""
 
     run: str
@@ -52,7 +52,7 @@ class Kept(Struct, frozen=True, kw_only=True):
 
 class Regrading(Struct, frozen=True, kw_only=True):
     records: list[Regrade]
-    changes: list[Change]
+    changes: list[GradeChange]
     kept: list[Kept]
     reworded: int
     """Rows whose test asks something else today, and so must be asked again."""
@@ -76,7 +76,7 @@ def regrade(
     providers: Collection[str] = (),
     unsafe_exec: bool = False,
     grader: Grader | None = None,
-) -> list[Change]:
+) -> list[GradeChange]:
     """Writes the new verdicts. Open the archive again to see them."""
     regrading = prepare(config, archive, suites, providers=providers, unsafe_exec=unsafe_exec, grader=grader)
     for record in regrading.records:
@@ -195,10 +195,10 @@ def _differs(outcome: _Outcome) -> bool:
     return (outcome.seen.row.status, outcome.seen.row.score) != (outcome.new.status, outcome.new.score)
 
 
-def _change(outcome: _Outcome) -> Change:
+def _change(outcome: _Outcome) -> GradeChange:
     result, old, new = outcome.seen.result, outcome.seen.row, outcome.new
     telling = [v for v in new.checks if not v.passed] or [v for v in new.checks if v.judge]
-    return Change(
+    return GradeChange(
         run=result.run,
         provider=result.provider,
         suite=result.suite,

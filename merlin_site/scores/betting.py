@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from math import exp, log1p
 from typing import Literal, NamedTuple
 
-Verdict = Literal["swap", "no_worse", "keep", "unfit", "undecided"]
+TrialVerdict = Literal["swap", "no_worse", "keep", "unfit", "undecided"]
 
 _STAKES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7)
 _DECISIVE_WEALTH = 20
@@ -125,7 +125,7 @@ class Referee:
             # A tolerance wider than the margin must not be cut short by a loss that lies well inside it.
             self._worse = self._worse or best.shows_lead_under(min(0, self._margin - self._tolerance))
 
-    def verdict(self, *, cheaper: bool = False, last: bool = False) -> Verdict | None:
+    def verdict(self, *, cheaper: bool = False, last: bool = False) -> TrialVerdict | None:
         """None while more tests are worth asking. `last` says that there are no more."""
         if self._better:
             return "swap"

@@ -1,12 +1,12 @@
 """Two providers side by side, on the tests that both ran."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from merlin_site import units
 from merlin_site.results.questions import question
-from merlin_site.results.records import Model, judged_alike, judges_text
+from merlin_site.results.records import Model, ResultHead, judged_alike, judges_text
 from merlin_site.scores import pairing
 from merlin_site.scores.pairing import By, Decision, Record, Tally, decide
 from merlin_site.scores.pooling import Pool, TestScore, mean, merged, timed_result
@@ -19,6 +19,10 @@ class Difference(Struct, frozen=True):
     b: float
     difference: float
     """`a` less `b`."""
+
+    @classmethod
+    def of(cls, a: float, b: float) -> "Difference":
+        return cls(a, b, a - b)
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -91,8 +95,8 @@ def compare(a: Pool, b: Pool, suites: Iterable[str] | None = None, by: By = "pas
     keys = [key for copies in questions for key in copies]
     pairs = [(merged([a.tests[k] for k in copies]), merged([b.tests[k] for k in copies])) for copies in questions]
     results = [timed_result(pool.tests[key] for key in keys) or pool.newest for pool in (a, b)]
-    timings = {name: _timings(pairs, name) for name in sorted({result.machine.name for result in results})}
-    machine, times = max(timings.items(), key=lambda found: len(found[1]))
+    timings = sorted((result.machine.name, _timings(pairs, result)) for result in results)
+    machine, times = max(timings, key=lambda timing: len(timing[1]))
     unpaired = _unpaired(a, b, chosen, keys)
     ran_by_both = unpaired & a.tests.keys() & b.tests.keys()
     changes = [
@@ -181,11 +185,11 @@ def _share(tests: list[TestScore]) -> float | None:
     return sum(test.score or 0 for test in tests) / sum(test.points for test in tests) if tests else None
 
 
-def _timings(pairs: list[tuple[TestScore, TestScore]], machine: str) -> list[tuple[float | None, float | None]]:
-    times = [(ours.latency_on(machine), theirs.latency_on(machine)) for ours, theirs in pairs]
-    return [pair for pair in times if None not in pair]
+def _timings(pairs: list[tuple[TestScore, TestScore]], like: ResultHead) -> list[tuple[float, float]]:
+    times = ((ours.latency_like(like), theirs.latency_like(like)) for ours, theirs in pairs)
+    return [(ours, theirs) for ours, theirs in times if ours is not None and theirs is not None]
 
 
-def _total(pairs: list[tuple[float | None, float | None]]) -> Difference | None:
+def _total(pairs: Sequence[tuple[float | None, float | None]]) -> Difference | None:
     a, b = units.total(a for a, _ in pairs), units.total(b for _, b in pairs)
-    return None if a is None or b is None else Difference(a, b, a - b)
+    return None if a is None or b is None else Difference.of(a, b)

@@ -21,7 +21,7 @@ def first_tokens(samples: Iterable[tuple[float, bool]]) -> FirstTokens:
     warm: list[float] = []
     for ms, is_warm in samples:
         (warm if is_warm else cold).append(ms)
-    if not cold or not warm:
-        only = median(cold or warm) if cold or warm else None
-        return FirstTokens(only, only if cold else None, only if warm else None)
-    return FirstTokens(max(median(cold), median(cold + warm)), median(cold), median(warm))
+    if not cold:
+        only = median(warm) if warm else None
+        return FirstTokens(only, None, only)
+    return FirstTokens(max(median(cold), median(cold + warm)), median(cold), median(warm) if warm else None)

@@ -6,10 +6,10 @@ from statistics import median
 from merlin_site import units
 from merlin_site.config import Role
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import Model, PlannedRole, ResultHead
+from merlin_site.results.records import Model, PlannedRole
 from merlin_site.scores.comparison import loaded_model
 from merlin_site.scores.pooling import Pool
-from merlin_site.scores.setups import TIMED
+from merlin_site.scores.setups import TIMED, is_hosted
 
 Terms = Role | PlannedRole
 _NO_TOOLS = 'has no tool calling, and the role needs "tools"'
@@ -25,7 +25,7 @@ def broken_by_model(terms: Terms, model: Model, *, hosted: bool = False) -> str 
     if "tools" in terms.needs and model.tools is False:
         return _NO_TOOLS
     # Where a server does not say what it has loaded, the model's file is the least that it can take.
-    size, at = None if hosted else loaded_bytes(model) or model.size_bytes, ""
+    size, at = None if hosted else model.loaded_bytes or model.size_bytes, ""
     if context := terms.context_tokens:
         needed = units.context(context)
         if model.longest_context and model.longest_context < context:
@@ -46,7 +46,7 @@ def broken_by_answer(terms: Terms, seen: Observation) -> str | None:
         return _NO_TOOLS
     if terms.context_tokens:  # The answer came with the usual context, and the plan has the memory at the role's.
         return None
-    return broken_by_model(terms, seen.result.model, hosted=is_hosted(seen))
+    return broken_by_model(terms, seen.result.model, hosted=is_hosted(seen.result))
 
 
 def broken_by_latency(terms: Terms, answers: Iterable[Observation]) -> str | None:
@@ -66,21 +66,12 @@ def broken_by_pool(terms: Terms, pool: Pool, suites: Collection[str]) -> str | N
     current = (test for (suite, _), test in pool.tests.items() if suite in telling)
     if "tools" in terms.needs and any(test.observations[-1].row.status == "unsupported" for test in current):
         return _NO_TOOLS
-    if terms.max_vram_gb and loaded_bytes(model) is None and (loaded := loaded_model(pool)) and loaded.is_like(model):
+    if terms.max_vram_gb and model.loaded_bytes is None and (loaded := loaded_model(pool)) and loaded.is_like(model):
         model = loaded
     answered = (test for (suite, _), test in pool.tests.items() if suite in suites and not test.is_outage)
     timed = (seen for test in answered for seen in test.timed)
-    return broken_by_model(terms, model, hosted=_ran_hosted(pool.newest)) or broken_by_latency(terms, timed)
+    return broken_by_model(terms, model, hosted=is_hosted(pool.newest)) or broken_by_latency(terms, timed)
 
 
 def latency_ms(seen: Observation) -> float | None:
     return seen.row.latency_ms if seen.row.status in TIMED else None
-
-
-def is_hosted(seen: Observation) -> bool:
-    return _ran_hosted(seen.result)
-
-
-def _ran_hosted(result: ResultHead) -> bool:
-    """On a vendor's hardware. A model on another machine of the user's own still has a server that we know."""
-    return result.machine.hosted and result.machine.server is None

@@ -48,9 +48,13 @@ class Side(Struct, frozen=True, gc=False):
 class Pair(Struct, frozen=True, gc=False):
     ours: Side
     theirs: Side
-    least: float
-    """With `most`, our lead from -1 to 1. The two differ if one side's answer is unknown."""
-    most: float
+    our_mark: float | None
+    """From 0 to 1, over the rows that are compared. None if the test went unanswered."""
+    their_mark: float | None
+
+    @property
+    def lead(self) -> float | None:
+        return None if self.our_mark is None or self.their_mark is None else self.our_mark - self.their_mark
 
 
 Copies = list[Pair]
@@ -80,8 +84,8 @@ class Tally(NamedTuple):
 
     @property
     def record(self) -> Record:
-        could_win = sum(any(found.most > 0 for found in copies) for copies in self.unanswered)
-        could_lose = sum(any(found.least < 0 for found in copies) for copies in self.unanswered)
+        could_win = sum(any(p.our_mark != 0 and p.their_mark != 1 for p in copies) for copies in self.unanswered)
+        could_lose = sum(any(p.our_mark != 1 and p.their_mark != 0 for p in copies) for copies in self.unanswered)
         return Record(len(self.won), len(self.lost), could_win, could_lose)
 
 
@@ -103,11 +107,10 @@ def pair(ours: Side, theirs: Side, by: By = "pass") -> Pair | None:
         return None
     first, second = ours.marks(by), theirs.marks(by)
     if rows := min(len(first), len(second)):
-        lead = (sum(first[-rows:]) - sum(second[-rows:])) / rows
-        return Pair(ours, theirs, lead, lead)
-    if first:
-        return Pair(ours, theirs, first[-1] - 1, first[-1])
-    return Pair(ours, theirs, -second[-1], 1 - second[-1]) if second else None
+        return Pair(ours, theirs, sum(first[-rows:]) / rows, sum(second[-rows:]) / rows)
+    if first or second:
+        return Pair(ours, theirs, first[-1] if first else None, second[-1] if second else None)
+    return None
 
 
 def tally(sides: Iterable[tuple[Side, Side]], by: By = "pass") -> Tally:
@@ -118,8 +121,8 @@ def tally(sides: Iterable[tuple[Side, Side]], by: By = "pass") -> Tally:
             by_question[question(ours.last.row), question(theirs.last.row)].append(found)
     counts = Tally([], [], [], [])
     for copies in by_question.values():
-        known = [found for found in copies if found.least == found.most]
-        lead = sum([found.least for found in known])
+        known = [found for found in copies if found.lead is not None]
+        lead = sum([found.lead or 0 for found in known])
         if not known:
             counts.unanswered.append(copies)
         elif abs(lead) < 1e-9:

@@ -29,6 +29,7 @@ from merlin_site.scores.setups import (
     files_of_one_setup,
     newest_setup,
     of_one_place,
+    timed_alike,
 )
 
 
@@ -74,11 +75,12 @@ class TestScore(Struct, frozen=True, kw_only=True, dict=True):
             return self.timed
         return tuple(seen for seen in self.observations if seen.row.status in TIMED and Place.of(seen.result) == place)
 
-    def latency_on(self, machine: str) -> float | None:
-        if self.timed and self.timed[0].result.machine.name.casefold() == machine.casefold():
+    def latency_like(self, result: ResultHead) -> float | None:
+        """Its mean over the rows whose timings can be compared with those of `result`."""
+        if self.timed and timed_alike(self.timed[0].result, result):
             return self.latency_ms
-        there = [seen for seen in self.observations if seen.result.machine.name.casefold() == machine.casefold()]
-        return mean(seen.row.latency_ms for seen in of_one_place(there) if seen.row.status in TIMED)
+        alike = [seen for seen in self.observations if timed_alike(seen.result, result)]
+        return mean(seen.row.latency_ms for seen in of_one_place(alike) if seen.row.status in TIMED)
 
 
 class Pool(Struct, frozen=True, kw_only=True):

@@ -160,7 +160,7 @@ def _headline_first(groups: list[Group], pools: Mapping[str, Pool]) -> list[Grou
     groups = sorted(groups, key=lambda g: (-_breadth(len(g.ranked), len(g.suites), g.stale), g.stale, -g.tests))
     if groups and len(groups[0].suites) == 1:
         for index, group in enumerate(groups):
-            if group.ranked[1:] and groups[0].suites[0] not in group.suites and begun(group) < begun(groups[0]):
+            if len(group.ranked) > 1 and groups[0].suites[0] not in group.suites and begun(group) < begun(groups[0]):
                 return [groups.pop(index), *groups]
     return groups
 

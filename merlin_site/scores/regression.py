@@ -16,6 +16,8 @@ from merlin_site.scores.statistics import sign_test
 SIGNIFICANCE = 0.01
 _FEWEST_DIFFERING = 8
 """With fewer tests that differ, the sign test cannot reach that significance."""
+IsCurrent = Callable[[Observation], bool]
+"""Says whether a row's test can still be asked."""
 
 
 class Share(Struct, frozen=True):
@@ -60,9 +62,9 @@ class Regression(Struct, frozen=True, kw_only=True):
 
 
 def find_regression(
-    observations: Sequence[Observation], is_current: Callable[[Observation], bool], *, at_worst: bool = False
+    observations: Sequence[Observation], is_current: IsCurrent, *, at_worst: bool = False
 ) -> Regression | None:
-    """`observations` are one provider's, oldest first. `is_current` says whether a row's test can still be asked.
+    """`observations` are one provider's, oldest first.
 
     With `at_worst`, it looks only for a fall that errors or an outage could hide: a test that had no grade when it
     was last asked is taken as failed.
@@ -77,8 +79,7 @@ def find_regression(
             return None
         last_run = {(seen.result.suite, seen.row.name): seen.result.run for seen in observations}
         excused -= {id(seen) for seen in observations if seen.result.run == last_run[seen.result.suite, seen.row.name]}
-    counted = (seen for seen in observations if id(seen) not in excused)
-    tests = [runs for runs in attempts(counted, is_current) if len(runs) > 1]
+    tests = _attempts(observations, excused, is_current)
     results = {id(side.last.result): side.last.result for runs in tests for side in runs}
     setups, positions = distinct_setups(reversed(results.values()))
     setup_of = dict(zip(reversed(results), positions, strict=True))
@@ -105,11 +106,13 @@ def find_regression(
     return None
 
 
-def attempts(counted: Iterable[Observation], is_current: Callable[[Observation], bool]) -> list[list[Side]]:
-    """For each test, each run's answers to the version answered last, oldest first, whichever suite held it."""
+def _attempts(rows: Iterable[Observation], excused: set[int], is_current: IsCurrent) -> list[list[Side]]:
+    """For each test that was answered in two runs, each run's answers to its last version, whichever suite held it."""
     versions: dict[tuple[str, str], list[list[Observation]]] = defaultdict(list)
     newest: dict[TestKey, Observation] = {}
-    for seen in counted:
+    for seen in rows:
+        if id(seen) in excused:
+            continue
         row, result = seen.row, seen.result
         newest[result.suite, row.name] = seen
         runs = versions[row.name, row.hash]
@@ -118,7 +121,12 @@ def attempts(counted: Iterable[Observation], is_current: Callable[[Observation],
         elif runs[-1][0].result.suite == result.suite:
             runs[-1].append(seen)
     current = {(seen.row.name, seen.row.hash) for seen in newest.values() if is_current(seen)}
-    return [list(map(Side.of, runs)) for version, runs in versions.items() if version in current]
+    return [list(map(Side.of, runs)) for version, runs in versions.items() if version in current and len(runs) > 1]
+
+
+def newest_changes(observations: Sequence[Observation], is_current: IsCurrent) -> Tally:
+    """Each test's newest run against the one before it, whatever their set-ups."""
+    return tally((runs[-1], runs[-2]) for runs in _attempts(observations, excused_rows(observations), is_current))
 
 
 def _run(side: Side) -> str:

@@ -20,7 +20,7 @@ from merlin_site.scores.trials import Trial
 from merlin_site.scores.wording import listed, p_text, price_text, record_text, unanswered_text
 from merlin_site.units import plural
 
-Verdict = Literal["swap", "keep", "too few tests to tell"]
+RoleVerdict = Literal["swap", "keep", "too few tests to tell"]
 
 
 class Challenge(Struct, frozen=True, kw_only=True):
@@ -49,7 +49,7 @@ class Advice(Struct, frozen=True, kw_only=True):
     role: str
     incumbent: str
     suites: tuple[str, ...]
-    verdict: Verdict
+    verdict: RoleVerdict
     leader: str | None = None
     """The model to swap to, or the one that leads without having shown it."""
     sentence: str
@@ -144,21 +144,20 @@ class _Adviser(Struct, frozen=True):
     def _swap(self, advice: Advice) -> Advice:
         sentence = f"Swap {advice.incumbent} for {advice.leader}, which beats it with {_evidence(advice)}."
         if others := [challenge.provider for challenge in advice.challenges[1:] if challenge.decisive]:
-            sentence += f" So {'do' if others[1:] else 'does'} {listed(others)}."
+            sentence += f" So {'do' if len(others) > 1 else 'does'} {listed(others)}."
         return self._filling_gaps(_swapping(advice, advice.challenges[0].provider, sentence))
 
     def _keep(self, advice: Advice) -> Advice:
-        if not advice.challenges:
-            fit = " within the role's limits" if advice.unfit else ""
-            sentence = f"Keep {advice.incumbent}: no challenger{fit} has run the same tests yet."
-            advice = replace(advice, verdict="keep", sentence=sentence)
-            if advice.untested:
-                return self._filling_gaps(advice)
-            return self._asking(advice, "To measure the other providers:", [], advice.suites)
-        closest = advice.challenges[0].comparison
-        fit = " within the role's limits" if advice.unfit else ""
-        sentence = f"Keep {advice.incumbent}: no challenger{fit} leads. The closest is {closest.a}, with"
-        return self._filling_gaps(replace(advice, verdict="keep", sentence=f"{sentence} {record_text(closest)}."))
+        keep = f"Keep {advice.incumbent}: no challenger" + (" within the role's limits" if advice.unfit else "")
+        if advice.challenges:
+            closest = advice.challenges[0].comparison
+            sentence = f"{keep} leads. The closest is {closest.a}, with {record_text(closest)}."
+        else:
+            sentence = f"{keep} has run the same tests yet."
+        advice = replace(advice, verdict="keep", sentence=sentence)
+        if advice.challenges or advice.untested:
+            return self._filling_gaps(advice)
+        return self._asking(advice, "To measure the other providers:", [], advice.suites)
 
     def _unanswered(self, advice: Advice, found: Comparison) -> Advice:
         sentence = f"Too few tests to tell: {found.a} has {record_text(found)} against {found.b}."
@@ -198,7 +197,9 @@ class _Adviser(Struct, frozen=True):
         providers, suites = self._gaps([advice.incumbent, *incomplete, *advice.untested], advice.suites)
         if not providers:
             return advice
-        step = f"{listed(providers)} {'have' if providers[1:] else 'has'} yet to run all of the role's current tests:"
+        step = (
+            f"{listed(providers)} {'have' if len(providers) > 1 else 'has'} yet to run all of the role's current tests:"
+        )
         return self._asking(advice, step, providers, suites)
 
     def _asking(self, advice: Advice, step: str, providers: list[str], suites: Iterable[str]) -> Advice:
@@ -302,4 +303,4 @@ def _tests_needed(found: Comparison, challengers: int) -> int:
     scale = ((z * math.sqrt(differing) + math.sqrt(z * z * differing + 4 * lead)) / (2 * lead)) ** 2
     needed = max(found.tests + 1, math.ceil(scale * found.tests))
     step: int = 10 ** max(0, len(str(needed)) - 2)
-    return -(-needed // step) * step
+    return math.ceil(needed / step) * step

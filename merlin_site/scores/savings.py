@@ -8,8 +8,8 @@ from merlin_site.config import Prices
 from merlin_site.results.archive import Observation
 from merlin_site.scores.betting import Counts
 from merlin_site.scores.comparison import Difference
-from merlin_site.scores.limits import is_hosted, latency_ms, loaded_bytes
-from merlin_site.scores.setups import Place
+from merlin_site.scores.limits import latency_ms
+from merlin_site.scores.setups import timed_alike
 
 Resource = Literal["VRAM", "time", "money"]
 
@@ -52,7 +52,7 @@ class _Spending:
         return self._ours <= CLEAR_SHARE * self._theirs and self._less.shows_lead_over(0)
 
     def mean(self) -> Difference | None:
-        return _difference(self._ours / tests, self._theirs / tests) if (tests := self._less.tests) else None
+        return Difference.of(self._ours / tests, self._theirs / tests) if (tests := self._less.tests) else None
 
 
 class Savings:
@@ -63,17 +63,16 @@ class Savings:
 
     def add(self, ours: Observation, theirs: Observation) -> None:
         a, b = ours.result, theirs.result
-        here, there = Place.of(a), Place.of(b)
-        timed_alike = here == there or (here.machine == there.machine and (is_hosted(ours) or is_hosted(theirs)))
-        if timed_alike:
+        comparable = timed_alike(a, b)
+        if comparable:
             self._time.add(latency_ms(ours), latency_ms(theirs))
         else:
             self._timed_apart = True
-        if timed_alike or not (a.prices.cost_per_hour and b.prices.cost_per_hour):
+        if comparable or not (a.prices.cost_per_hour and b.prices.cost_per_hour):
             self._money.add(ours.row.cost_usd, theirs.row.cost_usd)
         self._money_is_time = a.prices == b.prices == Prices(cost_per_hour=a.prices.cost_per_hour)
-        if (size := loaded_bytes(a.model)) and (other_size := loaded_bytes(b.model)):
-            self._memory = _difference(size, other_size)
+        if (size := a.model.loaded_bytes) and (other_size := b.model.loaded_bytes):
+            self._memory = Difference.of(size, other_size)
             self._on_cpu = not a.model.vram_bytes and not b.model.vram_bytes
 
     def clear(self) -> tuple[Resource, ...]:
@@ -94,7 +93,3 @@ class Savings:
             saves=self.clear(),
             timed_apart=self._timed_apart and time is None,
         )
-
-
-def _difference(a: float, b: float) -> Difference:
-    return Difference(a, b, a - b)

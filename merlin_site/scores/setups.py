@@ -91,6 +91,17 @@ class Place(NamedTuple):
         return cls(result.machine.name.casefold(), result.settings.concurrency)
 
 
+def is_hosted(result: ResultHead) -> bool:
+    """On a vendor's hardware. A model on another machine of the user's own still has a server that we know."""
+    return result.machine.hosted and result.machine.server is None
+
+
+def timed_alike(a: ResultHead, b: ResultHead) -> bool:
+    """Whether their timings can be compared. Requests at once slow a local model, but not a vendor's."""
+    here, there = Place.of(a), Place.of(b)
+    return here == there or (here.machine == there.machine and (is_hosted(a) or is_hosted(b)))
+
+
 def reconfigured(settings: Settings, provider: Provider) -> tuple[Change, ...]:
     """How today's configuration differs from stored settings, as far as that can be told without the server."""
     was_told = settings.type in OLLAMA_TYPES and settings.max_context_tokens is not None

@@ -10,7 +10,6 @@ from msgspec.structs import asdict, astuple, replace
 
 from merlin_site import units
 from merlin_site.results.records import Machine, Model, SpeedSample, SpeedStatus
-from merlin_site.scores.limits import loaded_bytes
 from merlin_site.scores.pooling import Pool
 from merlin_site.scores.setups import Change, SetUp, changes_text
 
@@ -169,7 +168,7 @@ def weighed(pool: Pool, samples: Iterable[SpeedSample]) -> Pool:
         if sample.provider == pool.provider and SetUp.of(sample).is_like(SetUp.of(newest)):
             if sample.status == "too_large":
                 weights[sample.context_tokens] = None
-            elif sample.status == "measured" and (size := loaded_bytes(sample.model)):
+            elif sample.status == "measured" and (size := sample.model.loaded_bytes):
                 weights[sample.context_tokens] = size
     return replace(pool, newest=replace(newest, model=replace(newest.model, bytes_at=tuple(weights.items()))))
 

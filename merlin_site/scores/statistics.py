@@ -37,7 +37,7 @@ def _least_lead(wins: float, losses: float, tests: int) -> float:
 def p95(samples: Iterable[float]) -> float:
     """By nearest rank, so it is the maximum of fewer than 20 samples."""
     ordered = sorted(samples)
-    return ordered[-(-95 * len(ordered) // 100) - 1]
+    return ordered[math.ceil(95 * len(ordered) / 100) - 1]
 
 
 def sign_test(wins: int, losses: int) -> float:

@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from merlin_site.results.archive import Observation
 from merlin_site.results.questions import question
-from merlin_site.results.records import Contest, Plan, PlannedRole, TestGroup, judged_alike, judges_text
+from merlin_site.results.records import Contest, Plan, PlannedRole, TestGroup, judges_text
 from merlin_site.scores import limits
 from merlin_site.scores.answers import AnswerLog, ended
-from merlin_site.scores.betting import Counts, Interval, Referee, Verdict, intervals
+from merlin_site.scores.betting import Counts, Interval, Referee, TrialVerdict, intervals
+from merlin_site.scores.pairing import Side, pair
 from merlin_site.scores.savings import Price, Savings
 from merlin_site.scores.setups import TestKey
 
@@ -42,7 +43,7 @@ class Trial(Struct, frozen=True, kw_only=True):
     role: str | None
     incumbent: str
     challenger: str
-    verdict: Verdict
+    verdict: TrialVerdict
     tests: int
     """Those that were graded for both, up to the verdict."""
     lead: float
@@ -120,7 +121,7 @@ class Scorer:
         self._too_slow = Counts()
         planned = plan.providers[self.challenger]
         self._reason = limits.broken_by_model(contest.terms, planned.model, hosted=planned.hosted)
-        self.verdict: Verdict | None = None
+        self.verdict: TrialVerdict | None = None
         self.advance()
 
     @property
@@ -189,7 +190,7 @@ class Scorer:
 
     def trial(self) -> Trial:
         plan, counts = self.plan, self.counts
-        rows = [seen for _, *pair in self._pairs for seen in pair]
+        rows = [seen for _, ours, theirs in self._pairs for seen in (ours, theirs)]
         own = [seen for seen in self._answers.values() if seen.result.run == plan.run]
         return Trial(
             role=self.contest.role,
@@ -250,9 +251,8 @@ def _outcome(ours: Observation, theirs: Observation) -> int | None:
     """None if either has no grade that is its own, or the two were not graded alike."""
     if any(row.status == "ungraded" or row.may_be_outage for row in (ours.row, theirs.row)):
         return None
-    if ours.row.hash != theirs.row.hash or not judged_alike(ours.row.judged, theirs.row.judged):
-        return None
-    return int(ours.row.status == "pass") - int(theirs.row.status == "pass")
+    found = pair(Side.of([ours]), Side.of([theirs]))
+    return None if found is None or found.lead is None else round(found.lead)
 
 
 def _group_results(pairs: Iterable[tuple[TestGroup, Observation, Observation]]) -> tuple[GroupResult, ...]:

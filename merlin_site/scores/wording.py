@@ -65,7 +65,7 @@ def price_text(found: Comparison) -> str:
 
 def _time(found: Comparison) -> str:
     if not found.time_ms:
-        return "not comparable, as the two were not timed on the same tests on one machine"
+        return "not comparable, as the two were not timed on the same tests, on one machine and at one concurrency"
     waited = ", timeouts included" if any(found.timeouts) else ""
     return f"{_change(found.time_ms, units.duration)} for {units.plural(found.timed, 'test')}{waited}"
 

@@ -2,18 +2,20 @@
 
 from collections import Counter
 from datetime import datetime
+from itertools import combinations
 
 from markupsafe import Markup
 from msgspec import Struct
 
 from merlin_site import units
-from merlin_site.results.records import GRADED
+from merlin_site.results.records import GRADED, ResultHead
 from merlin_site.scores.comparison import Comparison, compare
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pairing import decide
-from merlin_site.scores.pooling import Pool, TestScore
+from merlin_site.scores.pooling import Pool, TestScore, timed_result
 from merlin_site.scores.ranking import Group, rank
 from merlin_site.scores.roster import Advice, advise
+from merlin_site.scores.setups import timed_alike
 from merlin_site.site import charts
 from merlin_site.site.blog.fit import Fit, fit
 from merlin_site.site.blog.kickoff import MOST_LISTED
@@ -28,6 +30,8 @@ class Entrant(Struct, frozen=True, kw_only=True):
     provider: str
     figure: Figure
     fit: Fit
+    timing: ResultHead
+    """Says where most of its tests were timed."""
     asked: int
     """How many tests its time and cost cover."""
     outcomes: Counter[str]
@@ -65,7 +69,7 @@ def results_values(snapshot: Snapshot) -> dict[str, object]:
     entrants = {s.provider: _entrant(snapshot, pools[s.provider], s.figure) for g in groups for s in g.standings}
     ordered = [pools[name] for name in entrants]
     ranked = [entrants[standing.provider] for standing in groups[0].ranked] if groups else []
-    charted = _timed_on_one_machine(ranked)
+    charted = _comparably_timed(ranked)
     advice = advise(snapshot.plan.roster, pools, snapshot.outlines)
     fresh = [pools[name] for name, entrant in entrants.items() if entrant.fresh]
     elsewhere = [role for role in advice if role.suites and snapshot.suites.keys().isdisjoint(role.suites)]
@@ -76,7 +80,7 @@ def results_values(snapshot: Snapshot) -> dict[str, object]:
         "matrices": [_matrix(snapshot, suite, ordered) for suite in snapshot.suites],
         "totals": {suite: [_total(figure(pool, [suite])) for pool in ordered] for suite in snapshot.suites},
         **_unanimous(groups, pools),
-        "racers": _timed_alike(charted),
+        "racers": _racers(charted),
         "chart": _chart(charted),
         "uncharted": [name for name, entrant in entrants.items() if entrant not in charted],
         "offloads": [_offload(e, entrants, pools, snapshot) for e in entrants.values() if e.fit.kind == "spills"],
@@ -95,6 +99,7 @@ def _entrant(snapshot: Snapshot, pool: Pool, found: Figure) -> Entrant:
         provider=pool.provider,
         figure=found,
         fit=fit(snapshot, pool.provider, pool),
+        timing=timed_result(tests) or pool.newest,
         asked=sum(test.asked for test in tests),
         outcomes=outcomes,
         borrowed=max(borrowed, default=None),
@@ -134,32 +139,33 @@ def _cell(test: TestScore | None) -> str:
 def _unanimous(groups: list[Group], pools: dict[str, Pool]) -> dict[str, list[str]]:
     """The tests that every ranked model passed, and those that none did."""
     ranked = [pools[standing.provider] for standing in groups[0].ranked] if groups else []
-    suites = groups[0].suites if ranked[1:] else ()
+    suites = groups[0].suites if len(ranked) > 1 else ()
     keys = [(suite, test) for suite in suites for test in ranked[0].expected[suite]]
-    rates = {"/".join(key) if suites[1:] else key[1]: {pool.tests[key].rate for pool in ranked} for key in keys}
+    rates = {"/".join(key) if len(suites) > 1 else key[1]: {pool.tests[key].rate for pool in ranked} for key in keys}
     return {
         "easy": [name for name, found in rates.items() if found == {1}],
         "unsolved": [name for name, found in rates.items() if found == {0}],
     }
 
 
-def _timed_on_one_machine(ranked: list[Entrant]) -> list[Entrant]:
-    """Those that answered some tests, on the machine that timed most of them."""
+def _comparably_timed(ranked: list[Entrant]) -> list[Entrant]:
+    """The largest set of those that answered some tests, and whose timings can be compared."""
     timed = [e for e in ranked if e.figure.time_ms and e.figure.answered_rate is not None]
-    machines = Counter(e.figure.machine.casefold() for e in timed)
-    return [e for e in timed if e.figure.machine.casefold() == machines.most_common(1)[0][0]]
+    sets = ([other for other in timed if timed_alike(entrant.timing, other.timing)] for entrant in timed)
+    comparable = (alike for alike in sets if all(timed_alike(a.timing, b.timing) for a, b in combinations(alike, 2)))
+    return max(comparable, key=len, default=[])
 
 
-def _timed_alike(timed: list[Entrant]) -> list[Entrant]:
+def _racers(timed: list[Entrant]) -> list[Entrant]:
     """Those that were asked the same tests, fastest first."""
     # A ranked model is asked every test, or all but those that need the tool calling that it lacks.
     counts = Counter(e.asked for e in timed)
     alike = [e for e in timed if e.asked == counts.most_common(1)[0][0]]
-    return sorted(alike, key=lambda entrant: entrant.figure.time_ms or 0) if alike[1:] else []
+    return sorted(alike, key=lambda entrant: entrant.figure.time_ms or 0) if len(alike) > 1 else []
 
 
 def _chart(timed: list[Entrant]) -> Markup | None:
-    if not timed[1:] or not any(entrant.figure.pass_rate for entrant in timed):
+    if len(timed) < 2 or not any(entrant.figure.pass_rate for entrant in timed):
         return None
     return charts.trade_off(list(map(_point, timed)), "Average latency (seconds)")
 
