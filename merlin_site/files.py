@@ -9,6 +9,8 @@ from pathlib import Path
 
 import platformdirs
 
+MAX_FILE_BYTES = 16 * 2**20
+"""The largest file of a project that a suite may name."""
 SITE_MANIFEST = ".merlin-site"
 """In the folder of a built site, it lists the files that merlin wrote."""
 

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from merlin_site.errors import RunError, UserError
@@ -35,3 +35,43 @@ def run_git(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str]
     if done.returncode:
         raise GitError(args[0], (done.stderr + done.stdout).decode(errors="replace"))
     return done.stdout
+
+
+class Git:
+    """git in one folder, with text in and out. Bytes that are not UTF-8, as a file's name may hold, pass unharmed."""
+
+    def __init__(self, folder: Path, env: Mapping[str, str] | None = None) -> None:
+        self.folder = folder
+        self.env = dict(env or {})
+
+    def run(self, *args: str, stdin: str = "") -> str:
+        output = run_git(self.folder, *args, stdin=stdin.encode(errors="surrogateescape"), env=self.env)
+        return output.decode(errors="surrogateescape").removesuffix("\n")
+
+    def ask(self, *args: str, stdin: str = "") -> str:
+        """For a question that git answers with a failure when there is no such thing."""
+        try:
+            return self.run(*args, stdin=stdin)
+        except GitError:
+            return ""
+
+    def names(self, verb: str, *args: str) -> set[str]:
+        """What a command that lists files prints."""
+        return split_paths(self.run(verb, "-z", *args))
+
+    def top(self) -> Path:
+        """The top folder of the working tree."""
+        return Path(self.run("rev-parse", "--show-toplevel"))
+
+    def commit_at(self, ref: str) -> str:
+        """Empty if `ref` names no commit."""
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+
+def join_paths(paths: Iterable[str]) -> str:
+    """As git reads them with `-z`."""
+    return "".join(f"{path}\0" for path in paths)
+
+
+def split_paths(listing: str) -> set[str]:
+    return set(listing.split("\0")) - {""}

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from merlin_site.decoding import read_text
 from merlin_site.errors import UserError, suggest
-from merlin_site.files import shown
+from merlin_site.files import MAX_FILE_BYTES, shown
 
-MAX_FILE_BYTES = 16 * 2**20
 # Git's folder can hold the token of a workflow, and .env holds keys by custom.
 _PRIVATE = (".git", ".env")
 

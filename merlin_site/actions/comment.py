@@ -7,6 +7,7 @@ import httpx
 import msgspec
 from msgspec import Struct
 
+from merlin_site.gate.actions import shortened
 from merlin_site.terminal import note
 
 MARKER = "<!-- merlin performance-gate -->"
@@ -44,10 +45,7 @@ def keep_comment(report: Path, api_url: str, repository: str, number: int, token
 def _text(report: Path) -> str:
     if not report.exists():
         return "The performance gate could not be evaluated. The job's log says why."
-    data = report.read_bytes()
-    if len(data) > MAX_BYTES:
-        data = data[:MAX_BYTES].rpartition(b"\n")[0] + b"\n\nThe job's summary has the rest."
-    return data.decode()
+    return shortened(report.read_bytes(), MAX_BYTES, "The job's summary has the rest.").decode()
 
 
 def _find(github: httpx.Client, number: int) -> _Comment | None:

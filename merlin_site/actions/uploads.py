@@ -11,7 +11,7 @@ from pathlib import Path
 
 from merlin_site.errors import UserError
 from merlin_site.files import shown, write_atomically
-from merlin_site.publishing.git import Git
+from merlin_site.git import Git
 from merlin_site.publishing.validation import is_run_name, read_valid
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import PLAN_FILE, new_path
@@ -43,7 +43,7 @@ def uncommitted_trial(root: Path) -> str | None:
 
 
 def _uncommitted(archive: Archive) -> list[str]:
-    committed = set(Git(archive.root).run("ls-files", "-z").split("\0")) if archive.paths else set()
+    committed = Git(archive.root).names("ls-files") if archive.paths else set()
     return [path for path in archive.paths if path not in committed]
 
 

@@ -25,15 +25,19 @@ def announce_error(problem: str, report: str) -> None:
     _annotate("error", "Performance gate", problem, err=True)
 
 
+def shortened(report: bytes, max_bytes: int, remark: str) -> bytes:
+    """The whole lines that fit, and the `remark` if any do not."""
+    if len(report) <= max_bytes:
+        return report
+    return report[:max_bytes].rpartition(b"\n")[0] + f"\n\n{remark}".encode()
+
+
 def _summarise(markdown: str) -> None:
     if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
         return
-    data = markdown.encode()
-    if len(data) > _SUMMARY_BYTES:
-        data = data[:_SUMMARY_BYTES].rpartition(b"\n")[0] + b"\n\nCut short here; the report file is whole.\n"
     try:
         with open(path, "ab") as file:
-            file.write(data)
+            file.write(shortened(markdown.encode(), _SUMMARY_BYTES, "Cut short here; the report file is whole.\n"))
     except OSError as error:
         note(f"GITHUB_STEP_SUMMARY: {error.strerror}; the report file has the same text")
 

@@ -66,13 +66,6 @@ class Case(Struct, frozen=True, kw_only=True):
         """A path in the archive, from the project's folder."""
         return f"{self.config.bench.results_dir.rstrip('/')}/{path}"
 
-    def limit(self, slo: str) -> float:
-        """False if the SLO is off."""
-        from merlin_site.gate.slos import SLOS  # The SLOs import this module.
-
-        limit: float = getattr(self.config.gate, SLOS[slo].key)
-        return limit
-
     def is_too_old(self, at: datetime) -> bool:
         days = self.config.gate.max_age_days
         return days is not False and (self.now - at).total_seconds() / 86_400 > days
@@ -229,7 +222,9 @@ def _gap(case: Case, provider: str, item: Item, newest: SetUp | None) -> Gap | N
         return "setup"
     if any(case.is_too_old(seen.at) for seen in item.rows):
         return "old"
-    return "error" if "error" in statuses else "unsupported" if "unsupported" in statuses else None
+    if "error" in statuses:
+        return "error"
+    return "unsupported" if "unsupported" in statuses else None
 
 
 def _problem(case: Case, provider: str, gap: Gap, items: list[Item]) -> str:

@@ -17,6 +17,7 @@ from merlin_site.errors import UserError
 from merlin_site.gate.findings import quoted
 from merlin_site.gate.git import Revision
 from merlin_site.gate.scope import gate_suite_names
+from merlin_site.git import GitError
 from merlin_site.project_files import project_text
 from merlin_site.results.layout import RUN_FOLDER
 from merlin_site.suites.catalog import load_suites, suite_folders, suite_paths
@@ -38,7 +39,7 @@ class Base(Struct, frozen=True, kw_only=True):
 
 
 def read_base(config: Config, ref: str) -> Base:
-    revision, root, notices = Revision(config.root, ref), config.root.resolve(), []
+    revision, root, notices = _revision(config.root, ref), config.root.resolve(), []
     try:
         documents = _documents(revision, root)
         before = parse_config(root, documents, partial(_text, revision))
@@ -51,6 +52,13 @@ def read_base(config: Config, ref: str) -> Base:
     return Base(
         revision=revision, config=before, configured=configured, archive=archive, suites=suites, notices=tuple(notices)
     )
+
+
+def _revision(folder: Path, ref: str) -> Revision:
+    try:
+        return Revision(folder, ref)
+    except GitError as error:
+        raise UserError(f"--base: {error}; run this in a git checkout, or leave --base out") from error
 
 
 def _is_record(path: str) -> bool:

@@ -16,7 +16,7 @@ from merlin_site.gate.base import Base
 from merlin_site.gate.findings import Finding, listed, quoted
 from merlin_site.gate.git import UNSHALLOW
 from merlin_site.gate.objectives import measure
-from merlin_site.gate.outcome import LIMIT_KEYS, Change, Metric, Outcome
+from merlin_site.gate.outcome import LIMIT_KEYS, BaseDiff, Metric, Outcome
 from merlin_site.gate.verification import command_of
 from merlin_site.results.validation import NewerFormatError, UnreadableError, decode_record, objection
 from merlin_site.scores.history import History
@@ -77,7 +77,7 @@ def compare(case: Case, base: Base, outcome: Outcome) -> Outcome:
             Metric(id="gate_settings", findings=tuple(loosened)),
         ),
         notices=tuple(notices),
-        change=Change(
+        change=BaseDiff(
             revision=base.revision.commit[:12],
             results=tuple(map(case.source, added)),
             waiver=_added_waiver(case.inputs.waiver, base),

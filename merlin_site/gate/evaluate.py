@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from merlin_site.config import Config, Gate
 from merlin_site.errors import UserError, suggest
 from merlin_site.gate import change, scope, waivers
-from merlin_site.gate.admission import Case, Item, admit
+from merlin_site.gate.admission import Case, admit
 from merlin_site.gate.base import read_base
 from merlin_site.gate.evidence import Finder
 from merlin_site.gate.findings import listed
@@ -22,10 +22,9 @@ from merlin_site.scores.history import History
 from merlin_site.suites.records import Suite
 
 
-def evaluate(config: Config, suites: Mapping[str, Suite], archive: Archive, inputs: Inputs | None = None) -> Outcome:
+def evaluate(config: Config, suites: Mapping[str, Suite], archive: Archive, inputs: Inputs) -> Outcome:
     """`suites` holds at least those that `scope.load_gate_suites` gives."""
-    inputs = inputs or Inputs()
-    finder = Finder(archive, History(config, archive, suites, now=inputs.now))
+    finder = Finder(History(config, archive, suites, now=inputs.now))
     providers = scope.evaluated_providers(config, finder, inputs.required_providers)
     case = Case(
         config=config, suites=suites, finder=finder, inputs=inputs, providers=providers, now=inputs.now or now()
@@ -37,20 +36,20 @@ def evaluate(config: Config, suites: Mapping[str, Suite], archive: Archive, inpu
     case = replace(case, pending=change.pending(case, base))
     outcome = change.compare(case, base, _outcome(case))
     if base.config.gate.strict_waivers and not strict:
-        lax, held = (_with_waiver(case, outcome, strict=strictly).status for strictly in (False, True))
-        outcome = outcome if lax == held else change.blame_strictness(outcome)
-    return _with_waiver(case, outcome, strict=strict or base.config.gate.strict_waivers)
+        strict = True
+        if _with_waiver(case, outcome, strict=False).status != _with_waiver(case, outcome, strict=True).status:
+            outcome = change.blame_strictness(outcome)
+    return _with_waiver(case, outcome, strict=strict)
 
 
 def _outcome(case: Case) -> Outcome:
     turned_off = [slo for slo in enabled(Gate()) if slo not in enabled(case.config.gate)]
-    items = {provider: _evidence(case, provider) for provider in case.providers}
     metrics = tuple(measure(case))
     _refuse_unknown_providers(case, metrics)
     return Outcome(
         metrics=metrics,
         off=tuple(slo.name for slo in turned_off),
-        regressions=tuple(_regressions(case, items)),
+        regressions=tuple(_regressions(case)),
         notices=tuple(_notices(case)),
         at=case.now,
     )
@@ -73,13 +72,10 @@ def _with_waiver(case: Case, outcome: Outcome, *, strict: bool) -> Outcome:
     return replace(outcome, waiver=waivers.rule(case.inputs.waiver, outcome.failures, providers, today, strict=strict))
 
 
-def _evidence(case: Case, provider: str) -> list[Item]:
-    return admit(case, provider, scope.needed_tests(case.config.gate, case.suites, case.finder, provider)).items
-
-
-def _regressions(case: Case, items: Mapping[str, list[Item]]) -> Iterator[Regression]:
+def _regressions(case: Case) -> Iterator[Regression]:
     for provider in case.providers:
-        for item in items[provider]:
+        needed = scope.needed_tests(case.config.gate, case.suites, case.finder, provider)
+        for item in admit(case, provider, needed).items:
             failed = [seen for seen in item.rows if seen.row.status in ("fail", "timeout")]
             if failed and item.previous and all(seen.row.status == "pass" for seen in item.previous):
                 source, passed_at = case.source(failed[0].path), item.previous[-1].at

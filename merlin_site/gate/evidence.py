@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from merlin_site.config import Config
 from merlin_site.files import slug
-from merlin_site.results.archive import Archive, Entry, Observation
+from merlin_site.results.archive import Entry, Observation
 from merlin_site.results.layout import provider_folder
 from merlin_site.results.records import Skip, Verification
 from merlin_site.scores.history import History
@@ -32,10 +31,10 @@ class SuiteEvidence(Struct, frozen=True, kw_only=True):
 
 
 class Finder:
-    def __init__(self, archive: Archive, history: History | None = None) -> None:
-        self.archive = archive
-        self.history = history or History(Config(root=archive.root.parent), archive, {})
-        self._entries = archive.entries  # Listing them also finds the archive's faults.
+    def __init__(self, history: History) -> None:
+        self.archive = history.archive
+        self.history = history
+        self._entries = self.archive.entries  # Listing them also finds the archive's faults.
 
     def providers(self, known: Iterable[str], *, skipped: bool = False) -> list[str]:
         """All that have results, or skip notes if `skipped`, even if those are unreadable or dated in the future."""
@@ -67,7 +66,8 @@ class Finder:
 
     def verification(self, command: str) -> tuple[tuple[str, Verification] | None, list[str]]:
         """The newest of `command`, else of any, with its path; and the unreadable files that could be newer."""
-        timed = ((e.path, found) for e in self._of_kind("verify")[::-1] for found in self.archive.verifications([e]))
+        entries = reversed(self._of_kind("verify"))
+        timed = ((entry.path, found) for entry in entries for found in self.archive.verifications([entry]))
         newest = next(timed, None)
         if newest and newest[1].command != command:
             newest = next((older for older in timed if older[1].command == command), newest)

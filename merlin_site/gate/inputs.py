@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from merlin_site.config import split_names
 from merlin_site.errors import UserError, nearest
 
 PROVIDERS = "MERLIN_REQUIRED_PROVIDERS"
@@ -74,7 +75,7 @@ def setting(variable: str, flags: Mapping[str, str | None] | None = None) -> str
 
 
 def required_providers(flags: Mapping[str, str | None] | None = None) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_items(setting(PROVIDERS, flags))))
+    return split_names([setting(PROVIDERS, flags)])
 
 
 def _refuse_mistyped_variables() -> None:
@@ -87,13 +88,9 @@ def _flag(variable: str, flags: Mapping[str, str | None] | None) -> str:
     return ((flags or {}).get(variable) or "").strip()
 
 
-def _items(text: str) -> list[str]:
-    return [item for part in text.split(",") if (item := part.strip())]
-
-
 def _samples(variable: str, flags: Mapping[str, str | None] | None) -> Samples | None:
     source = FLAGS[variable] if _flag(variable, flags) else variable
-    items = _items(setting(variable, flags))
+    items = [part.strip() for part in setting(variable, flags).split(",") if part.strip()]
     for item in items:
         if not _NUMBER.fullmatch(item) or float(item) > _MAX_MS:
             fix = "give milliseconds, 0 or more, with commas between them, such as 950,1210,1380"

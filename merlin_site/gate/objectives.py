@@ -7,10 +7,11 @@ from statistics import median
 from msgspec.structs import replace
 
 from merlin_site.errors import suggest
-from merlin_site.gate import limits, scope
+from merlin_site.gate import scope
 from merlin_site.gate.admission import Case, Evidence, admit, missing
 from merlin_site.gate.advice import against_limit
 from merlin_site.gate.findings import Finding, quoted
+from merlin_site.gate.limits import Limit
 from merlin_site.gate.outcome import Metric
 from merlin_site.gate.slos import enabled
 from merlin_site.gate.slos.definition import Reading, Slo
@@ -25,7 +26,7 @@ def measure(case: Case) -> list[Metric]:
 def _readings(case: Case, slo: Slo) -> list[Reading]:
     if samples := slo.given(case.inputs):
         return [Reading(value=median(samples.ms), samples=samples)]
-    if slo.tests is None or not (case.providers or case.limit(slo.id)):
+    if slo.tests is None or not (case.providers or slo.limit(case.config.gate)):
         return slo.measure(case, {})
     if not case.providers:
         problem, pending = f"The archive {quoted(case.config.bench.results_dir)} has no results", case.pending
@@ -66,7 +67,7 @@ def _unlisted(case: Case, named: Iterable[tuple[str, str]]) -> list[Finding]:
 
 def _metric(case: Case, slo: Slo, reading: Reading) -> Metric:
     """No value is shown while evidence is missing, since a part of the tests must not stand for all of them."""
-    limit, findings = case.limit(slo.id), tuple(dict.fromkeys(reading.findings))
+    findings = tuple(dict.fromkeys(reading.findings))
     rows = [seen for item in reading.items for seen in item.rows]
     metric = Metric(
         id=slo.id,
@@ -82,17 +83,18 @@ def _metric(case: Case, slo: Slo, reading: Reading) -> Metric:
     )
     if slo.rule:
         return replace(metric, value=reading.value, limit_text=slo.rule)
-    metric = replace(metric, limit=limit, limit_text=limits.limit_text(slo.id, limit))
+    limit = Limit(slo, slo.limit(case.config.gate), case.config.gate.warn_fraction)
+    metric = replace(metric, limit=limit.bound, limit_text=limit.text)
     if given := reading.samples:
         metric = replace(
             metric, samples=len(given.ms), since=given.at, machines=given.machines, sources=(given.source,)
         )
     if (value := reading.value) is None or metric.status == "FAIL":
         return metric
-    text = limits.value_text(slo.id, value, limit, case.config.gate.warn_fraction)
+    text = limit.value_text(value)
     return replace(
         metric,
         value=None if math.isinf(value) else round(value, 12),
         value_text=f"{text} so far" if any(finding.cause == "missing" for finding in findings) else text,
-        findings=(*against_limit(case, slo.id, reading.provider, value, reading.items), *findings),
+        findings=(*against_limit(case, limit, reading.provider, value, reading.items), *findings),
     )

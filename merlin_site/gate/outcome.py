@@ -10,8 +10,9 @@ from merlin_site.gate.findings import Finding, Share, Status, quoted
 from merlin_site.gate.slos import SLOS
 from merlin_site.scores import regression as scores
 
-Verdict = Literal["PASS", "WARN", "FAIL", "WAIVED"]
+GateVerdict = Literal["PASS", "WARN", "FAIL", "WAIVED"]
 
+_SEVERITY = ("PASS", "WARN", "FAIL")
 NAMES = {slo.id: slo.name for slo in SLOS.values()} | {"archive": "Archive", "gate_settings": "Gate settings"}
 LIMIT_KEYS = {slo.id: slo.key for slo in SLOS.values()}
 
@@ -77,7 +78,7 @@ class Ruling(Struct, frozen=True, kw_only=True):
     """What follows each `Expires:` in it."""
 
 
-class Change(Struct, frozen=True, kw_only=True):
+class BaseDiff(Struct, frozen=True, kw_only=True):
     """What the working tree adds to a base revision."""
 
     revision: str
@@ -93,7 +94,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     regressions: tuple[Regression, ...] = ()
     notices: tuple[str, ...] = ()
     waiver: Ruling | None = None
-    change: Change | None = None
+    change: BaseDiff | None = None
     at: datetime | None = None
     """When the gate was evaluated."""
 
@@ -111,7 +112,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
         return [metric for metric in self.metrics if metric.status == "PASS" and metric.findings]
 
     @property
-    def status(self) -> Verdict:
+    def status(self) -> GateVerdict:
         if self.failures and all(map(self.is_waived, self.failures)):
             return "WAIVED"
         return worst(metric.status for metric in self.metrics)
@@ -121,5 +122,4 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 
 def worst(statuses: Iterable[Status]) -> Status:
-    found = set(statuses)
-    return "FAIL" if "FAIL" in found else "WARN" if "WARN" in found else "PASS"
+    return max(statuses, key=_SEVERITY.index, default="PASS")

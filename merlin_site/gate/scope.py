@@ -29,7 +29,7 @@ def load_gate_suites(config: Config) -> dict[str, Suite]:
 
 def judged_suites(gate: Gate) -> dict[str, str]:
     """The suites that must be run whole, each with the key that names it."""
-    wanted = {slo.tests for slo in enabled(gate) if getattr(gate, slo.key)}  # A floor of 0 asks for no tests.
+    wanted = {slo.tests for slo in enabled(gate) if slo.limit(gate)}  # A floor of 0 asks for no tests.
     suites: dict[str, str] = {}
     if wanted & {"latency_suites", "all"}:
         suites |= dict.fromkeys(gate.latency_suites, "latency_suites")
@@ -83,7 +83,7 @@ def needed_work(config: Config, suites: Mapping[str, Suite], archive: Archive) -
     for suite, key in judged_suites(config.gate).items():
         if suite not in suites:
             raise UserError(f'[merlin.gate] {key}: unknown suite "{suite}"; {suggest(suite, suite_paths(config))}')
-    finder = Finder(archive, History(config, archive, suites))
+    finder = Finder(History(config, archive, suites))
     work = {name: needed_tests(config.gate, suites, finder, name) for name in _providers_to_run(config, finder)}
     for name, needed in work.items():
         # A regression clears only when its suites are answered again, and they need not be the gate's own.

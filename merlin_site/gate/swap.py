@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from merlin_site.config import Config
 from merlin_site.gate.evaluate import evaluate
 from merlin_site.gate.inputs import Inputs
-from merlin_site.gate.outcome import Verdict
+from merlin_site.gate.outcome import GateVerdict
 from merlin_site.results.archive import Archive
 from merlin_site.scores.roster import Advice
 from merlin_site.scores.wording import listed
 from merlin_site.suites.records import Suite
+
+SwapCause = Literal["measured", "missing evidence", "unrelated"]
 
 
 class SwapGate(Struct, frozen=True, kw_only=True):
@@ -21,8 +23,8 @@ class SwapGate(Struct, frozen=True, kw_only=True):
 
     providers: tuple[str, ...]
     """Those that it would require."""
-    status: Verdict
-    cause: Literal["measured", "missing evidence", "unrelated"] | None
+    status: GateVerdict
+    cause: SwapCause | None
     """The gravest reason for a failure."""
     measured: tuple[str, ...]
     """Limits that the leader breaks."""
@@ -34,12 +36,11 @@ class SwapGate(Struct, frozen=True, kw_only=True):
 
 
 def gate_after_swap(
-    config: Config, suites: Mapping[str, Suite], archive: Archive, advice: Advice, inputs: Inputs | None = None
+    config: Config, suites: Mapping[str, Suite], archive: Archive, advice: Advice, inputs: Inputs
 ) -> SwapGate | None:
     """None if no challenger leads. A waiver does not count, since it was not written for this model."""
     if (leader := advice.leader) is None:
         return None
-    inputs = inputs or Inputs()
     holders = [role.provider for role in config.roster.values()]
     today = inputs.required_providers or config.gate.required_providers or holders
     return gate_with(config, suites, archive, required_after_swap(config, today, advice.role, leader), leader, inputs)
@@ -78,10 +79,11 @@ def gate_with(
         sentences.append(
             f"Failing whether or not {leader} takes the role: {listed(_once(unrelated))}; see merlin gate."
         )
+    causes: dict[SwapCause, list[str]] = {"measured": measured, "missing evidence": missing, "unrelated": unrelated}
     return SwapGate(
         providers=providers,
         status=outcome.status,
-        cause="measured" if measured else "missing evidence" if missing else "unrelated" if unrelated else None,
+        cause=next((cause for cause, failures in causes.items() if failures), None),
         measured=_once(measured),
         missing=_once(missing),
         unrelated=_once(unrelated),

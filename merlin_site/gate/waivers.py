@@ -46,14 +46,11 @@ def rule(path: Path, failures: Sequence[Metric], providers: Collection[str], tod
     try:
         text = read_text(path, MAX_BYTES)
     except UserError as error:
-        problem = f"it cannot be read: {quoted(str(error))}" if path.exists() else "the file does not exist"
-        return Ruling(path=name, remarks=(f"It waives nothing: {problem}",))
+        cause = f"it cannot be read: {quoted(str(error))}" if path.exists() else "the file does not exist"
+        return Ruling(path=name, remarks=(f"It waives nothing: {cause}",))
     fields = _fields(text)
     managers = [name for name in fields["manager"] if re.search(r"[^\W\d_]", name) and not _PLACEHOLDER.match(name)]
-    if not managers:
-        problem = "it has no `Release manager:` followed by a name" if text.strip() else "the file is empty"
-        return Ruling(path=name, text=text, remarks=(f"It waives nothing: {problem}",))
-    if problem := _mistyped_label(text):
+    if problem := _void(text, managers):
         return Ruling(path=name, text=text, remarks=(f"It waives nothing: {problem}",))
     failed = list(dict.fromkeys(metric.id for metric in failures))
     uncovered = [m for m in failures if not any(_covers(scope, m, providers) for scope in fields["scope"])]
@@ -86,8 +83,11 @@ def _fields(text: str) -> dict[str, list[str]]:
     return {key: [" ".join(" ".join(parts).split()).strip(" *_|,;") for parts in values[key]] for key in values}
 
 
-def _mistyped_label(text: str) -> str | None:
-    """A scope or an expiry that went unread would leave the waiver wider than its writer meant."""
+def _void(text: str, managers: Sequence[str]) -> str | None:
+    """Why the file is no waiver, if it is none."""
+    if not managers:
+        return "it has no `Release manager:` followed by a name" if text.strip() else "the file is empty"
+    # A scope or an expiry that went unread would leave the waiver wider than its writer meant.
     for line in unicodedata.normalize("NFKC", text).splitlines():
         if not _FIELD.match(line) and (match := _LOOSE_LABEL.match(line)):
             label = match[1] or match[2]

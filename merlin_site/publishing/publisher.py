@@ -15,8 +15,8 @@ from filelock import FileLock
 from merlin_site import units
 from merlin_site.errors import RunError, UserError
 from merlin_site.files import write_atomically
-from merlin_site.git import GitError
-from merlin_site.publishing.git import TRAILER, Git
+from merlin_site.git import Git, GitError, split_paths
+from merlin_site.publishing.git import TRAILER, WorkTree
 from merlin_site.publishing.remote import Overtaken, Refused, Remote, side_branch
 from merlin_site.publishing.validation import read_valid
 from merlin_site.results.archive import Archive
@@ -34,8 +34,8 @@ def publish(root: Path, *, push: bool = True) -> list[UserError]:
     seal_abandoned(root)
     if not Archive(root).paths:
         return []
-    git = Git.holding(root)
-    with FileLock(git.top / git.run("rev-parse", "--git-path", "merlin-publish.lock")):
+    git = WorkTree.holding(root)
+    with FileLock(git.folder / git.run("rev-parse", "--git-path", "merlin-publish.lock")):
         remote = Remote.of(git)
         publisher = _Publisher(git, root)
         try:
@@ -51,7 +51,7 @@ def publish(root: Path, *, push: bool = True) -> list[UserError]:
 class _Publisher:
     """Its paths run from the archive's folder, and it holds the bytes that it validated."""
 
-    def __init__(self, git: Git, root: Path) -> None:
+    def __init__(self, git: WorkTree, root: Path) -> None:
         self.git = git
         self.root = root
         self.prefix = Git(root).run("rev-parse", "--show-prefix")
@@ -154,11 +154,11 @@ class _Publisher:
                 parent = draft.commit(parent, self.fill(draft, run, added, with_readme))
         return parent
 
-    def fill(self, draft: Git, run: str, paths: list[str], with_readme: bool) -> str:
+    def fill(self, draft: WorkTree, run: str, paths: list[str], with_readme: bool) -> str:
         """Stages a run's new files in the draft, and returns the commit's message."""
         from merlin_site.publishing import summary  # Not before there is work: a cron job mostly finds none.
 
-        root = draft.top / self.prefix
+        root = draft.folder / self.prefix
         for path in paths:
             write_atomically(root / path, self.new[path])
         whole = summary.summarise(Archive(root), run)
@@ -203,8 +203,8 @@ class _Publisher:
 
     def restore_readmes(self) -> None:
         """`advance` removes a README to make way for the committed one, and may be killed before that arrives."""
-        deleted = set(self.git.ask("ls-files", "--deleted", "-z", "--", self.prefix or ".").split("\0"))
-        if deleted != {""}:
+        deleted = split_paths(self.git.ask("ls-files", "--deleted", "-z", "--", self.prefix or "."))
+        if deleted:
             readmes = {f"{self.prefix}{run}/{README}" for run in _by_run(Archive(self.root).paths)}
             self.git.export(readmes & deleted)
 

@@ -5,8 +5,7 @@ import re
 from msgspec import Struct
 
 from merlin_site.errors import UserError
-from merlin_site.git import GitError
-from merlin_site.publishing.git import Git
+from merlin_site.git import Git, GitError
 
 SIDE_BRANCHES = "merlin-results"
 
@@ -29,13 +28,15 @@ class Remote(Struct, frozen=True):
         """The current branch's upstream, else the branch of the same name on origin or on the only remote."""
         branch = git.ask("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
         if not branch or git.commit_at("MERGE_HEAD"):
-            raise UserError(f"{git.top}: not on a branch, or in a merge; finish that, or git switch to a branch")
+            raise UserError(f"{git.folder}: not on a branch, or in a merge; finish that, or git switch to a branch")
         remotes = git.run("remote").splitlines()
         upstream = git.ask("config", f"branch.{branch}.remote")
         if upstream in remotes:
             return cls(git, upstream, git.ask("config", f"branch.{branch}.merge").removeprefix("refs/heads/") or branch)
         if len(remotes) > 1 and "origin" not in remotes:
-            raise UserError(f"{git.top}: several remotes, and {branch} follows none; run git push -u REMOTE {branch}")
+            raise UserError(
+                f"{git.folder}: several remotes, and {branch} follows none; run git push -u REMOTE {branch}"
+            )
         return cls(git, "origin" if len(remotes) > 1 else remotes[0], branch) if remotes else None
 
     def tip(self, branch: str = "") -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from merlin_site import __version__
 from merlin_site.errors import UserError
-from merlin_site.git import run_git
+from merlin_site.git import Git
 from merlin_site.results.records import Machine, Tool
 
 
@@ -30,6 +30,6 @@ def this_machine() -> Machine:
 
 def this_tool(root: Path) -> Tool:
     try:
-        return Tool(version=__version__, commit=run_git(root, "rev-parse", "HEAD").decode().strip())
+        return Tool(version=__version__, commit=Git(root).run("rev-parse", "HEAD"))
     except (OSError, UserError):
         return Tool(version=__version__)

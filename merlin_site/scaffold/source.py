@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from merlin_site import __version__
-from merlin_site.publishing.git import Git
+from merlin_site.git import Git
 
 NAME = "merlin-site"
 

@@ -1,6 +1,5 @@
 """Runs MkDocs over a copy of `site_src` that holds the generated pages."""
 
-import hashlib
 import html
 import os
 import re
@@ -19,19 +18,11 @@ from merlin_site.terminal import note
 
 SOURCE = "site_src"
 _COMMENTARY, _POSTS = "docs/blog/commentary", "docs/blog/posts"
-_COPIED_BY_INIT = {
-    *("bab499e39f679f28", "614cf0d1230783c6", "8ccb4a913e01c407", "75f4c2a5286e745f", "3c2d1f8dc5e0cf6e"),
-    *("40c78e5fbec2f6cf", "f1f32a5a2f4fde93", "ec90d5cf7c450f15", "c18be58cac80778e", "2001cd8786414d6b"),
-}
-"""The start of the SHA-256 of each file that `init` of the first release copied into a project."""
 
 
 def stage(project: Path, folder: Path) -> None:
     """The bundled sources, with the project's own laid over them file by file."""
-    files = _files(bundled(SOURCE))
-    for name, path in _files(project / SOURCE).items():
-        if name not in files or not _is_untouched_copy(path):
-            files[name] = path
+    files = _files(bundled(SOURCE)) | _files(project / SOURCE)
     # A commentary becomes part of a post, so its pictures must lie beside the posts.
     for name in [name for name in files if name.is_relative_to(_COMMENTARY) and name.suffix != ".md"]:
         beside = _POSTS / name.relative_to(_COMMENTARY)
@@ -44,11 +35,6 @@ def stage(project: Path, folder: Path) -> None:
 
 def _files(source: Path) -> dict[Path, Path]:
     return {path.relative_to(source): path for path in source.rglob("*") if path.is_file()}
-
-
-def _is_untouched_copy(path: Path) -> bool:
-    """Such a file holds no choice of the owner's, and would only keep a newer page or style out."""
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16] in _COPIED_BY_INIT
 
 
 def run(content: Content, folder: Path, site: Path) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 from merlin_site.checks.commands import Command, FileSource
 from merlin_site.decoding import RecordError
 from merlin_site.errors import UserError
-from merlin_site.files import shown
-from merlin_site.project_files import MAX_FILE_BYTES, inside_project
+from merlin_site.files import MAX_FILE_BYTES, shown
+from merlin_site.project_files import inside_project
 from merlin_site.suites.records import TestTable
 from merlin_site.trees import File, TooLargeError, Tree, read_tree
 

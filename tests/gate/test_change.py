@@ -105,7 +105,11 @@ DEAR = {"suites": ["refusal"], "latency_ms": 200_000}
         ({}, DEAR, {"cost_suites": ["engineering"]}),
         ({}, DEAR, {"providers": {"a": {}, "b": {"cost_per_hour": 0.01}}}),
         ({}, {"tool_calls": 9}, {"tool_call_ratio": 3}),
-        ({"min_pass_rate": 0.5}, {"repeats": [{}, {"status": "fail"}, {"status": "fail"}]}, {}),
+        (
+            {"min_pass_rate": 0.5, "regression": False},
+            {"repeats": [{}, {"status": "fail"}, {"status": "fail"}]},
+            {"regression": False},
+        ),
         ({"regression": False}, {"status": "fail"}, {"regression": False, "min_pass_rate": False}),
         ({"max_age_days": 5}, {}, {"max_age_days": 50}),
         ({"required_providers": ["a"]}, SLOW, {"required_providers": BOTH, "latency_p95_ms": 20_000}),

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from merlin_site.gate import limits
+from merlin_site.gate import limits, slos
 from merlin_site.gate.inputs import Samples
 from tests.archives import Run
 
@@ -67,7 +67,8 @@ def test_given_samples_at_their_edges_replace_the_archives(gated, used, status):
     ],
 )
 def test_rounding_moves_no_value_across_a_threshold(slo, value, limit, status, text):
-    assert (limits.judge(slo, value, limit, 0.9), limits.value_text(slo, value, limit, 0.9)) == (status, text)
+    held = limits.Limit(slos.SLOS[slo], limit, 0.9)
+    assert (held.judge(value), held.value_text(value)) == (status, text)
 
 
 def test_limits_can_be_changed_and_turned_off(gated):

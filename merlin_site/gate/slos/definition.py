@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from merlin_site.config import Gate
 from merlin_site.gate.admission import Case, Evidence, Item
 from merlin_site.gate.findings import Finding, Share
 from merlin_site.gate.inputs import Inputs, Samples
@@ -70,6 +71,11 @@ class Slo(Struct, frozen=True, kw_only=True):
     """Samples from a flag or a variable. Their median takes the place of `measure`."""
     command: str = "merlin bench --gate"
     """The command that measures it again."""
+
+    def limit(self, gate: Gate) -> float:
+        """False if the SLO is off."""
+        limit: float = getattr(gate, self.key)
+        return limit
 
 
 def each_provider(measure: Callable[[Case, str, Evidence], Reading | None]) -> Measure:

@@ -29,7 +29,7 @@ def _rate(case: Case, provider: str, evidence: Evidence) -> Reading:
     if changed := list(filter(_has_other_checks, items)):
         problem = f"{quoted(provider)} was graded by earlier checks on {labels(changed)}"
         findings.append(outdated(case, problem, "Run `merlin regrade`", provider, changed))
-    passes = defaultdict(list)
+    passes: dict[object, list[bool]] = defaultdict(list)
     for item in items:
         passes[question(item.rows[-1].row)] += [seen.row.status == "pass" for seen in item.rows]
     rates = [fmean(of_one_question) for of_one_question in passes.values()]
