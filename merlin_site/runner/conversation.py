@@ -23,6 +23,7 @@ from merlin_site.units import total
 # A server may leave a few markup tokens out of its count of a reply that reached its limit.
 _UNCOUNTED_TOKENS = 16
 LIMIT_OPTIONS = ("num_predict", "max_tokens", "max_completion_tokens", "max_output_tokens")
+COMMAND_NOT_RUN = "the model's command was not run"
 NOT_GRADED_YET = 'the run stopped before this reply was graded; run "merlin regrade"'
 
 
@@ -58,7 +59,7 @@ class Conversation:
         except UnavailableError:
             raise
         except CannotRunError as fault:
-            return self._row(repeat, transcript, RequestError(f"the model's command was not run: {fault}"))
+            return self._row(repeat, transcript, RequestError(f"{COMMAND_NOT_RUN}: {fault}"))
         except RequestError as fault:
             if isinstance(fault, ContextFullError) and self._workspace and self._replies:
                 fault.status = "fail"  # As an error it would be left out, and a model that flails would gain by it.
@@ -122,7 +123,9 @@ class Conversation:
         before = self._meter.energy_j() if self._meter else None
         reply = self._client.chat(request)
         after = self._meter.energy_j() if self._meter else None
-        return reply, after - before if before is not None and after is not None and after > before else None
+        if before is None or after is None or after < before:  # The counter starts again with the driver.
+            return reply, None
+        return reply, after - before  # It moves every 20 to 100 ms, so a quick request may show 0 and the next more.
 
     def _start(self) -> tuple[bool, float | None]:
         """Whether the first request was warm, and how many of its tokens the server read in a second."""

@@ -22,6 +22,7 @@ from merlin_site.results.records import Row
 from merlin_site.runner.conversation import Conversation
 from merlin_site.runner.pacing import StoppedError
 from merlin_site.runner.session import Options, Session
+from merlin_site.runner.verdict_journal import VerdictJournal
 from merlin_site.suites.examples import play
 from merlin_site.suites.hearing import Docket, example_cases, misjudged_example
 from merlin_site.suites.records import Example, Test, TestTable
@@ -36,7 +37,7 @@ _TESTS_AT_ONCE = 16
 
 
 class Panel:
-    """The `Judges` of one command. If Ctrl-C ended a hearing, it takes effect when the panel's block is left."""
+    """The `Judges` of one command. Store their verdicts inside its block: Ctrl-C takes effect when that is left."""
 
     def __init__(self, session: Session) -> None:
         self.unavailable: dict[str, str] = {}
@@ -51,11 +52,14 @@ class Panel:
         self._connecting = threading.Lock()
         self._show_progress: Callable[[], None] = lambda: None
         self._loaded: str | None = None
+        self._journal = VerdictJournal(session.config.results_dir)
 
     def __enter__(self) -> "Panel":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is None:
+            self._journal.clear()
         for name, reason in self.unavailable.items():
             note(f"The judge {name} cannot be used: {reason}")
         for name, rows in self._asked.items():
@@ -134,7 +138,7 @@ class Panel:
         waiting: dict[str, dict[Case, Test]] = defaultdict(dict)
         for test, cases in docket:
             for case in cases:
-                if case not in self._rulings:
+                if case not in self._rulings and not self._recover(case):
                     waiting[case.provider][case] = test
         for name, queue in waiting.items():
             self._session.raise_if_stopped()
@@ -144,6 +148,11 @@ class Panel:
                     self._session.ask_each(name, queue.items(), partial(self._ask, client))
             except UnavailableError as error:
                 self.unavailable[name] = str(error)
+
+    def _recover(self, case: Case) -> bool:
+        if (setup := self.setup_of(case.provider)) and (finding := self._journal.recover(setup, case)):
+            self._rulings[case] = finding
+        return case in self._rulings
 
     def _load(self, name: str) -> None:
         if self._loaded != name:
@@ -172,6 +181,8 @@ class Panel:
             finding = read_ruling(row.reply) if row.status == "ungraded" else Finding(None, f"It failed: {row.error}")
             self._asked[case.provider].append(row)
             self._rulings[case] = replace(finding, judge=_judgement(client, case, row))
+            if finding.passed is not None:
+                self._journal.add(_setup_id(client), case, self._rulings[case])
             self._show_progress()
 
     def _client(self, name: str) -> Connection | None:

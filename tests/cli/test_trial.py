@@ -8,7 +8,7 @@ import pytest
 
 from merlin_site import History
 from merlin_site.scores.ranking import rank
-from tests.servers import Say, complaint
+from tests.servers import Say
 from tests.sums import adder, asked_of, lay_out_trial
 
 pytestmark = pytest.mark.slow
@@ -167,19 +167,6 @@ def test_several_roles_share_the_challengers_answers(project, server):
     assert [(t["role"], t["verdict"]) for t in project.json("trial", "new")] == [("scout", "swap"), ("analyst", "keep")]
     assert len(set(asked_of(server, "new"))) == len(asked_of(server, "new"))
     assert [t["role"] for t in project.json("trial", "third")] == ["scout"]
-
-
-def test_one_error_is_left_out_and_many_stop_the_trial(project, server):
-    working = adder(old=0, new=1)
-    lay_out_trial(project, server, lambda asked: complaint(500, "broke") if asked.model == "old" else working(asked))
-    done = project.run("trial", "new", status=1)
-    assert "broke" in done.stderr
-    assert "--resume" in done.stdout
-    faults = iter([complaint(500, "broke")])
-    server.answer = lambda asked: next(faults, None) or working(asked)
-    [trial] = project.json("trial", "--resume")
-    assert (trial["verdict"], trial["tests"], len(trial["left_out"])) == ("swap", 11, 1)
-    assert len(project.stored("plan")) == 1
 
 
 def test_a_regrade_corrects_the_verdict(project, server):

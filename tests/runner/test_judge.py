@@ -239,6 +239,23 @@ def test_ctrl_c_keeps_the_verdicts_so_far(project, server, court):
     assert judged(server).count("Sorry.") == 4
 
 
+@pytest.mark.parametrize(("digest", "asked_again"), [("d", 1), ("f", 9)])
+def test_a_kill_loses_no_verdict_unless_the_judge_has_changed(project, server, court, digest, asked_again):
+    court(suite(3))
+    release = threading.Event()
+    server.judge = lambda answer: (judged(server).count("Sorry.") == 3 and release.wait(60), fair(answer))[1]
+    with project.start("bench", "-p", "a") as process:
+        wait_until(lambda: judged(server).count("Sorry.") == 3)
+        process.kill()
+    release.set()
+    server.chats, server.judge, server.models["j"] = [], fair, {"digest": digest * 64}
+    project.run("bench", "--resume")
+    assert statuses(project) == ["pass"] * 3
+    assert len(judged(server)) == asked_again
+    project.run("regrade", "--judge", "--all")
+    assert len(judged(server)) == asked_again + 9
+
+
 def test_a_stricter_judge_is_no_regression_and_no_win(project, server, court):
     court(suite(10))
     server.replies["b"] = "Sorry."

@@ -141,17 +141,29 @@ def test_cost_comes_from_tokens_or_time_and_unknown_is_null(project, server, pri
     assert row["cost_usd"] == pytest.approx(cost(row["latency_ms"]))
 
 
+def stand_in_driver(project, need, source):
+    """The environment in which merlin finds `source` as pynvml."""
+    maps = Path("/proc/self/maps")
+    need(maps.exists(), "the stand-in driver needs Linux")
+    any_library = next(word for word in maps.read_text().split() if "/libm.so" in word or "/libc.so" in word)
+    folder = project.write("driver/pynvml.py", source).parent
+    (folder / "libnvidia-ml.so.1").symlink_to(any_library)
+    return {"PYTHONPATH": str(folder), "LD_LIBRARY_PATH": str(folder)}
+
+
+def test_an_energy_counter_that_has_not_moved_is_0_joules_and_one_that_went_back_is_unknown(project, server, need):
+    readings = NVML.replace("itertools.count(0, 2500)", "iter([500, 500, 500, 4500, 4500, 0])")
+    lay_out(project, server.provider(), suite=3)
+    project.run("bench", env=stand_in_driver(project, need, readings))
+    assert [row["energy_j"] for row in project.rows()] == [0, 4, None]
+
+
 @pytest.mark.parametrize(
     ("named", "gpu"), [('"Stand-in GPU"', "Stand-in GPU"), ("bytes([248]).decode()", "NVIDIA GPU")]
 )
 def test_nvml_gives_the_gpu_its_peak_and_each_tests_energy(project, server, need, named, gpu):
-    maps = Path("/proc/self/maps")
-    need(maps.exists(), "the stand-in driver needs Linux")
-    any_library = next(word for word in maps.read_text().split() if "/libm.so" in word or "/libc.so" in word)
-    folder = project.write("driver/pynvml.py", NVML.replace('"Stand-in GPU"', named)).parent
-    (folder / "libnvidia-ml.so.1").symlink_to(any_library)
     lay_out(project, server.provider())
-    project.run("bench", env={"PYTHONPATH": str(folder), "LD_LIBRARY_PATH": str(folder)})
+    project.run("bench", env=stand_in_driver(project, need, NVML.replace('"Stand-in GPU"', named)))
     (result,) = project.stored("result")
     assert (result["machine"]["gpu"], result["machine"]["vram_bytes"]) == (gpu, 12_000)
     assert (result["model"]["peak_vram_bytes"], result["tests"][0]["energy_j"]) == (7_000, 2.5)

@@ -11,8 +11,9 @@ from tests.sums import adder, lay_out_trial
 TRIALS = 200
 
 
-def test_equal_models_are_swapped_at_most_5_percent_of_the_time():
-    assert simulate(CASES["Equal models"], TRIALS)[0].get("swap", 0) <= 0.05
+@pytest.mark.parametrize("case", ["Equal models", "Equal, with the holder's outages"])
+def test_equal_models_are_swapped_at_most_5_percent_of_the_time(case):
+    assert simulate(CASES[case], TRIALS)[0].get("swap", 0) <= 0.05
 
 
 @pytest.mark.parametrize(
