@@ -16,8 +16,8 @@ def announce(outcome: Outcome, report: str, *, err: bool) -> None:
     """With `err`, annotations go to standard error, which GitHub also reads, so that `--json` stays valid."""
     _summarise(report)
     for metric in outcome.failures:
-        reasons = " ".join(finding.text for finding in metric.findings if finding.status == "FAIL")
-        _annotate("warning" if outcome.is_waived(metric) else "error", metric.title, reasons, err=err)
+        message = " ".join(reason.text for reason in metric.reasons if reason.status == "FAIL")
+        _annotate("warning" if outcome.is_waived(metric) else "error", metric.title, message, err=err)
 
 
 def announce_error(problem: str, report: str) -> None:

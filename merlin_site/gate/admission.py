@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from merlin_site.config import Config, Provider
 from merlin_site.gate.evidence import Finder, Rows
-from merlin_site.gate.findings import Finding, listed, quoted
+from merlin_site.gate.findings import Reason, listed, quoted
 from merlin_site.gate.inputs import FLAGS, PROVIDERS, Inputs
 from merlin_site.results.archive import NewerFormatError
 from merlin_site.results.records import GENERATION_KEYS, Measurement
@@ -91,22 +91,22 @@ class Item(Struct, frozen=True):
 class Evidence(Struct, frozen=True):
     items: list[Item]
     """Those that count."""
-    findings: list[Finding]
+    reasons: list[Reason]
 
     @property
     def is_complete(self) -> bool:
-        return not any(finding.cause in ("missing", "unknown_suite") for finding in self.findings)
+        return not any(reason.cause in ("missing", "unknown_suite") for reason in self.reasons)
 
 
 def admit(case: Case, provider: str, tests: Tests, *, timed: bool = False) -> Evidence:
     """With `timed`, each suite's rows come from the one machine and concurrency that timed most of it."""
-    items, findings, newest = [], [], case.finder.history.setup(provider)
+    items, reasons, newest = [], [], case.finder.history.setup(provider)
     gaps: dict[tuple[Gap, bool], list[Item]] = defaultdict(list)
     for suite, members in tests.items():
         names = [test.name for test in members]
         held = case.finder.suite(provider, suite, names)
         timings = case.finder.history.timed(provider, suite, names) if timed else {}
-        findings += unreadable(case, held.unreadable, provider)
+        reasons += unreadable(case, held.unreadable, provider)
         for test in members:
             item = Item(suite, test, held.newest.get(test.name, ()), held.previous.get(test.name, ()))
             if timed and not _gap(case, provider, item, newest):  # An error counts on whichever machine it happened.
@@ -119,26 +119,26 @@ def admit(case: Case, provider: str, tests: Tests, *, timed: bool = False) -> Ev
         if gap == "unsupported":
             problem = f"{quoted(provider)} has no tool calling, so {labels(lacking)} went unsupported"
             fix = f"Configure a model that has it, or name only other providers in {_requirement(case)}"
-            findings.append(missing(problem, fix, provider=provider))
+            reasons.append(missing(problem, fix, provider=provider))
         else:
-            findings.append(_unmeasured(case, provider, _problem(case, provider, gap, lacking), lacking, pending))
+            reasons.append(_unmeasured(case, provider, _problem(case, provider, gap, lacking), lacking, pending))
     if reworded := [item for item in items if any(seen.row.ask_hash != item.test.ask_hash for seen in item.rows)]:
         problem = f"{quoted(provider)} answered an earlier wording of {labels(reworded)}"
-        findings.append(outdated(case, problem, rerun(case, provider, reworded), provider, reworded))
-    findings += _other_settings(case, provider, items, newest)
-    findings += _skipped(case, provider, [*items, *(item for lacking in gaps.values() for item in lacking)])
-    return Evidence(items, findings)
+        reasons.append(outdated(case, problem, rerun(case, provider, reworded), provider, reworded))
+    reasons += _other_settings(case, provider, items, newest)
+    reasons += _skipped(case, provider, [*items, *(item for lacking in gaps.values() for item in lacking)])
+    return Evidence(items, reasons)
 
 
 def missing(
     problem: str, fix: str, *, pending: bool = False, provider: str | None = None, needs_run: bool = False
-) -> Finding:
+) -> Reason:
     if pending:
-        return Finding("WARN", "missing", problem, _AFTER_MERGE, provider)
-    return Finding("FAIL", "missing", problem, fix, provider, needs_run)
+        return Reason("WARN", "missing", problem, _AFTER_MERGE, provider)
+    return Reason("FAIL", "missing", problem, fix, provider, needs_run)
 
 
-def outdated(case: Case, problem: str, fix: str, provider: str, items: Iterable[Item]) -> Finding:
+def outdated(case: Case, problem: str, fix: str, provider: str, items: Iterable[Item]) -> Reason:
     """For rows from before their test was edited. They still count, so that no edit hides a value over its limit."""
     edited = case.pending.edited | case.pending.tests
     is_new = provider in case.pending.providers
@@ -148,15 +148,13 @@ def outdated(case: Case, problem: str, fix: str, provider: str, items: Iterable[
 
 def without(
     case: Case, provider: str, evidence: Evidence, problem: str, unusable: Callable[[Measurement], bool]
-) -> tuple[list[Item], list[Finding]]:
-    """The evidence less the tests that have an `unusable` row, which the findings report as missing."""
-    findings = list(evidence.findings)
+) -> tuple[list[Item], list[Reason]]:
+    """The evidence less the tests that have an `unusable` row, which the reasons report as missing."""
+    reasons = list(evidence.reasons)
     if lacking := having(evidence.items, unusable):
         pending = all(case.pending.excuses(provider, item, "error") for item in lacking)
-        findings.append(
-            _unmeasured(case, provider, f"{quoted(provider)} {problem} {labels(lacking)}", lacking, pending)
-        )
-    return [item for item in evidence.items if not having([item], unusable)], findings
+        reasons.append(_unmeasured(case, provider, f"{quoted(provider)} {problem} {labels(lacking)}", lacking, pending))
+    return [item for item in evidence.items if not having([item], unusable)], reasons
 
 
 def having(items: Iterable[Item], trait: Callable[[Measurement], bool]) -> list[Item]:
@@ -188,19 +186,19 @@ def rerun_suites(case: Case, provider: str, suites: Iterable[str]) -> str:
     return f"Add this provider to `fledge.toml` and run {command}, or name only others{others} in {_requirement(case)}"
 
 
-def unreadable(case: Case, paths: Iterable[str], provider: str | None = None) -> list[Finding]:
+def unreadable(case: Case, paths: Iterable[str], provider: str | None = None) -> list[Reason]:
     """Failures for files that could be the evidence."""
-    findings, faults = [], {path: case.finder.archive.faults[path] for path in paths}
+    reasons, faults = [], {path: case.finder.archive.faults[path] for path in paths}
     if newer := [path for path, fault in faults.items() if isinstance(fault, NewerFormatError)]:
         problem = f"Evidence is in a newer format than this merlin reads: {listed(map(case.source, newer))}"
-        findings.append(missing(problem, "Run `pip install --upgrade merlin-site` to upgrade", provider=provider))
+        reasons.append(missing(problem, "Run `pip install --upgrade merlin-site` to upgrade", provider=provider))
     if damaged := [path for path in faults if path not in newer]:
         problem = f"Evidence cannot be read: {listed(map(case.source, damaged))}"
-        findings.append(missing(problem, "Restore it from git, or delete it", provider=provider))
-    return findings
+        reasons.append(missing(problem, "Restore it from git, or delete it", provider=provider))
+    return reasons
 
 
-def _unmeasured(case: Case, provider: str, problem: str, items: list[Item], pending: bool) -> Finding:
+def _unmeasured(case: Case, provider: str, problem: str, items: list[Item], pending: bool) -> Reason:
     """A failure that running `items` again would mend."""
     can_run = provider in case.config.providers
     return missing(problem, rerun(case, provider, items), pending=pending, provider=provider, needs_run=can_run)
@@ -246,7 +244,7 @@ def _problem(case: Case, provider: str, gap: Gap, items: list[Item]) -> str:
     return f"{name} had an error on {tests}" + (f": {quoted(error)}" if error else "")
 
 
-def _other_settings(case: Case, provider: str, items: list[Item], newest: SetUp | None) -> list[Finding]:
+def _other_settings(case: Case, provider: str, items: list[Item], newest: SetUp | None) -> list[Reason]:
     """Results made with other settings than today's, since thinking, for one, makes a model slower."""
     configured = case.config.providers.get(provider)
     keys = {}
@@ -261,15 +259,15 @@ def _other_settings(case: Case, provider: str, items: list[Item], newest: SetUp 
     return [_unmeasured(case, provider, problem, stale, pending)]
 
 
-def _skipped(case: Case, provider: str, items: list[Item]) -> list[Finding]:
+def _skipped(case: Case, provider: str, items: list[Item]) -> list[Reason]:
     """The newest skip note that is newer than some of the evidence it covers."""
     for suite in dict.fromkeys(item.suite for item in items):
         times = [max((seen.at for seen in item.rows), default=None) for item in items if item.suite == suite]
         after = None if None in times else min(time for time in times if time)
         if skip := case.finder.newest_skip(provider, [suite], after):
             problem = f"{quoted(provider)} was skipped on {skip.started_at:%Y-%m-%d}, and not measured since"
-            return [Finding("WARN", "doubt", f"{problem}: {quoted(skip.public_reason)}", rerun(case, provider, items))]
+            return [Reason("WARN", "doubt", f"{problem}: {quoted(skip.public_reason)}", rerun(case, provider, items))]
         if after and (paths := case.finder.unreadable_skips(provider, after)):
             problem = f"A skip note newer than the evidence cannot be read: {listed(map(case.source, paths))}"
-            return [Finding("WARN", "doubt", problem, "Restore it from git, or delete it")]
+            return [Reason("WARN", "doubt", problem, "Restore it from git, or delete it")]
     return []

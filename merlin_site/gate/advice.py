@@ -4,18 +4,18 @@ import math
 from collections.abc import Sequence
 
 from merlin_site.gate.admission import Case, Item, labels, rerun, show_command
-from merlin_site.gate.findings import Finding
+from merlin_site.gate.findings import Reason
 from merlin_site.gate.limits import Limit
 from merlin_site.gate.slos.definition import Blame
 
 
-def against_limit(case: Case, limit: Limit, provider: str | None, value: float, items: Sequence[Item]) -> list[Finding]:
+def against_limit(case: Case, limit: Limit, provider: str | None, value: float, items: Sequence[Item]) -> list[Reason]:
     """Nothing for a value that passes."""
     slo, status, shown = limit.slo, limit.judge(value), limit.value_text(value)
     if status == "PASS":
         return []
     if status == "WARN":
-        return [Finding(status, "limit", f"{shown} is close to the limit of {limit.text}")]
+        return [Reason(status, "limit", f"{shown} is close to the limit of {limit.text}")]
     side, move = ("under", "lower") if slo.is_floor else ("over", "raise")
     problem = f"The value ({shown}) is {side} the limit of {limit.text}"
     otherwise = f", or {move} `{slo.key}` in `[merlin.gate]`"
@@ -30,7 +30,7 @@ def against_limit(case: Case, limit: Limit, provider: str | None, value: float, 
         fix = f"Mend the cause and give new samples in `{samples.source}`"
     else:
         fix = f"Mend the cause and run `{slo.command}`"
-    return [Finding(status, "limit", problem, fix + otherwise)]
+    return [Reason(status, "limit", problem, fix + otherwise)]
 
 
 def _to_blame(blame: Blame, limit: float, items: Sequence[Item]) -> list[Item]:

@@ -13,7 +13,7 @@ from merlin_site.files import shown
 from merlin_site.gate import scope
 from merlin_site.gate.admission import Case, Pending
 from merlin_site.gate.base import Base
-from merlin_site.gate.findings import Finding, listed, quoted
+from merlin_site.gate.findings import Reason, listed, quoted
 from merlin_site.gate.git import UNSHALLOW
 from merlin_site.gate.objectives import measure
 from merlin_site.gate.outcome import LIMIT_KEYS, BaseDiff, Metric, Outcome
@@ -59,13 +59,13 @@ def compare(case: Case, base: Base, outcome: Outcome) -> Outcome:
     fix = f"Results are only ever added: run {quoted(shlex.join(restore))}"
     harmed = []
     if edited:
-        harmed.append(Finding("FAIL", "change", f"This change edits {listed(map(case.source, edited))}", fix))
+        harmed.append(Reason("FAIL", "change", f"This change edits {listed(map(case.source, edited))}", fix))
     if deleted:
-        harmed.append(Finding("FAIL", "change", f"This change deletes {listed(map(case.source, deleted))}", fix))
+        harmed.append(Reason("FAIL", "change", f"This change deletes {listed(map(case.source, deleted))}", fix))
     loosened = list(_loosened(case, base, outcome)) if base.configured else []
     if left:
         fix = "Move all results to the new folder"
-        loosened.append(Finding("FAIL", "change", f"The new `results_dir` leaves {listed(left)} behind", fix))
+        loosened.append(Reason("FAIL", "change", f"The new `results_dir` leaves {listed(left)} behind", fix))
     notices = [*outcome.notices, *base.notices]
     if not base.revision.holds(old_folder):
         notices.append("The archive lies outside git, so its files were not compared")
@@ -73,8 +73,8 @@ def compare(case: Case, base: Base, outcome: Outcome) -> Outcome:
         outcome,
         metrics=(
             *outcome.metrics,
-            Metric(id="archive", findings=tuple(harmed)),
-            Metric(id="gate_settings", findings=tuple(loosened)),
+            Metric(id="archive", reasons=tuple(harmed)),
+            Metric(id="gate_settings", reasons=tuple(loosened)),
         ),
         notices=tuple(notices),
         change=BaseDiff(
@@ -89,8 +89,8 @@ def compare(case: Case, base: Base, outcome: Outcome) -> Outcome:
 def blame_strictness(outcome: Outcome) -> Outcome:
     """For a change whose waiver holds only because it also turns strict waivers off."""
     *others, settings = outcome.metrics
-    finding = Finding("FAIL", "change", "The waiver holds only because this change turns `strict_waivers` off", _UNDO)
-    return replace(outcome, metrics=(*others, replace(settings, findings=(*settings.findings, finding))))
+    reason = Reason("FAIL", "change", "The waiver holds only because this change turns `strict_waivers` off", _UNDO)
+    return replace(outcome, metrics=(*others, replace(settings, reasons=(*settings.reasons, reason))))
 
 
 def _identity(provider: Provider | None) -> tuple[str, str] | None:
@@ -116,19 +116,19 @@ def _required(case: Case) -> set[tuple[str, str]]:
     return {(suite, test.name) for suite in tests for test in tests[suite]}
 
 
-def _loosened(case: Case, base: Base, outcome: Outcome) -> Iterator[Finding]:
+def _loosened(case: Case, base: Base, outcome: Outcome) -> Iterator[Reason]:
     """What passes now, but fails when today's archive is judged by the base's settings."""
     failing = {(metric.id, metric.provider) for metric in outcome.failures}
     still_on = {metric.id for metric in outcome.metrics}
     for stricter in _as_before(case, base):
         for metric in measure(stricter):
-            failures = [finding for finding in metric.findings if finding.status == "FAIL"]
+            failures = [reason for reason in metric.reasons if reason.status == "FAIL"]
             if metric.id in still_on:  # Correcting a misspelt suite's name does not loosen the gate.
-                failures = [finding for finding in failures if finding.cause != "unknown_suite"]
+                failures = [reason for reason in failures if reason.cause != "unknown_suite"]
             if failures and (metric.id, metric.provider) not in failing:
                 failing.add((metric.id, metric.provider))
                 problem = f"{metric.title} fails without this change's settings. {failures[0].problem}"
-                yield Finding("FAIL", "change", problem, _UNDO)
+                yield Reason("FAIL", "change", problem, _UNDO)
 
 
 def _as_before(case: Case, base: Base) -> Iterator[Case]:

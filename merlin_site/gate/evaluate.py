@@ -58,7 +58,7 @@ def _outcome(case: Case) -> Outcome:
 def _refuse_unknown_providers(case: Case, metrics: Sequence[Metric]) -> None:
     """A mistyped name fails for lack of evidence, unless no SLO that is on asks for any."""
     known = [*case.config.providers, *case.finder.providers(case.config.providers)]
-    lacking = {finding.provider for metric in metrics for finding in metric.findings}
+    lacking = {reason.provider for metric in metrics for reason in metric.reasons}
     for name in case.providers:
         if name not in known and name not in lacking:
             raise UserError(f'the gate requires the unknown provider "{name}"; {suggest(name, known)}')

@@ -11,7 +11,7 @@ Status = Literal["PASS", "WARN", "FAIL"]
 Cause = Literal["limit", "missing", "doubt", "unknown_suite", "change"]
 
 
-class Finding(Struct, frozen=True):
+class Reason(Struct, frozen=True):
     """One reason for a status."""
 
     status: Status

@@ -10,7 +10,7 @@ from merlin_site.errors import suggest
 from merlin_site.gate import scope
 from merlin_site.gate.admission import Case, Evidence, admit, missing
 from merlin_site.gate.advice import against_limit
-from merlin_site.gate.findings import Finding, quoted
+from merlin_site.gate.findings import Reason, quoted
 from merlin_site.gate.limits import Limit
 from merlin_site.gate.outcome import Metric
 from merlin_site.gate.slos import enabled
@@ -31,7 +31,7 @@ def _readings(case: Case, slo: Slo) -> list[Reading]:
     if not case.providers:
         problem, pending = f"The archive {quoted(case.config.bench.results_dir)} has no results", case.pending
         gap = missing(problem, "Run `merlin bench --gate`", pending=pending.providers_edited, needs_run=True)
-        return [Reading(findings=[gap])]
+        return [Reading(reasons=[gap])]
     return slo.measure(case, {provider: _evidence(case, provider, slo.tests) for provider in case.providers})
 
 
@@ -49,25 +49,25 @@ def _evidence(case: Case, provider: str, wanted: str) -> Evidence:
         tests = scope.whole(case.suites, getattr(gate, wanted))
         faults = _unlisted(case, [(name, wanted) for name in getattr(gate, wanted)])
     evidence = admit(case, provider, tests, timed=wanted == "latency_suites")
-    return Evidence(evidence.items, evidence.findings + faults)
+    return Evidence(evidence.items, evidence.reasons + faults)
 
 
-def _unlisted(case: Case, named: Iterable[tuple[str, str]]) -> list[Finding]:
+def _unlisted(case: Case, named: Iterable[tuple[str, str]]) -> list[Reason]:
     """Failures for the suites, each with the key that names it, whose tests are not known."""
-    findings = []
+    reasons = []
     for name, key in named:
         if name not in case.suites:
             fix = f"Mend `{key}` in `[merlin.gate]`: {quoted(suggest(name, suite_paths(case.config)))}"
-            findings.append(Finding("FAIL", "unknown_suite", f"There is no suite {quoted(name)}", fix))
+            reasons.append(Reason("FAIL", "unknown_suite", f"There is no suite {quoted(name)}", fix))
         elif not case.suites[name].tests:
             problem = f"The tests of {quoted(name)} cannot be listed without a download"
-            findings.append(missing(problem, "Give its dataset's length as `rows`"))
-    return findings
+            reasons.append(missing(problem, "Give its dataset's length as `rows`"))
+    return reasons
 
 
 def _metric(case: Case, slo: Slo, reading: Reading) -> Metric:
     """No value is shown while evidence is missing, since a part of the tests must not stand for all of them."""
-    findings = tuple(dict.fromkeys(reading.findings))
+    reasons = tuple(dict.fromkeys(reading.reasons))
     rows = [seen for item in reading.items for seen in item.rows]
     metric = Metric(
         id=slo.id,
@@ -78,7 +78,7 @@ def _metric(case: Case, slo: Slo, reading: Reading) -> Metric:
         machines=tuple(sorted({seen.result.machine.name for seen in rows})),
         sources=tuple(sorted({case.source(seen.path) for seen in rows})),
         shares=reading.shares,
-        findings=findings,
+        reasons=reasons,
         regression=reading.regression,
     )
     if slo.rule:
@@ -95,6 +95,6 @@ def _metric(case: Case, slo: Slo, reading: Reading) -> Metric:
     return replace(
         metric,
         value=None if math.isinf(value) else round(value, 12),
-        value_text=f"{text} so far" if any(finding.cause == "missing" for finding in findings) else text,
-        findings=(*against_limit(case, limit, reading.provider, value, reading.items), *findings),
+        value_text=f"{text} so far" if any(reason.cause == "missing" for reason in reasons) else text,
+        reasons=(*against_limit(case, limit, reading.provider, value, reading.items), *reasons),
     )

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from merlin_site.gate.findings import Finding, Share, Status, quoted
+from merlin_site.gate.findings import Reason, Share, Status, quoted
 from merlin_site.gate.slos import SLOS
 from merlin_site.scores import regression as scores
 
@@ -34,7 +34,7 @@ class Metric(Struct, frozen=True, kw_only=True):
     sources: tuple[str, ...] = ()
     """Files, from the project's folder, or the variable that gave the samples."""
     shares: tuple[Share, ...] = ()
-    findings: tuple[Finding, ...] = ()
+    reasons: tuple[Reason, ...] = ()
     regression: scores.Regression | None = None
 
     @property
@@ -47,7 +47,7 @@ class Metric(Struct, frozen=True, kw_only=True):
 
     @property
     def status(self) -> Status:
-        return worst(finding.status for finding in self.findings)
+        return worst(reason.status for reason in self.reasons)
 
     def fraction(self, share: Share) -> float | None:
         """A share's part of the value, which is unknown unless every share is known."""
@@ -109,7 +109,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     @property
     def remarks(self) -> list[Metric]:
         """The rows that pass, but have something to say."""
-        return [metric for metric in self.metrics if metric.status == "PASS" and metric.findings]
+        return [metric for metric in self.metrics if metric.status == "PASS" and metric.reasons]
 
     @property
     def status(self) -> GateVerdict:

@@ -59,14 +59,14 @@ def gate_with(
     measured, missing, unrelated, values, fixes = [], [], [], [], []
     for metric in outcome.failures:
         is_leaders = leader in (metric.provider, *(share.provider for share in metric.shares))
-        for finding in (found for found in metric.findings if found.status == "FAIL"):
-            if finding.cause == "limit" and is_leaders:
+        for reason in (found for found in metric.reasons if found.status == "FAIL"):
+            if reason.cause == "limit" and is_leaders:
                 measured.append(metric.name)
                 against = f"{metric.name} is {metric.value_text}, against a limit of {metric.limit_text}"
                 values.append(f"{leader} has {metric.regression.text}" if metric.regression else against)
-            elif finding.cause == "missing" and finding.provider == leader:
+            elif reason.cause == "missing" and reason.provider == leader:
                 missing.append(metric.name)
-                fixes.append(f"{finding.fix}.")
+                fixes.append(f"{reason.fix}.")
             else:
                 unrelated.append(metric.name)
     verb = {"FAIL": "fail", "WARN": "pass, with a warning"}.get(outcome.status, "pass")

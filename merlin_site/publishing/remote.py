@@ -34,10 +34,9 @@ class Remote(Struct, frozen=True):
         if upstream in remotes:
             return cls(git, upstream, git.ask("config", f"branch.{branch}.merge").removeprefix("refs/heads/") or branch)
         if len(remotes) > 1 and "origin" not in remotes:
-            raise UserError(
-                f"{git.folder}: several remotes, and {branch} follows none; run git push -u REMOTE {branch}"
-            )
-        return cls(git, "origin" if len(remotes) > 1 else remotes[0], branch) if remotes else None
+            problem = f"several remotes, and {branch} follows none"
+            raise UserError(f"{git.folder}: {problem}; run git push -u REMOTE {branch}")
+        return cls(git, "origin" if "origin" in remotes else remotes[0], branch) if remotes else None
 
     def tip(self, branch: str = "") -> str:
         """As last fetched or pushed."""

@@ -24,8 +24,8 @@ def print_summary(outcome: Outcome) -> None:
     Table(map(verdict_cells, outcome.metrics)).print()
     for metric in (*outcome.failures, *outcome.warnings, *outcome.remarks):
         say(f"\n{metric.status} {one_line(metric.title)}")
-        for finding in metric.findings:
-            say(f"  {one_line(finding.text)}")
+        for reason in metric.reasons:
+            say(f"  {one_line(reason.text)}")
     for step in next_steps(outcome):
         say(f"\n{step}")
     if outcome.waiver:
@@ -48,7 +48,7 @@ def next_steps(outcome: Outcome) -> list[str]:
     stopping = [metric for metric in outcome.failures if not outcome.is_waived(metric)]
     failures = [metric for metric in stopping if metric.id in LIMIT_KEYS]
     steps = []
-    if sum(any(finding.needs_run for finding in metric.findings) for metric in failures) > 1:
+    if sum(any(reason.needs_run for reason in metric.reasons) for metric in failures) > 1:
         steps.append("Evidence is missing: `merlin bench --gate` runs every test that the gate needs.")
     if failures and outcome.change:
         steps.append(

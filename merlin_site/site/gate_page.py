@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from merlin_site.config import Config
 from merlin_site.gate.evaluate import evaluate
-from merlin_site.gate.findings import Finding
+from merlin_site.gate.findings import Reason
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.outcome import Metric, Outcome, Ruling
 from merlin_site.reports import gate as report
@@ -37,7 +37,7 @@ def page(outcome: Outcome) -> str:
 
 def headline(outcome: Outcome) -> str:
     """Tells a gate that has nothing to judge from one whose limits were broken."""
-    causes = {finding.cause for metric in outcome.failures for finding in metric.findings if finding.status == "FAIL"}
+    causes = {reason.cause for metric in outcome.failures for reason in metric.reasons if reason.status == "FAIL"}
     if causes == {"missing"}:
         return f"{report.headline(outcome)} Results are missing; no limit was broken."
     return report.headline(outcome)
@@ -58,15 +58,15 @@ def _public_metric(metric: Metric, config: Config) -> Metric:
         return without_hidden(text, config) != text
 
     if metric.provider in config.site.hide_providers:
-        findings = tuple(dict.fromkeys(map(_withheld, metric.findings)))
-        return Metric(id=metric.id, provider=HIDDEN, limit_text=metric.limit_text, findings=findings)
+        reasons = tuple(dict.fromkeys(map(_withheld, metric.reasons)))
+        return Metric(id=metric.id, provider=HIDDEN, limit_text=metric.limit_text, reasons=reasons)
     return replace(
         metric,
         sources=tuple(source for source in metric.sources if not names_hidden(source)),
         shares=tuple(share for share in metric.shares if share.provider not in config.site.hide_providers),
-        findings=tuple(dict.fromkeys(_withheld(f) if names_hidden(f.text) else f for f in metric.findings)),
+        reasons=tuple(dict.fromkeys(_withheld(f) if names_hidden(f.text) else f for f in metric.reasons)),
     )
 
 
-def _withheld(finding: Finding) -> Finding:
-    return Finding(finding.status, finding.cause, _WITHHELD, "Run `merlin gate` for the details")
+def _withheld(reason: Reason) -> Reason:
+    return Reason(reason.status, reason.cause, _WITHHELD, "Run `merlin gate` for the details")

@@ -78,7 +78,7 @@ class Gated:
 
     def reasons(self, slo, **inputs):
         metrics = [metric for metric in self.evaluate(**inputs).metrics if metric.id == slo]
-        return " ".join(finding.text for metric in metrics for finding in metric.findings)
+        return " ".join(reason.text for metric in metrics for reason in metric.reasons)
 
     def report(self):
         return (self.root / "performance-report.md").read_text(encoding="utf-8")

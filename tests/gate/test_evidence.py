@@ -55,9 +55,7 @@ def test_every_test_of_todays_suites_is_required(gated):
     gated.write_suite("reasoning", ["liar", "ages", "new"])
     metric = gated.metric("latency_p95")
     assert (metric.status, metric.value) == ("FAIL", None)
-    assert (
-        metric.findings[0].text == "`a` has no result for `reasoning/new`. Run `merlin bench -p a --suite reasoning`."
-    )
+    assert metric.reasons[0].text == "`a` has no result for `reasoning/new`. Run `merlin bench -p a --suite reasoning`."
 
 
 @pytest.mark.parametrize("status", ["error", "unsupported"])

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from merlin_site.config import Prices
 from merlin_site.gate.admission import Case, Evidence, Item, labels, missing, timed_out, without
-from merlin_site.gate.findings import Finding, Share, quoted
+from merlin_site.gate.findings import Reason, Share, quoted
 from merlin_site.gate.slos.definition import Reading, Slo, Unit
 from merlin_site.results.archive import Observation
 from merlin_site.scores.cost import cost
@@ -14,26 +14,26 @@ from merlin_site.scores.cost import cost
 
 def _measure(case: Case, evidence: Mapping[str, Evidence]) -> list[Reading]:
     items: list[Item] = []
-    findings: list[Finding] = []
+    reasons: list[Reason] = []
     shares, totals = [], []
     for provider, own in evidence.items():
         usd, priced = _one_pass(case, provider, own)
         items += priced.items
-        findings += priced.findings
+        reasons += priced.reasons
         totals.append(usd)
         shares.append(Share(provider=provider, value=usd if priced.is_complete else None))
-    return [Reading(value=math.fsum(totals) if items else None, items=items, findings=findings, shares=tuple(shares))]
+    return [Reading(value=math.fsum(totals) if items else None, items=items, reasons=reasons, shares=tuple(shares))]
 
 
 def _one_pass(case: Case, provider: str, evidence: Evidence) -> tuple[float, Evidence]:
     """The cost of the tests that have one, each averaged over its repeats."""
-    items, findings = without(case, provider, evidence, "timed out, so the whole cost is unknown, on", timed_out)
+    items, reasons = without(case, provider, evidence, "timed out, so the whole cost is unknown, on", timed_out)
     costs = [(item, [_price(case, provider, seen) for seen in item.rows]) for item in items]
     if unpriced := [item for item, repeats in costs if not all(repeats)]:
         problem = f"{quoted(provider)} has a cost of zero or none on {labels(unpriced)}"
-        findings.append(missing(problem, _price_advice(case, provider), provider=provider))
+        reasons.append(missing(problem, _price_advice(case, provider), provider=provider))
     priced = [(item, fmean(repeats)) for item, repeats in costs if all(repeats)]
-    return math.fsum(usd for _, usd in priced), Evidence([item for item, _ in priced], findings)
+    return math.fsum(usd for _, usd in priced), Evidence([item for item, _ in priced], reasons)
 
 
 def _price(case: Case, provider: str, seen: Observation) -> float:

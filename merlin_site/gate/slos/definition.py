@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from merlin_site.config import Gate
 from merlin_site.gate.admission import Case, Evidence, Item
-from merlin_site.gate.findings import Finding, Share
+from merlin_site.gate.findings import Reason, Share
 from merlin_site.gate.inputs import Inputs, Samples
 from merlin_site.results.records import Measurement
 from merlin_site.scores.regression import Regression
@@ -24,7 +24,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     """The tests that the value comes from."""
     samples: Samples | None = None
     """The timings that the value comes from, if it does not come from tests."""
-    findings: Sequence[Finding] = ()
+    reasons: Sequence[Reason] = ()
     shares: tuple[Share, ...] = ()
     regression: Regression | None = None
 
@@ -62,7 +62,7 @@ class Slo(Struct, frozen=True, kw_only=True):
     """What it needs of every provider: the suites under a key, the tests with a budget, or all that the gate needs."""
     measure: Measure
     rule: str = ""
-    """The limit in words, if it is not a number. The findings that `measure` gives are then the whole verdict."""
+    """The limit in words, if it is not a number. The reasons that `measure` gives are then the whole verdict."""
     unit: Unit = Unit()
     is_floor: bool = False
     """The limit is the lowest fraction that passes, rather than the highest value."""

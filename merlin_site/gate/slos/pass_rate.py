@@ -4,7 +4,7 @@ from collections import defaultdict
 from statistics import fmean
 
 from merlin_site.gate.admission import Case, Evidence, Item, having, labels, missing, outdated, without
-from merlin_site.gate.findings import Finding, quoted
+from merlin_site.gate.findings import Reason, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, Unit, each_provider
 from merlin_site.results.questions import question
 from merlin_site.results.records import judges_text
@@ -18,35 +18,35 @@ def _measure(case: Case, provider: str, evidence: Evidence) -> Reading | None:
         return None
     reading = _rate(case, provider, Evidence(evidence.items, []))
     passed = having((item for item in evidence.items if not _has_other_checks(item)), lambda row: row.status == "pass")
-    if passed and any(finding.cause == "missing" for finding in (*evidence.findings, *reading.findings)):
+    if passed and any(reason.cause == "missing" for reason in (*evidence.reasons, *reading.reasons)):
         return Reading(provider=provider, text="some passed", items=passed)
     return reading
 
 
 def _rate(case: Case, provider: str, evidence: Evidence) -> Reading:
     evidence = _after_judges(provider, evidence)
-    items, findings = without(case, provider, evidence, "had no sandbox to grade", lambda row: row.status == "ungraded")
+    items, reasons = without(case, provider, evidence, "had no sandbox to grade", lambda row: row.status == "ungraded")
     if changed := list(filter(_has_other_checks, items)):
         problem = f"{quoted(provider)} was graded by earlier checks on {labels(changed)}"
-        findings.append(outdated(case, problem, "Run `merlin regrade`", provider, changed))
+        reasons.append(outdated(case, problem, "Run `merlin regrade`", provider, changed))
     passes: dict[object, list[bool]] = defaultdict(list)
     for item in items:
         passes[question(item.rows[-1].row)] += [seen.row.status == "pass" for seen in item.rows]
     rates = [fmean(of_one_question) for of_one_question in passes.values()]
-    return Reading(provider=provider, value=fmean(rates) if rates else None, items=items, findings=findings)
+    return Reading(provider=provider, value=fmean(rates) if rates else None, items=items, reasons=reasons)
 
 
 def _after_judges(provider: str, evidence: Evidence) -> Evidence:
     """The gate reads a judge's stored verdicts, and says so. It never asks for one that is missing."""
     unjudged = having(evidence.items, lambda row: row.status == "ungraded" and row.judged is not None)
-    items, findings = [item for item in evidence.items if not unjudged or item not in unjudged], [*evidence.findings]
+    items, reasons = [item for item in evidence.items if not unjudged or item not in unjudged], [*evidence.reasons]
     if unjudged:
         problem = f"{quoted(provider)} has no judge's verdict on {labels(unjudged)}"
-        findings.append(missing(problem, "Run `merlin regrade --judge`", provider=provider))
+        reasons.append(missing(problem, "Run `merlin regrade --judge`", provider=provider))
     if judged := having(items, lambda row: row.judged is not None):
         marks = [seen.row.judged for item in judged for seen in item.rows if seen.row.judged]
-        findings.append(Finding("PASS", "doubt", f"This counts {labels(judged)} as {quoted(judges_text(marks))}"))
-    return Evidence(items, findings)
+        reasons.append(Reason("PASS", "doubt", f"This counts {labels(judged)} as {quoted(judges_text(marks))}"))
+    return Evidence(items, reasons)
 
 
 def _has_other_checks(item: Item) -> bool:

@@ -1,7 +1,7 @@
 """The SLO that a provider's newest answers are no worse than its earlier ones."""
 
 from merlin_site.gate.admission import Case, rerun_suites, unreadable
-from merlin_site.gate.findings import Finding, listed, quoted
+from merlin_site.gate.findings import Reason, listed, quoted
 from merlin_site.gate.slos.definition import Reading, Slo
 from merlin_site.scores.regression import SIGNIFICANCE, Regression
 from merlin_site.scores.wording import p_text
@@ -12,23 +12,23 @@ def _measure(case: Case, provider: str) -> Reading | None:
     """None for a provider with a single run, which has nothing to be compared with."""
     history, must_pass = case.finder.history, case.config.gate.regression == "fail"
     # Any of a provider's files can be one side of the comparison, however old it is.
-    findings = unreadable(case, case.finder.faults(provider), provider) if must_pass else []
-    if not findings and len({e.run for e in history.entries if e.provider == provider and e.kind == "result"}) < 2:
+    reasons = unreadable(case, case.finder.faults(provider), provider) if must_pass else []
+    if not reasons and len({e.run for e in history.entries if e.provider == provider and e.kind == "result"}) < 2:
         return None
     if found := history.regression(provider):
-        findings.append(Finding("FAIL" if must_pass else "WARN", "limit", _problem(found), _ways_out(case, found)))
+        reasons.append(Reason("FAIL" if must_pass else "WARN", "limit", _problem(found), _ways_out(case, found)))
         text = f"{len(found.worse):,} worse, {len(found.better):,} better"
-        return Reading(provider=provider, value=len(found.worse), text=text, findings=findings, regression=found)
+        return Reading(provider=provider, value=len(found.worse), text=text, reasons=reasons, regression=found)
     if hidden := history.regression(provider, at_worst=True):
         problem = f"{quoted(provider)} has a regression if it fails the tests that its newest run left without a grade"
         rerun = rerun_suites(case, provider, [suite for suite, _ in hidden.worse])
-        findings.append(Finding("FAIL" if must_pass else "WARN", "missing", problem, rerun, provider))
-    if findings:
-        return Reading(provider=provider, findings=findings)
+        reasons.append(Reason("FAIL" if must_pass else "WARN", "missing", problem, rerun, provider))
+    if reasons:
+        return Reading(provider=provider, reasons=reasons)
     if (configured := history.config.providers.get(provider)) and configured.baseline:
         problem = f"Runs before the `baseline`, {quoted(configured.baseline)}, are not compared"
-        findings.append(Finding("PASS", "limit", problem))
-    return Reading(provider=provider, value=0, text="none found", findings=findings)
+        reasons.append(Reason("PASS", "limit", problem))
+    return Reading(provider=provider, value=0, text="none found", reasons=reasons)
 
 
 def _problem(found: Regression) -> str:

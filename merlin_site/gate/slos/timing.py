@@ -4,7 +4,7 @@ import math
 
 from merlin_site.gate import inputs
 from merlin_site.gate.admission import Case, Evidence, having, labels, missing, timed_out, without
-from merlin_site.gate.findings import Finding, quoted
+from merlin_site.gate.findings import Reason, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, each_provider
 from merlin_site.results.records import Measurement
 from merlin_site.scores.first_tokens import first_tokens
@@ -23,27 +23,27 @@ def first_token_ms(row: Measurement) -> float:
 
 
 def _latency(case: Case, provider: str, evidence: Evidence) -> Reading:
-    items, findings = without(case, provider, evidence, "has no latency for", lambda row: latency_ms(row) is None)
+    items, reasons = without(case, provider, evidence, "has no latency for", lambda row: latency_ms(row) is None)
     samples = [latency_ms(seen.row) or 0 for item in items for seen in item.rows]
     if timeouts := having(items, timed_out):
         problem = f"{quoted(provider)} timed out on {labels(timeouts)}, which counts as over the limit"
-        findings.append(Finding("PASS", "limit", problem))
-    return Reading(provider=provider, value=p95(samples) if samples else None, items=items, findings=findings)
+        reasons.append(Reason("PASS", "limit", problem))
+    return Reading(provider=provider, value=p95(samples) if samples else None, items=items, reasons=reasons)
 
 
 def _ttft(_: Case, provider: str, evidence: Evidence) -> Reading:
-    items, findings = evidence.items, list(evidence.findings)
+    items, reasons = evidence.items, list(evidence.reasons)
     rows = [seen.row for item in items for seen in item.rows]
     if rows and all(row.ttft_ms is None and not timed_out(row) for row in rows):
         problem = f"{quoted(provider)} has no time to first token in its results"
         fix = f"Use a server that streams, or give samples in `{inputs.TTFT}`"
-        findings.append(missing(problem, fix, provider=provider))
+        reasons.append(missing(problem, fix, provider=provider))
     ttft = first_tokens((first_token_ms(row), row.warm) for row in rows)
     if ttft.warm is not None and ttft.cold is None:
         problem = f"{quoted(provider)} has only warm times to first token, which its server's prompt cache shortens"
         fix = "Empty that cache, by restarting the server or waiting, and run `merlin bench --gate` again"
-        findings.append(Finding("WARN", "doubt", problem, fix))
-    return Reading(provider=provider, value=ttft.p50, items=items, findings=findings)
+        reasons.append(Reason("WARN", "doubt", problem, fix))
+    return Reading(provider=provider, value=ttft.p50, items=items, reasons=reasons)
 
 
 LATENCY = Slo(

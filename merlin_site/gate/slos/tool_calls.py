@@ -5,34 +5,34 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from merlin_site.gate.admission import Case, Evidence, Item, labels, outdated, show_command, timed_out, without
-from merlin_site.gate.findings import Finding, quoted
+from merlin_site.gate.findings import Reason, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, Unit, each_provider
 from merlin_site.replies import CALL_AS_TEXT
 from merlin_site.results.records import Measurement
 
 
 def _measure(case: Case, provider: str, evidence: Evidence) -> Reading:
-    items, findings = without(case, provider, evidence, "timed out, so not all its calls are known, on", timed_out)
+    items, reasons = without(case, provider, evidence, "timed out, so not all its calls are known, on", timed_out)
     if changed := [i for i in items if any(s.row.expected_tool_calls != i.test.expected_tool_calls for s in i.rows)]:
         problem = f"{quoted(provider)} ran {labels(changed)} on an earlier budget"
-        findings.append(outdated(case, problem, "Run `merlin regrade`", provider, changed))
+        reasons.append(outdated(case, problem, "Run `merlin regrade`", provider, changed))
     made = math.fsum(fmean(seen.row.tool_calls for seen in item.rows) for item in items)
     expected = math.fsum(fmean(_budget(case, item, seen.row) for seen in item.rows) for item in items)
     if items and not made:
-        findings.append(_no_calls(provider, items))
+        reasons.append(_no_calls(provider, items))
     unbudgeted = math.inf if made else 0.0
     ratio = made / expected if expected else unbudgeted
-    return Reading(provider=provider, value=ratio if items else None, items=items, findings=findings)
+    return Reading(provider=provider, value=ratio if items else None, items=items, reasons=reasons)
 
 
-def _no_calls(provider: str, items: Sequence[Item]) -> Finding:
+def _no_calls(provider: str, items: Sequence[Item]) -> Reason:
     problem = f"{quoted(provider)} made no tool call at all"
     as_text = [item for item in items if any(CALL_AS_TEXT in seen.row.quirks for seen in item.rows)]
     if not as_text:
-        return Finding("WARN", "doubt", problem, f"See why with {show_command(provider, items[0])}")
+        return Reason("WARN", "doubt", problem, f"See why with {show_command(provider, items[0])}")
     problem += f": on {labels(as_text)} it wrote its calls as text, which the server did not take for calls"
     fix = "Use a model or a chat template with native tool calls"
-    return Finding("WARN", "doubt", problem, f"{fix}; {show_command(provider, as_text[0])} shows such a reply")
+    return Reason("WARN", "doubt", problem, f"{fix}; {show_command(provider, as_text[0])} shows such a reply")
 
 
 def _budget(case: Case, item: Item, row: Measurement) -> int:
