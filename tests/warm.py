@@ -1,44 +1,70 @@
 """An interpreter that has imported merlin once, and forks for each command that it is sent.
 
-Each command still gets a process of its own, so no folder, variable, cache, thread or signal handler carries over.
+Each command still gets a process of its own, so no folder, variable, thread or signal handler carries over.
 Commands come on standard input, or from `tests/workflows/step.py` if the argument is a listening socket's descriptor.
 """
 
 import atexit
+import contextlib
 import gc
 import importlib
-import inspect
 import json
 import os
 import pkgutil
 import signal
 import socket
 import sys
+import tempfile
 import threading
+from pathlib import Path
 
-import jinja2
+import msgspec
+import rich.cells
 
 import merlin_site
 from merlin_site.cli import main
+from merlin_site.config import load_config
+from merlin_site.errors import UserError
+from merlin_site.reports import templating
+from merlin_site.suites.catalog import load_suites
 
 IMPORTED_ON_DEMAND = ["httpcore", "jsonschema", "regex", "rich.console", "rich.table"]
 
 
 def warm_up():
+    """Does the work that is the same for every command, and that depends on no project and no variable."""
     ours = [found.name for found in pkgutil.walk_packages(merlin_site.__path__, "merlin_site.")]
     ours.remove("merlin_site.__main__")
     for name in ours + IMPORTED_ON_DEMAND:
         importlib.import_module(name)
     for name in ours:
-        for _, cached in inspect.getmembers(sys.modules[name], _is_cached_environment):
-            for template in cached().list_templates(extensions=["j2"]):
-                cached().get_template(template)
+        _describe_records(sys.modules[name])
+    _compile_templates()
+    _load_built_in_suites()
+    rich.cells.cell_len("—")  # This loads the widths of all characters.
     gc.freeze()  # Otherwise each child would copy all of this memory in order to collect it.
 
 
-def _is_cached_environment(member):
-    wanted = inspect.Signature(return_annotation=jinja2.Environment)
-    return hasattr(member, "cache_info") and inspect.signature(member) == wanted
+def _compile_templates():
+    for package, markdown in {"site": False, "reports": True, "publishing": True}.items():
+        jinja = templating._environment(package, markdown=markdown)
+        for template in jinja.list_templates():
+            jinja.get_template(template)
+
+
+def _describe_records(module):
+    """msgspec works out a record's types when it first decodes one, and keeps them on the class."""
+    for member in vars(module).values():
+        if isinstance(member, msgspec.StructMeta):
+            with contextlib.suppress(TypeError, NameError):  # Some records are never decoded, and could not be.
+                msgspec.json.Decoder(member)
+
+
+def _load_built_in_suites():
+    """The suites are thrown away. What stays is their patterns, compiled, and their schemas, checked."""
+    with tempfile.TemporaryDirectory() as empty, contextlib.suppress(UserError):
+        load_suites(load_config(Path(empty)))
+    tempfile.tempdir = None  # Each command reads its own TMPDIR.
 
 
 def serve_input():
