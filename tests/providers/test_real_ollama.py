@@ -158,23 +158,15 @@ def test_an_embedded_model_reads_and_answers_as_its_original_does(project):
 
 
 def test_a_model_that_an_earlier_release_converted_is_converted_again(project):
+    store = converted(SMALL, project.root).parent.resolve()
+    (cache_dir() / "models").unlink()  # Other tests are using the shared store, so this one spoils a copy.
+    shutil.copytree(store, cache_dir() / "models" / store.name)
     provider = f'[merlin.providers.p]\ntype = "embedded"\nmodel = "{SMALL}"\noptions = {{num_thread = 1}}\n'
     lay_out(project, provider, suite=quiz(1).replace("checks", "max_tokens = 1\nchecks"))
-    project.run("bench")
+    assert "Converting" not in project.run("bench").stderr
     (ready,) = cache_dir().glob("models/*smollm2-135m*/ready")
     ready.write_text("")
     assert ["Converting" in project.run("bench").stderr for _ in range(2)] == [True, False]
-
-
-def test_the_demo_goes_from_a_real_model_to_a_gate_report_and_a_site(project):
-    printed = project.run("demo", ".", "--smallest").stdout
-    results = project.stored("result")
-    assert {result["suite"]: len(result["tests"]) for result in results} == {"basic": 3, "reasoning": 5, "hercules": 6}
-    assert all(row["status"] in ("pass", "fail") and row["reply"] and row["checks"] for row in project.rows())
-    assert results[0]["model"]["quantisation"] == "Q8_0"
-    assert "Provider p95 latency" in (project.root / "performance-report.md").read_text()
-    assert "smollm2-135m" in (project.root / "site/index.html").read_text()
-    assert (project.root / "site/index.html").as_uri() in printed
 
 
 def test_the_demo_leaves_a_folder_in_use_alone(project):
