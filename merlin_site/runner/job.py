@@ -66,6 +66,7 @@ class Job:
                 with self._gpus.watched() if self._gpus else contextlib.nullcontext():
                     self._ask_all(advance)
             except UnavailableError as error:
+                self._session.raise_if_stopped()  # A request that was abandoned says nothing of the provider.
                 self._run.skip(self.name, str(error), suites_of(self.left))
                 advance(self.name, len(self.left))
 

@@ -13,18 +13,21 @@ from merlin_site.runner.selection import Selectors, check_tests
 from merlin_site.suites.records import Test
 
 
-def find_run(archive: Archive, run: str, selectors: Selectors) -> Plan | None:
-    """The run of that name or folder. With no name, the newest that has selected work left, if any."""
+def find_run(archive: Archive, run: str, selectors: Selectors, *, speed: bool = False) -> Plan | None:
+    """The run of that name or folder. With no name, the newest benchmark, or `speed` run, with selected work left."""
     plans = {path.partition("/")[0]: path for path in archive.paths if path.endswith(f"/{PLAN_FILE}")}
     if not run:
-        newest_first = (archive.read(entry.path, Plan) for entry in reversed(archive.index(plans.values())))
-        return next((plan for plan in newest_first if not plan.contexts and work_left(archive, plan, selectors)), None)
+        entries = [entry for entry in archive.index(plans.values()) if bool(entry.contexts) == speed]
+        newest_first = (archive.read(entry.path, Plan) for entry in reversed(entries))
+        return next((plan for plan in newest_first if work_left(archive, plan, selectors)), None)
     if (name := run_name(run)) not in plans:
         raise UserError(f'{shown(archive.root)}: no run "{name}"; {suggest(name, list(plans)[-5:])}')
     plan = archive.read(plans[name], Plan)
     if plan.challenger:
         command = shlex.join(["merlin", "trial", plan.challenger, "--resume"])
         raise UserError(f"{plan.run} is a trial; continue it with: {command}")
+    if speed and not plan.contexts:
+        raise UserError(f"{plan.run} is not a speed run; continue it with: merlin bench --resume {plan.run}")
     for noun, wanted, known in (
         ("provider", selectors.providers, plan.providers),
         ("suite", selectors.suites, plan.suites),

@@ -14,8 +14,8 @@ from merlin_site.results.layout import store
 from merlin_site.results.origin import this_machine
 from merlin_site.results.records import Plan, SpeedSample, now
 from merlin_site.results.status import samples_left
-from merlin_site.runner import resuming
 from merlin_site.runner.planning import empty_plan
+from merlin_site.runner.resuming import find_run
 from merlin_site.runner.run import Run
 from merlin_site.runner.selection import Selectors, chosen_providers
 from merlin_site.runner.session import Options, Session
@@ -46,8 +46,11 @@ def parse_contexts(sizes: Iterable[str], where: str) -> tuple[int, ...]:
     """Smallest first. `where` begins the message."""
     parsed = set()
     for size in sizes:
-        found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)k|([0-9]{1,9})", size.lower())
-        tokens = 0 if not found else round(float(found[1]) * 1024) if found[1] else int(found[2])
+        tokens = 0
+        if re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?[kK]", size):
+            tokens = round(float(size[:-1]) * 1024)
+        elif re.fullmatch(r"[0-9]{1,9}", size):
+            tokens = int(size)
         if tokens not in _SIZES:
             limits = f"from {_SIZES[0]} to {units.context(_SIZES[-1])}"
             raise UserError(f'{where}: "{size}" is not a size {limits}; give sizes such as 2k,8k,32k')
@@ -85,13 +88,16 @@ def write_speed_plan(config: Config, request: SpeedRequest) -> Plan:
 
 def run_speed(config: Config, request: SpeedRequest) -> Plan | None:
     """The plan that was filled as far as it could be, or None if there was none to resume."""
-    is_new = request.resume is None
     with Session(config, request.options) as session:
-        if not (plan := _new_plan(session, request) if is_new else _to_resume(Archive(config.results_dir), request)):
+        if request.resume is None:
+            plan = _new_plan(session, request)
+            if not session.clients:
+                raise RunError("; ".join(f"{name}: {why}" for name, why in session.unavailable.items()))
+        elif found := find_run(Archive(config.results_dir), request.resume, request.selectors, speed=True):
+            plan = found
+        else:
             return None
-        if is_new and not session.clients:
-            raise RunError("; ".join(f"{name}: {why}" for name, why in session.unavailable.items()))
-        run = _SpeedRun(session, plan, is_new=is_new)
+        run = _SpeedRun(session, plan, is_new=request.resume is None)
         with run.filling(f"merlin speed --resume {plan.run}"):
             for name in request.providers_in(plan):
                 _fill(run, name)
@@ -107,19 +113,6 @@ def _new_plan(session: Session, request: SpeedRequest) -> Plan:
     providers = chosen_providers(session.config, request.selectors)
     session.connect(providers)
     return replace(empty_plan(session, "speed", providers), repeat=request.repeat, contexts=request.contexts)
-
-
-def _to_resume(archive: Archive, request: SpeedRequest) -> Plan | None:
-    if request.resume:
-        plan = resuming.find_run(archive, request.resume, request.selectors)
-        if plan and not plan.contexts:
-            raise UserError(f"{plan.run} is not a speed run; continue it with: merlin bench --resume {plan.run}")
-        return plan
-    for plan in reversed(archive.plans(entry for entry in archive.entries if entry.contexts)):
-        left = samples_left(plan, archive.speed_samples(archive.of_run(plan.run)))
-        if any(left[name] for name in request.providers_in(plan)):
-            return plan
-    return None
 
 
 def _fill(run: Run, name: str) -> None:
