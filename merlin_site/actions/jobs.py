@@ -51,21 +51,7 @@ def plan_run(config: Config, inputs: str) -> str | None:
     """The run that has work left, if any."""
     if (form := read_form(inputs)).speed.strip():
         return write_speed_plan(config, _speed_request(form)).run
-    return write_plan(config, _request(inputs)).run
-
-
-def plan_arguments(inputs: str) -> list[str]:
-    """The arguments with which `merlin plan` does what `plan_run` does."""
-    request = _request(inputs)
-    chosen = request.selectors
-    values = {
-        "--campaign": chosen.campaign,
-        "--provider": ",".join(chosen.providers),
-        "--suite": ",".join(chosen.suites),
-        "--resume": request.resume,
-    }
-    flags = {"--gate": chosen.gate, "--stale": chosen.stale, "--pull": request.options.pull}
-    return [f"{flag}={value}" for flag, value in values.items() if value] + [flag for flag in flags if flags[flag]]
+    return write_plan(config, _request(form)).run
 
 
 def read_form(inputs: str) -> Form:
@@ -90,8 +76,7 @@ def _speed_request(form: Form) -> SpeedRequest:
     return SpeedRequest(selectors=selectors, contexts=contexts, options=Options(pull=True))
 
 
-def _request(inputs: str) -> Request:
-    form = read_form(inputs)
+def _request(form: Form) -> Request:
     providers, suites = split_names([form.providers]), split_names([form.suites])
     selectors = Selectors(campaign=form.campaign.strip() or None, providers=providers, suites=suites, gate=form.gate)
     is_blank = selectors == Selectors()

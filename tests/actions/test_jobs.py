@@ -4,24 +4,31 @@ import json
 
 import pytest
 
-from merlin_site.actions.jobs import plan_arguments
+from merlin_site.actions.jobs import _request, read_form
 from merlin_site.errors import UserError
+from merlin_site.runner.benchmark import Request
+from merlin_site.runner.selection import Selectors
+from merlin_site.runner.session import Options
 from tests.archives import Run, row
 
 
+def pulling(**selectors):
+    return Request(selectors=Selectors(**selectors), options=Options(pull=True))
+
+
 @pytest.mark.parametrize(
-    ("inputs", "arguments"),
+    ("inputs", "wanted"),
     [
-        (None, "--gate --stale --pull"),
-        ({"campaign": " ", "gate": False, "max_minutes": "2000"}, "--gate --stale --pull"),
-        ({"gate": "true"}, "--gate --pull"),
-        ({"campaign": "hercules "}, "--campaign=hercules --pull"),
-        ({"providers": "a/b:c,--help", "suites": "basic"}, "--provider=a/b:c,--help --suite=basic --pull"),
-        ({"resume": "RUN", "gate": "false"}, "--resume=RUN"),
+        (None, pulling(gate=True, stale=True)),
+        ({"campaign": " ", "gate": False, "max_minutes": "2000"}, pulling(gate=True, stale=True)),
+        ({"gate": "true"}, pulling(gate=True)),
+        ({"campaign": "hercules "}, pulling(campaign="hercules")),
+        ({"providers": "a/b:c,--help", "suites": "basic"}, pulling(providers=("a/b:c", "--help"), suites=("basic",))),
+        ({"resume": "RUN", "gate": "false"}, Request(resume="RUN")),
     ],
 )
-def test_the_form_selects_the_work(inputs, arguments):
-    assert plan_arguments(json.dumps(inputs)) == arguments.split()
+def test_the_form_selects_the_work(inputs, wanted):
+    assert _request(read_form(json.dumps(inputs))) == wanted
 
 
 @pytest.mark.parametrize(
@@ -29,7 +36,7 @@ def test_the_form_selects_the_work(inputs, arguments):
 )
 def test_a_form_that_cannot_be_met_is_refused_before_anything_is_planned(inputs):
     with pytest.raises(UserError, match=f"^{next(iter(inputs))}: "):
-        plan_arguments(json.dumps(inputs))
+        _request(read_form(json.dumps(inputs)))
 
 
 def test_each_provider_with_work_left_gets_its_own_labels_and_key(project):
