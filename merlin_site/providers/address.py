@@ -30,7 +30,9 @@ def ollama_url() -> str:
         raise UserError("OLLAMA_HOST is not an address; write it like 127.0.0.1:11434") from None
     # A server told to listen everywhere is reached on loopback.
     name = {None: "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(parts.hostname, parts.hostname) or ""
-    return f"{parts.scheme}://{f'[{name}]' if ':' in name else name}{f':{port}' if port else ''}{parts.path}"
+    host = f"[{name}]" if ":" in name else name
+    address = f"{host}:{port}" if port else host
+    return f"{parts.scheme}://{address}{parts.path}"
 
 
 def key_variable(provider: Provider) -> str | None:

@@ -70,38 +70,6 @@ class _Whole(_Start):
 _decoder = msgspec.json.Decoder(_Event)
 
 
-def chat_path(url: str) -> str:
-    return "/messages" if url.endswith("/v1") else "/v1/messages"
-
-
-def body(model: str, request: Request, settings: Settings) -> Json:
-    turns: list[Json] = []
-    for message, signed in request.with_signed():
-        role = "assistant" if message.role == "assistant" else "user"
-        if message.role == "tool" and turns[-1]["role"] == "user":  # Results of parallel calls share one turn.
-            turns[-1]["content"] += _blocks(message, signed)
-        elif message.role != "system":
-            turns.append({"role": role, "content": _blocks(message, signed)})
-    tools = [{"name": t.name, "description": t.description, "input_schema": schema_of(t)} for t in request.tools]
-    system = "\n\n".join(message.content for message in request.messages if message.role == "system")
-    options = dict(settings.options)
-    if isinstance(request.format, dict):
-        format = {"type": "json_schema", "schema": anthropic_schema(request.format)[0]}
-        options["output_config"] = options.get("output_config", {}) | {"format": format}
-    elif request.format:
-        system = f"{system}\n\n{ONLY_JSON}" if system else ONLY_JSON
-    return {
-        "max_tokens": request.max_tokens,
-        **({} if "temperature" in settings.refused else {"temperature": request.temperature}),
-        **options,
-        **({"system": system} if system else {}),
-        **({"tools": tools} if tools else {}),
-        "model": model,
-        "messages": turns,
-        "stream": True,
-    }
-
-
 def _blocks(message: Message, signed: Sequence[Json]) -> list[Json] | str:
     if message.role == "tool":
         return [{"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.content}]
@@ -113,20 +81,6 @@ def _blocks(message: Message, signed: Sequence[Json]) -> list[Json] | str:
         {"type": "tool_use", "id": c.id, "name": c.name, "input": as_object(c.arguments)} for c in message.tool_calls
     ]
     return [*signed, *text, *calls]
-
-
-def read(response: httpx.Response, draft: Draft) -> None:
-    _read_events(map(_decoder.decode, events(response)), draft)
-
-
-def read_whole(data: bytes, draft: Draft) -> None:
-    """Reads it as the events that a stream would have held."""
-    whole = msgspec.json.decode(data, type=_Whole)
-    parts = [replace(block, partial_json=as_text(block.input or {})) for block in whole.content or ()]
-    blocks = [_Event(index=index, content_block=part) for index, part in enumerate(parts)]
-    ending = _Event(type="message_stop", index=len(blocks), delta=_Part(stop_reason=whole.stop_reason))
-    start = _Event(message=whole, error=whole.error)
-    _read_events([start] if whole.content is None else [start, *blocks, ending], draft)
 
 
 def _read_events(stream: Iterable[_Event], draft: Draft) -> None:
@@ -167,11 +121,49 @@ def _read_part(index: int, part: _Part, draft: Draft, thoughts: dict[int, Json])
 
 
 class _Anthropic(HttpKind):
-    chat_path = staticmethod(chat_path)
-    body = staticmethod(body)
-    read = staticmethod(read)
-    read_whole = staticmethod(read_whole)
     vendor_url = "https://api.anthropic.com"
+
+    def chat_path(self, url: str) -> str:
+        return "/messages" if url.endswith("/v1") else "/v1/messages"
+
+    def body(self, model: str, request: Request, settings: Settings) -> Json:
+        turns: list[Json] = []
+        for message, signed in request.with_signed():
+            role = "assistant" if message.role == "assistant" else "user"
+            if message.role == "tool" and turns[-1]["role"] == "user":  # Results of parallel calls share one turn.
+                turns[-1]["content"] += _blocks(message, signed)
+            elif message.role != "system":
+                turns.append({"role": role, "content": _blocks(message, signed)})
+        tools = [{"name": t.name, "description": t.description, "input_schema": schema_of(t)} for t in request.tools]
+        system = "\n\n".join(message.content for message in request.messages if message.role == "system")
+        options = dict(settings.options)
+        if isinstance(request.format, dict):
+            format = {"type": "json_schema", "schema": anthropic_schema(request.format)[0]}
+            options["output_config"] = options.get("output_config", {}) | {"format": format}
+        elif request.format:
+            system = f"{system}\n\n{ONLY_JSON}" if system else ONLY_JSON
+        return {
+            "max_tokens": request.max_tokens,
+            **({} if "temperature" in settings.refused else {"temperature": request.temperature}),
+            **options,
+            **({"system": system} if system else {}),
+            **({"tools": tools} if tools else {}),
+            "model": model,
+            "messages": turns,
+            "stream": True,
+        }
+
+    def read(self, response: httpx.Response, draft: Draft) -> None:
+        _read_events(map(_decoder.decode, events(response)), draft)
+
+    def read_whole(self, data: bytes, draft: Draft) -> None:
+        """Reads it as the events that a stream would have held."""
+        whole = msgspec.json.decode(data, type=_Whole)
+        parts = [replace(block, partial_json=as_text(block.input or {})) for block in whole.content or ()]
+        blocks = [_Event(index=index, content_block=part) for index, part in enumerate(parts)]
+        ending = _Event(type="message_stop", index=len(blocks), delta=_Part(stop_reason=whole.stop_reason))
+        start = _Event(message=whole, error=whole.error)
+        _read_events([start] if whole.content is None else [start, *blocks, ending], draft)
 
     def unenforced(self, format: Format) -> set[str]:
         return {f"format.{keyword}" for keyword in anthropic_schema(format)[1]} if isinstance(format, dict) else set()

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from merlin_site.messages import Message, ToolCall
 from merlin_site.providers.faults import RejectedError
-from merlin_site.providers.protocol import Json, function_tools, with_object_calls
+from merlin_site.providers.protocol import Json, as_object, chat_message, function_tools, thinking_before_calls
 from merlin_site.suites.records import Tool
 
 GREETING = Message(role="user", content="Hello")
@@ -37,7 +37,10 @@ class ChatTemplate(Struct, frozen=True, kw_only=True):
         switch = {} if think is None else {"enable_thinking": think}
         try:
             return _compile(self.source).render(
-                messages=[with_object_calls(m, thinking_key="reasoning_content", name_key="name") for m in messages],
+                messages=[
+                    chat_message(m, as_object, reasoning_content=thinking_before_calls(m), name=m.tool_name)
+                    for m in messages
+                ],
                 tools=function_tools(tools).get("tools"),
                 documents=None,
                 add_generation_prompt=True,

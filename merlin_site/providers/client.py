@@ -2,12 +2,9 @@
 
 import contextlib
 import time
-from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import cast
 
-import httpx
 from msgspec.structs import replace
 
 from merlin_site.config import Provider
@@ -44,29 +41,12 @@ _TICK_S = 1e-6
 _BURST_S = 0.02
 
 
-class HttpKind(Kind):
-    """A subclass gives the functions of a `Wire`, and overrides whatever else its servers do differently."""
+class HttpKind(Kind, Wire):
+    """A subclass gives the methods of a `Wire`, and overrides whatever else its servers do differently."""
 
     can_drop_parameters = True
 
-    @staticmethod
-    @abstractmethod
-    def chat_path(url: str) -> str: ...
-
-    @staticmethod
-    @abstractmethod
-    def body(model: str, request: Request, settings: Settings) -> Json: ...
-
-    @staticmethod
-    @abstractmethod
-    def read(response: httpx.Response, draft: Draft) -> None: ...
-
-    @staticmethod
-    def read_whole(data: bytes, draft: Draft) -> None:
-        raise UnavailableError("this type of provider always streams; remove stream = false")
-
-    @staticmethod
-    def load_body(model: str, settings: Settings) -> Json:
+    def load_body(self, model: str, settings: Settings) -> Json:
         """What makes an Ollama behind this protocol load the model."""
         return {"model": model, "messages": []}
 
@@ -85,19 +65,25 @@ class HttpKind(Kind):
         return probe_any_server(provider, endpoint, tag, pull=pull)
 
     def connect(self, provider: Provider, root: Path, *, pull: bool) -> contextlib.AbstractContextManager["Client"]:
-        return client_at(base_url(provider), provider, provider.model, pull=pull)
+        return self.connect_at(base_url(provider), provider, provider.model, pull=pull)
+
+    @contextlib.contextmanager
+    def connect_at(self, url: str, provider: Provider, tag: str, *, pull: bool) -> Iterator["Client"]:
+        """`tag` is the model's name on the server."""
+        with contextlib.closing(Endpoint(provider, url)) as endpoint:
+            try:
+                facts = self.probe(provider, endpoint, tag, pull=pull)
+            except UnavailableError:
+                raise
+            except RequestError as error:
+                raise UnavailableError(f"{error}; check the server, and the provider's type and base_url") from error
+            yield Client(self, provider, endpoint, tag, facts)
 
 
 class Client(Connection):
-    """`tag` is the model's name on the server."""
-
-    def __init__(
-        self, provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool, kind: HttpKind | None = None
-    ) -> None:
-        self.url = endpoint.url
-        self._endpoint, self._tag, self._kind = endpoint, tag, kind or cast(HttpKind, kind_of(provider))
-        facts = self._kind.probe(provider, endpoint, tag, pull=pull)
-        super().__init__(provider, facts, place=server_id(self.url), is_here=is_this_machine(self.url))
+    def __init__(self, kind: HttpKind, provider: Provider, endpoint: Endpoint, tag: str, facts: Facts) -> None:
+        super().__init__(provider, facts, place=server_id(endpoint.url), is_here=is_this_machine(endpoint.url))
+        self.url, self._endpoint, self._tag, self._kind = endpoint.url, endpoint, tag, kind
         self._said_format_is_free = False
 
     def load(self) -> None:
@@ -160,7 +146,8 @@ class Client(Connection):
 
     def _check_format(self, format: Format, message: Message) -> None:
         """Records what the server does not enforce of a test's `format`, and says so once."""
-        if unenforced := {"format"} if self.facts.ignores_format else self._kind.unenforced(format):
+        unenforced = {"format"} if self.facts.ignores_format else self._kind.unenforced(format)
+        if unenforced:
             self._record_refused(unenforced)
         if self._said_format_is_free:
             return
@@ -192,7 +179,7 @@ class Client(Connection):
         except RequestError as error:
             if draft.ended_at is None or not isinstance(error, TimedOutError | TransientError):
                 error.latency_ms = (time.perf_counter() - started) * 1000
-                error.ttft_ms = draft.first_token_at and (draft.first_token_at - started) * 1000
+                error.ttft_ms = draft.ttft_ms(started)
                 raise
         if draft.ended_at is None:
             raise TransientError("the stream stopped before the reply was complete; the server may have crashed")
@@ -216,12 +203,12 @@ class Client(Connection):
         return started
 
     def _reply(self, draft: Draft, started: float, ended: float) -> Reply:
-        first = draft.first_token_at
-        if _RELOAD_S < draft.loading_s < (first or ended) - started:
+        if _RELOAD_S < draft.loading_s < (draft.first_token_at or ended) - started:
             started += draft.loading_s
         mask = self._endpoint.mask
         thinking, content = mask("".join(draft.thinking)), mask("".join(draft.content))
-        unseen = 0 if draft.size or draft.thought or draft.filtered else draft.output_tokens or 0
+        is_explained = draft.size or draft.thought or draft.filtered
+        unseen = 0 if is_explained else draft.output_tokens or 0
         for call in draft.calls.values():
             call.id, call.name, call.arguments = mask(call.id), mask(call.name), mask(call.arguments)
         calls = tuple(call.finish(number) for number, call in enumerate(draft.calls.values(), 1))
@@ -231,15 +218,17 @@ class Client(Connection):
             thinking=thinking,
             tool_calls=() if draft.filtered else calls,
             truncated=draft.truncated,
+            filtered=draft.filtered,
+            unseen_tokens=unseen,
         )
         return Reply(
-            message=read_reply(replace(message, unseen_tokens=unseen, filtered=draft.filtered)),
+            message=read_reply(message),
             signed=draft.signed,
             latency_ms=(ended - started) * 1000,
-            ttft_ms=first and (first - started) * 1000,
+            ttft_ms=draft.ttft_ms(started),
             # No request is without tokens, so a count of 0 is a server's way of not counting.
             input_tokens=draft.input_tokens or None,
-            output_tokens=draft.output_tokens or (0 if draft.input_tokens and draft.output_tokens == 0 else None),
+            output_tokens=draft.output_tokens if draft.input_tokens or draft.output_tokens else None,
             tokens_per_second=_speed(draft, ended),
             prompt_tokens_per_second=_reading_speed(draft),
             cached_tokens=draft.cached_tokens,
@@ -269,16 +258,3 @@ def _speed(draft: Draft, ended: float) -> float | None:
 def connect(provider: Provider, root: Path, *, pull: bool = False) -> contextlib.AbstractContextManager[Connection]:
     """Raises UnavailableError, with the fix, for a missing key, an absent model or a dead server."""
     return kind_of(provider).connect(provider, root, pull=pull)
-
-
-@contextlib.contextmanager
-def client_at(url: str, provider: Provider, tag: str, *, pull: bool, kind: HttpKind | None = None) -> Iterator[Client]:
-    """`kind` stands in for the one that the provider's type names."""
-    with contextlib.closing(Endpoint(provider, url)) as endpoint:
-        try:
-            client = Client(provider, endpoint, tag, pull=pull, kind=kind)
-        except UnavailableError:
-            raise
-        except RequestError as error:
-            raise UnavailableError(f"{error}; check the server, and the provider's type and base_url") from error
-        yield client

@@ -154,7 +154,7 @@ class Kind(ABC):
             system=provider.system,
         )
 
-    def enlarged(self, settings: Settings, context_tokens: int | None) -> Settings:
+    def enlarged(self, settings: Settings, context_tokens: int) -> Settings:
         """`settings` with at least that context, where a request can choose its context."""
         return settings
 
@@ -186,7 +186,8 @@ def told_to_think(provider: Provider) -> bool | None:
     options = provider.options
     if (told := options.get("think", options.get("thinking"))) is not None:
         return told not in (False, {"type": "disabled"})
-    return options.get("reasoning_effort", options.get("reasoning", "none")) not in _NO_REASONING or None
+    effort = options.get("reasoning_effort", options.get("reasoning", "none"))
+    return None if effort in _NO_REASONING else True
 
 
 def _allowance(provider: Provider, facts: Facts | None) -> int:

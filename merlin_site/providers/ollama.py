@@ -51,71 +51,66 @@ class _Chunk(Struct):
 _decoder = msgspec.json.Decoder(_Chunk)
 
 
-def chat_path(url: str) -> str:
-    return "/api/chat"
-
-
-def load_body(model: str, settings: Settings) -> Json:
-    """A request with no messages loads the model. Later ones must match its options, or Ollama loads it again."""
-    context = {"num_ctx": settings.context_tokens} if settings.context_tokens else {}
-    options = context | {key: value for key, value in settings.options.items() if key not in TOP_LEVEL}
-    # Left to itself, Ollama cuts a prompt that is too long and answers as if nothing had happened.
-    return {"model": model, "messages": [], "stream": False, "truncate": False, "shift": False, "options": options}
-
-
-def body(model: str, request: Request, settings: Settings) -> Json:
-    base = load_body(model, settings)
-    sampling = {"temperature": request.temperature, "num_predict": request.max_tokens, "seed": request.seed(settings)}
-    return {
-        **base,
-        **{key: value for key, value in settings.options.items() if key in TOP_LEVEL},
-        **({"format": request.format} if request.format else {}),
-        **function_tools(request.tools),
-        "messages": ollama_messages(request),
-        "stream": True,
-        "options": sampling | base["options"],
-    }
-
-
-def read(response: httpx.Response, draft: Draft) -> None:
-    for line in json_lines(response):
-        _read_chunk(line, draft)
-
-
-def _read_chunk(data: bytes, draft: Draft) -> None:
-    chunk = _decoder.decode(data)
-    if chunk.error:
-        raise stream_error(chunk.error)
-    draft.model = chunk.model or draft.model
-    if chunk.message:
-        draft.add(chunk.message.content, chunk.message.thinking)
-        for call in chunk.message.tool_calls or ():
-            draft.add_call(len(draft.calls), call.id, call.function.name, call.function.arguments)
-    if chunk.done:
-        draft.end()
-        draft.truncated = chunk.done_reason == "length"
-        draft.input_tokens, draft.output_tokens = chunk.prompt_eval_count, chunk.eval_count
-        draft.cached_tokens = chunk.prompt_eval_cached_count
-        draft.generating_s = chunk.eval_duration / 1e9 if chunk.eval_duration else None
-        draft.reading_s = chunk.prompt_eval_duration / 1e9 if chunk.prompt_eval_duration else None
-        draft.loading_s = (chunk.load_duration or 0) / 1e9
-
-
 class Ollama(HttpKind):
-    chat_path = staticmethod(chat_path)
-    body = staticmethod(body)
-    read = staticmethod(read)
-    read_whole = staticmethod(_read_chunk)
-    load_body = staticmethod(load_body)
     how_to_start = 'start it with "ollama serve"'
     can_drop_parameters = False
+
+    def chat_path(self, url: str) -> str:
+        return "/api/chat"
+
+    def load_body(self, model: str, settings: Settings) -> Json:
+        """A request with no messages loads the model. Later ones must match its options, or Ollama loads it again."""
+        context = {"num_ctx": settings.context_tokens} if settings.context_tokens else {}
+        options = context | {key: value for key, value in settings.options.items() if key not in TOP_LEVEL}
+        # Left to itself, Ollama cuts a prompt that is too long and answers as if nothing had happened.
+        return {"model": model, "messages": [], "stream": False, "truncate": False, "shift": False, "options": options}
+
+    def body(self, model: str, request: Request, settings: Settings) -> Json:
+        base = self.load_body(model, settings)
+        sampling = {
+            "temperature": request.temperature,
+            "num_predict": request.max_tokens,
+            "seed": request.seed(settings),
+        }
+        return {
+            **base,
+            **{key: value for key, value in settings.options.items() if key in TOP_LEVEL},
+            **({"format": request.format} if request.format else {}),
+            **function_tools(request.tools),
+            "messages": ollama_messages(request),
+            "stream": True,
+            "options": sampling | base["options"],
+        }
+
+    def read(self, response: httpx.Response, draft: Draft) -> None:
+        for line in json_lines(response):
+            self.read_whole(line, draft)
+
+    def read_whole(self, data: bytes, draft: Draft) -> None:
+        """A reply that is not streamed has the form of one line of a stream."""
+        chunk = _decoder.decode(data)
+        if chunk.error:
+            raise stream_error(chunk.error)
+        draft.model = chunk.model or draft.model
+        if chunk.message:
+            draft.add(chunk.message.content, chunk.message.thinking)
+            for call in chunk.message.tool_calls or ():
+                draft.add_call(len(draft.calls), call.id, call.function.name, call.function.arguments)
+        if chunk.done:
+            draft.end()
+            draft.truncated = chunk.done_reason == "length"
+            draft.input_tokens, draft.output_tokens = chunk.prompt_eval_count, chunk.eval_count
+            draft.cached_tokens = chunk.prompt_eval_cached_count
+            draft.generating_s = chunk.eval_duration / 1e9 if chunk.eval_duration else None
+            draft.reading_s = chunk.prompt_eval_duration / 1e9 if chunk.prompt_eval_duration else None
+            draft.loading_s = (chunk.load_duration or 0) / 1e9
 
     def probe(self, provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:
         return probe_ollama(provider, endpoint, tag, pull=pull, url=endpoint.url)
 
-    def enlarged(self, settings: Settings, context_tokens: int | None) -> Settings:
-        needed = context_tokens and context_tokens + settings.thinking_tokens
-        if not needed or needed <= (settings.context_tokens or 0):
+    def enlarged(self, settings: Settings, context_tokens: int) -> Settings:
+        needed = context_tokens + settings.thinking_tokens
+        if needed <= (settings.context_tokens or 0):
             return settings
         return replace(settings, max_context_tokens=needed, extra_context_tokens=0)
 

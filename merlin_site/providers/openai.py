@@ -23,6 +23,7 @@ from merlin_site.providers.protocol import (
     TokenDetails,
     Wire,
     as_text,
+    chat_message,
     events,
     function_tools,
 )
@@ -104,71 +105,16 @@ _decoder = msgspec.json.Decoder(_Chunk)
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 
 
-def chat_path(url: str) -> str:
-    return "/chat/completions"
-
-
-def body(model: str, request: Request, settings: Settings) -> Json:
-    # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older.
-    limit = "max_completion_tokens" if "max_tokens" in settings.refused else "max_tokens"
-    ours = {
-        limit: request.max_tokens,
-        "temperature": request.temperature,
-        "seed": request.seed(settings),
-        "stream_options": {"include_usage": True},
-    }
-    return {
-        **{key: value for key, value in ours.items() if key not in settings.refused},
-        **settings.options,
-        **({"response_format": chat_format(request.format)} if request.format else {}),
-        **function_tools(request.tools),
-        "model": model,
-        "messages": [_message(message, signed, bool(request.tools)) for message, signed in request.with_signed()],
-        "stream": True,
-    }
-
-
 def _message(message: Message, signed: Sequence[Json], with_tools: bool) -> Json:
     """`signed` is what `read` kept: the extra keys of the message, and then those of each of its calls."""
     kept, *kept_by_call = signed or [{}]
-    calls = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": as_text(call.arguments)}}
-        for call in message.tool_calls
-    ]
-    for call, extra in zip(calls, kept_by_call, strict=False):
+    details = kept.get("reasoning_details") if message.tool_calls else None
+    sent = chat_message(message, as_text, reasoning_details=details)
+    for call, extra in zip(sent.get("tool_calls", ()), kept_by_call, strict=False):
         call.update(extra)
-    extras = {
-        "tool_calls": calls,
-        "tool_call_id": message.tool_call_id,
-        "reasoning_details": kept.get("reasoning_details") if calls else None,
-    }
-    sent = {"role": message.role, "content": message.content} | {key: value for key, value in extras.items() if value}
     if with_tools and "reasoning_content" in kept:  # DeepSeek and Kimi want it even when it is empty.
         sent["reasoning_content"] = kept["reasoning_content"]
     return sent
-
-
-def read(response: httpx.Response, draft: Draft) -> None:
-    kept: Json = {}
-    for data in events(response):
-        if data == "[DONE]":
-            if draft.ended_at is None:
-                draft.end()
-            continue
-        _read_chunk(_decoder.decode(data), draft, kept)
-    _sign(draft, kept)
-
-
-def read_whole(data: bytes, draft: Draft) -> None:
-    chunk = _decoder.decode(data)
-    for choice in chunk.choices or ():
-        if choice.message:
-            choice.delta, choice.finish_reason = choice.message, choice.finish_reason or "stop"
-            for index, call in enumerate(choice.message.tool_calls or ()):
-                call.index = index
-    kept: Json = {}
-    _read_chunk(chunk, draft, kept)
-    _sign(draft, kept)
 
 
 def _read_chunk(chunk: _Chunk, draft: Draft, kept: Json) -> None:
@@ -261,17 +207,55 @@ def _position(call: _Call, draft: Draft) -> int:
 
 
 class _OpenAI(HttpKind):
-    chat_path = staticmethod(chat_path)
-    body = staticmethod(body)
-    read = staticmethod(read)
-    read_whole = staticmethod(read_whole)
     vendor_url = "https://api.openai.com/v1"
+
+    def chat_path(self, url: str) -> str:
+        return "/chat/completions"
+
+    def body(self, model: str, request: Request, settings: Settings) -> Json:
+        # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older.
+        limit = "max_completion_tokens" if "max_tokens" in settings.refused else "max_tokens"
+        ours = {
+            limit: request.max_tokens,
+            "temperature": request.temperature,
+            "seed": request.seed(settings),
+            "stream_options": {"include_usage": True},
+        }
+        return {
+            **{key: value for key, value in ours.items() if key not in settings.refused},
+            **settings.options,
+            **({"response_format": chat_format(request.format)} if request.format else {}),
+            **function_tools(request.tools),
+            "model": model,
+            "messages": [_message(message, signed, bool(request.tools)) for message, signed in request.with_signed()],
+            "stream": True,
+        }
+
+    def read(self, response: httpx.Response, draft: Draft) -> None:
+        kept: Json = {}
+        for data in events(response):
+            if data != "[DONE]":
+                _read_chunk(_decoder.decode(data), draft, kept)
+            elif draft.ended_at is None:
+                draft.end()
+        _sign(draft, kept)
+
+    def read_whole(self, data: bytes, draft: Draft) -> None:
+        chunk = _decoder.decode(data)
+        for choice in chunk.choices or ():
+            if choice.message:
+                choice.delta, choice.finish_reason = choice.message, choice.finish_reason or "stop"
+                for index, call in enumerate(choice.message.tool_calls or ()):
+                    call.index = index
+        kept: Json = {}
+        _read_chunk(chunk, draft, kept)
+        _sign(draft, kept)
 
     def wire(self, provider: Provider, request: Request, settings: Settings) -> Wire:
         """Only what was refused moves, so that a test is asked the same way wherever it comes in a run."""
         refused = settings.refused
-        must = CHAT_COMPLETIONS in refused or (request.tools and TOOLS_IN_CHAT_COMPLETIONS in refused)
-        return responses if must or (provider.chat_path or "").endswith("responses") else self
+        was_refused = CHAT_COMPLETIONS in refused or (request.tools and TOOLS_IN_CHAT_COMPLETIONS in refused)
+        return responses if was_refused or (provider.chat_path or "").endswith("responses") else self
 
     def settings(self, provider: Provider, facts: Facts | None) -> Settings:
         at_vendor = base_url(provider).startswith("https://api.openai.com")

@@ -51,12 +51,6 @@ def settings_for(provider: Provider, facts: Facts | None = None) -> Settings:
     return kind_of(provider).settings(provider, facts)
 
 
-def probe(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:
-    from merlin_site.providers.client import Client
-
-    return Client(provider, endpoint, tag, pull=pull).facts
-
-
 def probe_any_server(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:
     """`tag` is the model's name on the server. Raises RequestError if the provider cannot be used."""
     if not is_private(endpoint.url):
@@ -119,7 +113,7 @@ def _llama_server(provider: Provider, endpoint: Endpoint, root: str, served: lis
     """It answers to any name with the one model that it has, and drops tools that its template lacks."""
     ours = served[0] if len(served) == 1 else next((m for m in served if m.id == provider.model), None)
     props = endpoint.try_ask(f"{root}/props", _Props) or _Props()
-    meta = (ours and ours.meta) or _Meta()
+    meta = ours.meta if ours and ours.meta else _Meta()
     return Facts(
         model=Model(
             name=ours.id if ours else provider.model,

@@ -1,7 +1,8 @@
 """What a wire protocol is: a request body going out, and a stream read into a draft of the reply."""
 
 import time
-from collections.abc import Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Protocol
 
@@ -11,7 +12,7 @@ from httpx_sse import EventSource
 from msgspec import Meta, Struct
 
 from merlin_site.messages import Message, ToolCall
-from merlin_site.providers.faults import RequestError, complaint_in
+from merlin_site.providers.faults import RequestError, UnavailableError, complaint_in
 from merlin_site.results.records import Settings
 from merlin_site.suites.records import Format, Tool
 from merlin_site.suites.workspace import Workspace
@@ -137,6 +138,9 @@ class Draft:
         if of_wrote and of_wrote.reasoning_tokens:
             self.thought = True
 
+    def ttft_ms(self, started: float) -> float | None:
+        return None if self.first_token_at is None else (self.first_token_at - started) * 1000
+
     def end(self) -> None:
         self.ended_at = time.perf_counter()
 
@@ -160,17 +164,21 @@ class Draft:
 
 
 class Wire(Protocol):
-    """What each protocol's module offers."""
+    """How a protocol writes a request, and reads the reply."""
 
+    @abstractmethod
     def chat_path(self, url: str) -> str: ...
 
+    @abstractmethod
     def body(self, model: str, request: Request, settings: Settings) -> Json: ...
 
+    @abstractmethod
     def read(self, response: httpx.Response, draft: Draft) -> None:
         """Reads to the very end, so that the connection can be used again."""
 
     def read_whole(self, data: bytes, draft: Draft) -> None:
         """Reads a reply that was not streamed."""
+        raise UnavailableError("this type of provider always streams; remove stream = false")
 
 
 def as_text(arguments: Json | str) -> str:
@@ -192,23 +200,25 @@ def function_tools(tools: Sequence[Tool]) -> Json:
     return {"tools": [{"type": "function", "function": function} for function in functions]} if tools else {}
 
 
-def with_object_calls(message: Message, *, thinking_key: str, name_key: str) -> Json:
-    """A message as Ollama and chat templates take it, in which a call's arguments are an object."""
+def chat_message(message: Message, arguments_as: Callable[[Json | str], Json | str], **extras: object) -> Json:
+    """The form that OpenAI, Ollama and chat templates share. Keys with nothing in them are left out."""
     calls = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": as_object(call.arguments)}}
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments_as(call.arguments)}}
         for call in message.tool_calls
     ]
-    extras = {
-        "tool_calls": calls,
-        thinking_key: message.thinking if calls else "",
-        name_key: message.tool_name,
-        "tool_call_id": message.tool_call_id,
-    }
+    extras |= {"tool_calls": calls, "tool_call_id": message.tool_call_id}
     return {"role": message.role, "content": message.content} | {key: value for key, value in extras.items() if value}
 
 
+def thinking_before_calls(message: Message) -> str:
+    """A model gets its thinking back only where it led to a tool call."""
+    return message.thinking if message.tool_calls else ""
+
+
 def ollama_messages(request: Request) -> list[Json]:
-    return [with_object_calls(message, thinking_key="thinking", name_key="tool_name") for message in request.messages]
+    return [
+        chat_message(m, as_object, thinking=thinking_before_calls(m), tool_name=m.tool_name) for m in request.messages
+    ]
 
 
 def events(response: httpx.Response) -> Iterator[str]:

@@ -38,7 +38,6 @@ class _Response(Struct):
 
 
 class _Item(Struct):
-    type: str = ""
     call_id: str | None = None
     name: str | None = None
     arguments: str = ""
@@ -152,14 +151,17 @@ def read_whole(data: bytes, draft: Draft) -> None:
         if item.get("type") in ("message", "reasoning"):
             written = msgspec.convert(item, _Written)
             text = "".join(part.text or part.refusal or "" for part in written.content or written.summary or ())
-            draft.add(**{"content" if item["type"] == "message" else "thinking": text})
+            if item["type"] == "message":
+                draft.add(content=text)
+            else:
+                draft.add(thinking=text)
         _read_item(index, item, draft, is_done=True)
     _read_ending(whole, draft)
 
 
 def _read_item(index: int, whole: Json, draft: Draft, *, is_done: bool) -> None:
-    item = msgspec.convert(whole, _Item) if whole.get("type") == "function_call" else None
-    if item:
+    if whole.get("type") == "function_call":
+        item = msgspec.convert(whole, _Item)
         draft.add_call(index, item.call_id, item.name, item.arguments if is_done else None)
     if is_done:
         draft.signed.append(whole)
@@ -168,7 +170,7 @@ def _read_item(index: int, whole: Json, draft: Draft, *, is_done: bool) -> None:
 def _read_ending(response: _Response, draft: Draft) -> None:
     draft.end()
     draft.model = response.model
-    reason = response.incomplete_details and response.incomplete_details.reason
+    reason = response.incomplete_details.reason if response.incomplete_details else None
     draft.truncated = reason == "max_output_tokens"
     draft.filtered = reason == "content_filter"
     if usage := response.usage:

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import pytest
 
 from merlin_site.files import cache_dir, slug
 from merlin_site.providers import embedded
+from merlin_site.servers import ollama as own_ollama
 from tests.quizzes import PROTOCOLS, WEATHER, lay_out, quiz
 from tests.servers import WIRE
 
@@ -46,11 +46,10 @@ def ollama(tmp_path_factory):
     weights = max((converted(SMALL, folder) / "blobs").iterdir(), key=lambda blob: blob.stat().st_size)
     texts = {"smollm2:360m": f"FROM {embedded.TAG}\nPARAMETER num_thread 1", "secret:135m": f"FROM {weights}"}
     texts |= {name: (WIRE / f"Modelfile.{name}").read_text() for name in ("tools", "think")}
-    with embedded.running_ollama(folder) as url:
+    with own_ollama.running(folder) as url:
         for name, text in texts.items():
             (folder / "Modelfile").write_text(text)
-            command = [embedded.ollama_program(), "create", name, "-f", folder / "Modelfile"]
-            subprocess.run(command, env=os.environ | {"OLLAMA_HOST": url}, check=True, capture_output=True)
+            own_ollama.run(folder, url, "create", name, "-f", str(folder / "Modelfile"))
         yield url
 
 

@@ -1,7 +1,7 @@
 """act and actionlint, from conda-forge."""
 
 from merlin_site.errors import UserError
-from merlin_site.providers.conda import install
+from merlin_site.servers.conda import install
 
 SPECS = {"act": "act=0.2.87", "actionlint": "actionlint"}
 
