@@ -115,7 +115,7 @@ def _remarks(found: Comparison) -> Iterator[str]:
     if found.timed:
         yield f"Time is one pass over the {units.plural(found.timed, 'test')} timed on {found.machine}."
     elif found.tests:
-        yield "Time is not compared: no test was timed for both on one machine."
+        yield "Time is not compared: no test was timed for both on one machine at one concurrency."
     for name, tests in ((found.a, found.won), (found.b, found.lost)):
         if tests:
             yield f"{name} won: {units.listed(map('/'.join, tests), _MOST_NAMED)}"

@@ -15,7 +15,7 @@ from merlin_site.gate.inputs import FLAGS, PROVIDERS, Inputs
 from merlin_site.results.archive import NewerFormatError
 from merlin_site.results.records import GENERATION_KEYS, Measurement
 from merlin_site.scores.commands import bench_command
-from merlin_site.scores.setups import Change, SetUp, changes_text, reconfigured
+from merlin_site.scores.setups import SetUp, SetUpChange, changes_text, reconfigured
 from merlin_site.suites.records import Suite, Test
 
 Tests = dict[str, tuple[Test, ...]]
@@ -83,7 +83,7 @@ class Item(Struct, frozen=True):
     def label(self) -> str:
         return f"{self.suite}/{self.test.name}"
 
-    def changes_to(self, newest: SetUp | None) -> tuple[Change, ...]:
+    def changes_to(self, newest: SetUp | None) -> tuple[SetUpChange, ...]:
         """How the provider's `newest` set-up differs from the one that answered this test."""
         return newest.changes_since(SetUp.of(self.rows[-1].result)) if newest else ()
 

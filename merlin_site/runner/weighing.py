@@ -7,7 +7,6 @@ from merlin_site.errors import RunError
 from merlin_site.providers.faults import RequestError, is_too_large
 from merlin_site.providers.kind import kind_of
 from merlin_site.runner.session import Session
-from merlin_site.scores.limits import loaded_bytes
 from merlin_site.terminal import note
 
 
@@ -35,7 +34,7 @@ def _weigh_at(session: Session, name: str, context_tokens: int) -> None:
     client.settings = sized
     try:
         session.load(name)
-        if (size := loaded_bytes(client.model)) is not None:
+        if (size := client.model.loaded_bytes) is not None:
             model = replace(model, bytes_at=(*model.bytes_at, (context_tokens, size)))
     except RequestError as fault:
         if not is_too_large(fault):

@@ -15,11 +15,6 @@ Terms = Role | PlannedRole
 _NO_TOOLS = 'has no tool calling, and the role needs "tools"'
 
 
-def loaded_bytes(model: Model) -> int | None:
-    """All the memory that the loaded model takes. What spilled, or ran on the CPU, would need VRAM too."""
-    return None if model.vram_bytes is None else model.vram_bytes + (model.spill_bytes or 0)
-
-
 def broken_by_model(terms: Terms, model: Model, *, hosted: bool = False) -> str | None:
     """The limit that the model breaks whatever it is asked, in words that follow its name."""
     if "tools" in terms.needs and model.tools is False:

@@ -20,9 +20,9 @@ from merlin_site.scores.pairing import Side
 from merlin_site.scores.regression import Regression
 from merlin_site.scores.setups import (
     TIMED,
-    Change,
     Place,
     SetUp,
+    SetUpChange,
     TestKey,
     by_file,
     files_of_one_place,
@@ -93,7 +93,7 @@ class Pool(Struct, frozen=True, kw_only=True):
     """For each suite that it ran, the tests that the suite has."""
     hard: frozenset[str]
     """The hard suites, run or not."""
-    changes: dict[str, tuple[Change, ...]] = {}
+    changes: dict[str, tuple[SetUpChange, ...]] = {}
     """For each suite whose rows are not from the provider's newest set-up, what has changed since."""
     gone: frozenset[str] = frozenset()
     """The suites that no longer have a file."""

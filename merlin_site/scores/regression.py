@@ -10,7 +10,7 @@ from merlin_site import units
 from merlin_site.results.archive import Observation
 from merlin_site.scores.outages import excused_rows
 from merlin_site.scores.pairing import Copies, Side, Tally, tally
-from merlin_site.scores.setups import Change, SetUp, TestKey, changes_text, distinct_setups
+from merlin_site.scores.setups import SetUp, SetUpChange, TestKey, changes_text, distinct_setups
 from merlin_site.scores.statistics import sign_test
 
 SIGNIFICANCE = 0.01
@@ -43,7 +43,7 @@ class Regression(Struct, frozen=True, kw_only=True):
     run: str
     """The newest run among the answers compared. As the provider's `baseline`, it accepts the fall."""
     setup: SetUp
-    changes: tuple[Change, ...]
+    changes: tuple[SetUpChange, ...]
     """Empty if the set-up is the same."""
 
     @property

@@ -197,9 +197,8 @@ class _Adviser(Struct, frozen=True):
         providers, suites = self._gaps([advice.incumbent, *incomplete, *advice.untested], advice.suites)
         if not providers:
             return advice
-        step = (
-            f"{listed(providers)} {'have' if len(providers) > 1 else 'has'} yet to run all of the role's current tests:"
-        )
+        verb = "have" if len(providers) > 1 else "has"
+        step = f"{listed(providers)} {verb} yet to run all of the role's current tests:"
         return self._asking(advice, step, providers, suites)
 
     def _asking(self, advice: Advice, step: str, providers: list[str], suites: Iterable[str]) -> Advice:

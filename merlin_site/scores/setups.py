@@ -23,7 +23,7 @@ TIMED = ANSWERED | {"timeout"}
 _LONGEST_TEXT = 40
 
 
-class Change(Struct, frozen=True):
+class SetUpChange(Struct, frozen=True):
     """One part of a set-up, before and after."""
 
     what: str
@@ -55,11 +55,11 @@ class SetUp(Struct, frozen=True):
     def is_like(self, other: "SetUp") -> bool:
         return self.model.is_like(other.model) and self.settings.is_like(other.settings) and self._same_server(other)
 
-    def changes_since(self, earlier: "SetUp") -> tuple[Change, ...]:
+    def changes_since(self, earlier: "SetUp") -> tuple[SetUpChange, ...]:
         """Empty if the two are alike."""
         changes = [] if self.model.is_like(earlier.model) else [_model_change(earlier.model, self.model)]
         if not self._same_server(earlier):
-            changes.append(Change("server", str(earlier.server), str(self.server)))
+            changes.append(SetUpChange("server", str(earlier.server), str(self.server)))
         return (*changes, *_settings_changes(earlier.settings, self.settings))
 
     def assuming(self, other: "SetUp") -> "SetUp":
@@ -102,7 +102,7 @@ def timed_alike(a: ResultHead, b: ResultHead) -> bool:
     return here == there or (here.machine == there.machine and (is_hosted(a) or is_hosted(b)))
 
 
-def reconfigured(settings: Settings, provider: Provider) -> tuple[Change, ...]:
+def reconfigured(settings: Settings, provider: Provider) -> tuple[SetUpChange, ...]:
     """How today's configuration differs from stored settings, as far as that can be told without the server."""
     was_told = settings.type in OLLAMA_TYPES and settings.max_context_tokens is not None
     context = provider.max_context_tokens if was_told else settings.max_context_tokens
@@ -113,7 +113,7 @@ def reconfigured(settings: Settings, provider: Provider) -> tuple[Change, ...]:
     return tuple(_settings_changes(settings, today))
 
 
-def changes_text(changes: Iterable[Change]) -> str:
+def changes_text(changes: Iterable[SetUpChange]) -> str:
     return ", ".join(change.text for change in changes)
 
 
@@ -185,18 +185,19 @@ def _completed(setup: SetUp, alike: SetUp) -> SetUp:
     return SetUp(model, setup.settings, max(setup.server or "", alike.server or "", key=len) or None)
 
 
-def _model_change(before: Model, after: Model) -> Change:
+def _model_change(before: Model, after: Model) -> SetUpChange:
     if before.requested != after.requested:
-        return Change("model", before.requested, after.requested)
+        return SetUpChange("model", before.requested, after.requested)
     if before.digest != after.digest:
-        return Change("digest", (before.digest or "unknown")[:12], (after.digest or "unknown")[:12])
+        return SetUpChange("digest", (before.digest or "unknown")[:12], (after.digest or "unknown")[:12])
     if before.name != after.name:
-        return Change("model", before.name, after.name)
-    return Change("size", f"{before.size_bytes or 0:,} bytes", f"{after.size_bytes or 0:,} bytes")
+        return SetUpChange("model", before.name, after.name)
+    return SetUpChange("size", f"{before.size_bytes or 0:,} bytes", f"{after.size_bytes or 0:,} bytes")
 
 
-def _settings_changes(before: Settings, after: Settings) -> list[Change]:
-    return [Change(key, _value(getattr(before, key)), _value(getattr(after, key))) for key in before.differences(after)]
+def _settings_changes(before: Settings, after: Settings) -> list[SetUpChange]:
+    keys = before.differences(after)
+    return [SetUpChange(key, _value(getattr(before, key)), _value(getattr(after, key))) for key in keys]
 
 
 def _value(setting: object) -> str:

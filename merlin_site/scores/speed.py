@@ -11,7 +11,7 @@ from msgspec.structs import asdict, astuple, replace
 from merlin_site import units
 from merlin_site.results.records import Machine, Model, SpeedSample, SpeedStatus
 from merlin_site.scores.pooling import Pool
-from merlin_site.scores.setups import Change, SetUp, changes_text
+from merlin_site.scores.setups import SetUp, SetUpChange, changes_text
 
 FALL = 0.1
 """A speed has fallen if its median is lower by more than this share, and every sample is below every earlier one."""
@@ -87,7 +87,7 @@ class Fall(Struct, frozen=True):
     context_tokens: int
     text: str
     """Such as "writing fell from 52.0 to 31.5 tokens/s"."""
-    changes: tuple[Change, ...]
+    changes: tuple[SetUpChange, ...]
     """Since the set-up that was faster."""
 
 

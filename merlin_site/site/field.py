@@ -6,7 +6,6 @@ from functools import partial
 from msgspec import Struct
 
 from merlin_site.config import MARGIN_POINTS
-from merlin_site.scores.limits import loaded_bytes
 from merlin_site.scores.ranking import Group, Standing
 from merlin_site.site.content import Content
 
@@ -84,7 +83,7 @@ def _latency(standing: Standing) -> float | None:
 def _memory_needed(content: Content, standing: Standing) -> float | None:
     """The VRAM that would hold the whole model, spill included. A run on the CPU measures none."""
     model = content.loaded[standing.provider]
-    return loaded_bytes(model) if model and model.vram_bytes else None
+    return model.loaded_bytes if model and model.vram_bytes else None
 
 
 def _ram_needed(content: Content, standing: Standing) -> float | None:

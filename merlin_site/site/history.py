@@ -1,15 +1,16 @@
 """One provider over time: a figure for each run, and the tests that got worse."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from statistics import fmean
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import GRADED, ResultHead
+from merlin_site.results.records import ResultHead
 from merlin_site.scores.figures import Figure, figure
+from merlin_site.scores.pairing import Pair, Tally
 from merlin_site.scores.pooling import Pool
+from merlin_site.scores.regression import newest_changes
 from merlin_site.scores.setups import Place, SetUp, TestKey
 from merlin_site.site.content import Content
 
@@ -26,25 +27,6 @@ class Visit(Struct, frozen=True, kw_only=True):
     """The same for runs that graded the same versions of the same tests."""
 
 
-class Change(Struct, frozen=True, kw_only=True):
-    """A test's pass rate in its newest run, and in the one before."""
-
-    suite: str
-    test: str
-    before: float
-    after: float
-    earlier: Observation
-    later: Observation
-
-    @property
-    def differences(self) -> list[str]:
-        a, b = self.earlier.result, self.later.result
-        differences = [change.text for change in SetUp.of(b).changes_since(SetUp.of(a))]
-        if Place.of(a).machine != Place.of(b).machine:
-            differences.append(f"machine changed from {a.machine.name} to {b.machine.name}")
-        return differences
-
-
 def visits(content: Content, observations: Sequence[Observation]) -> list[Visit]:
     """The newest runs among one provider's `observations`, oldest first."""
     series: dict[frozenset[tuple[TestKey, str]], int] = {}
@@ -57,17 +39,22 @@ def visits(content: Content, observations: Sequence[Observation]) -> list[Visit]
     return found
 
 
-def changes(pooled: Pool, observations: Sequence[Observation]) -> Iterator[Change]:
-    """For each test that two runs graded alike. A new model or new settings do not hide a change: they explain it."""
-    graded = defaultdict(list)
-    for seen in observations:
-        key = (seen.result.suite, seen.row.name)
-        if seen.row.status in GRADED and key in pooled.tests and seen.row.hash == pooled.tests[key].hash:
-            graded[key].append(seen)
-    for (suite, test), rows in sorted(graded.items()):
-        if (runs := _by_run(rows)[-2:])[1:]:
-            before, after = (fmean(seen.row.status == "pass" for seen in run) for run in runs)
-            yield Change(suite=suite, test=test, before=before, after=after, earlier=runs[0][-1], later=runs[1][-1])
+def changes(pooled: Pool, observations: Sequence[Observation]) -> Tally:
+    """A new model or new settings do not hide a change: they explain it."""
+
+    def is_current(seen: Observation) -> bool:
+        test = pooled.tests.get((seen.result.suite, seen.row.name))
+        return test is not None and test.hash == seen.row.hash
+
+    return newest_changes(observations, is_current)
+
+
+def what_else_changed(found: Pair) -> list[str]:
+    before, after = found.theirs.last.result, found.ours.last.result
+    differences = [change.text for change in SetUp.of(after).changes_since(SetUp.of(before))]
+    if Place.of(before).machine != Place.of(after).machine:
+        differences.append(f"machine changed from {before.machine.name} to {after.machine.name}")
+    return differences
 
 
 def _by_run(observations: Sequence[Observation]) -> list[list[Observation]]:

@@ -23,9 +23,8 @@ def pages(content: Content, drilldown: DrillDown) -> dict[str, str]:
 def _page(content: Content, provider: str, drilldown: DrillDown) -> str:
     observations = content.history.observations(provider)
     pool, configured = content.pools[provider], content.config.providers.get(provider)
-    visits, changes = history.visits(content, observations), list(history.changes(pool, observations))
-    worse = [change for change in changes if change.after < change.before]
-    better = sum(change.after > change.before for change in changes)
+    visits, changes = history.visits(content, observations), history.changes(pool, observations)
+    worse = sorted((copies[0] for copies in changes.lost), key=lambda found: found.ours.key)
     return render(
         "provider.md.j2",
         site=content,
@@ -39,11 +38,12 @@ def _page(content: Content, provider: str, drilldown: DrillDown) -> str:
         runs=len({seen.result.run for seen in observations}),
         charts=_charts(visits),
         regression=pool.regression,
-        compared=len(changes),
+        compared=len(changes.paired),
         worse=len(worse),
-        better=better,
-        p=sign_test(better, len(worse)),
+        better=len(changes.won),
+        p=sign_test(len(changes.won), len(worse)),
         regressions=worse[:MAX_REGRESSIONS],
+        what_else_changed=history.what_else_changed,
         drilldown=drilldown,
     )
 

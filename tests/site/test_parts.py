@@ -103,9 +103,9 @@ def test_a_regression_names_a_new_model_and_passes_over_an_edited_test(project, 
     run(0).result("a", "s", rows(["kept", "edited"]), model=model("a", digest="old"))
     run(1).result("a", "s", [row("kept", "fail"), row("edited", "fail", hash="new")], model=model("a", digest="new"))
     content = content_of(project)
-    (change,) = history.changes(content.pools["a"], content.observations)
-    assert (change.test, change.before, change.after) == ("kept", 1, 0)
-    assert change.differences == ["digest changed from old to new"]
+    ((change,),) = history.changes(content.pools["a"], content.observations).paired
+    assert (change.ours.key, change.their_mark, change.our_mark) == (("s", "kept"), 1, 0)
+    assert history.what_else_changed(change) == ["digest changed from old to new"]
 
 
 def test_a_later_error_does_not_hide_the_reply_behind_a_score(project, run):
