@@ -147,15 +147,19 @@ def _resume(session: Session, plan: Plan, contests: list[Contest]) -> TrialRun:
     if any(asks(keys_of(contest), tests_by_key(suites)) != contest.asks for contest in unfinished):
         again = "leave out --resume to start a new trial, which reuses the answers that still hold"
         raise UserError(f"{plan.run}: its tests have changed since it began; {again}")
-    _regrade(session, suites, {plan.challenger, *(contest.terms.provider for contest in unfinished)})
+    _regrade(session, suites, {plan.challenger, *(contest.terms.provider for contest in unfinished)}, plan.run)
     return _fill(Run(session, plan, is_new=False), contests, suites)
 
 
-def _regrade(session: Session, suites: Mapping[str, Suite], providers: Collection[str]) -> None:
-    """Brings the stored answers up to today's checks and judges. One that a judge could not decide stays left out."""
+def _regrade(session: Session, suites: Mapping[str, Suite], providers: Collection[str], resumed: str = "") -> None:
+    """Brings the stored answers up to today's checks and judges.
+
+    One that a judge could not decide is tried again only in the `resumed` run, since the judge may have been down.
+    """
 
     def wanted(seen: Observation) -> bool:
-        return seen.result.provider in providers and (seen.row.status != "ungraded" or seen.row.awaits_judge)
+        is_undecided = seen.row.status == "ungraded" and not seen.row.awaits_judge
+        return seen.result.provider in providers and (not is_undecided or seen.result.run == resumed)
 
     regrade_stored(session, suites, providers)
     judge_stored(session, suites, wanted)

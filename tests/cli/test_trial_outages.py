@@ -1,9 +1,11 @@
 """A trial tells a server's outage, which is nobody's loss, from a model's own timeouts and crashes."""
 
+import json
 import re
 
 import pytest
 
+from tests.quizzes import lay_out, quiz
 from tests.servers import complaint
 from tests.sums import adder, asked_of, lay_out_trial
 
@@ -87,3 +89,20 @@ def test_a_holders_crashes_are_its_failures_until_its_timeout_is_raised(project,
     config = (project.root / "fledge.toml").read_text()
     project.write("fledge.toml", config.replace('model = "old"', 'model = "old"\ntimeout_s = 3000'))
     assert project.json("trial", "new")[0]["wins"] == 0
+
+
+def test_a_judges_outage_stops_the_trial_and_resuming_asks_it_again(project, server):
+    def answer(asked):
+        if asked.model != "j":
+            return asked.model
+        verdict = "pass" if json.loads(asked.prompt.partition("\n")[0])["answer"] == "a" else "fail"
+        return json.dumps({"reason": "So it is.", "verdict": verdict})
+
+    server.models, server.answer = {"a": {}, "b": {}, "j": {}}, failing(answer, "j", 524, lambda asked: True)
+    check = '{type = "judge", provider = "j", rubric = "It is a."}]\nexamples = {pass = ["a"], fail = ["b"]}'
+    suite = quiz(10).replace('{type = "contains", value = "ok"}]', check)
+    lay_out(project, *map(server.provider, server.models), suite=suite)
+    assert project.json("trial", "a", "--against", "b", status=1)[0]["tests"] == 0
+    server.answer = answer
+    [trial] = project.json("trial", "--resume")
+    assert (trial["verdict"], trial["left_out"]) == ("swap", [])
