@@ -37,6 +37,8 @@ def _group(item):
     """Tests of one group run in one process, which sets up what they share only once."""
     if "eight" in item.fixturenames:
         return "showcase"
+    if item.nodeid.startswith("tests/generators/"):
+        return "generators"
     return item.name if "hub" in item.fixturenames else item.nodeid.partition("::")[0]
 
 

@@ -19,12 +19,16 @@ SLOW_TO_MAKE = ("function", "repair", "query")
 DIGESTS = Path(__file__).with_name("digests.json")
 
 
-def made(family, level, count):
-    make = import_module(f"merlin_site.generators.{family}").make
-    return [make(Random(f"0/{level}/{number}"), level) for number in range(1, count + 1)]
-
-
 @functools.cache
+def row(family, level, number):
+    return import_module(f"merlin_site.generators.{family}").make(Random(f"0/{level}/{number}"), level)
+
+
+def made(family, level, count):
+    """Numbered as in a suite, whose rows take the levels in turn, so that the tests make each row only once."""
+    return [row(family, level, level + len(LEVELS) * index) for index in range(count)]
+
+
 def sample(family, level):
     return made(family, level, 50 if family in SLOW_TO_MAKE else 250)
 
