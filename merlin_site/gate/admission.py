@@ -12,8 +12,8 @@ from merlin_site.config import Config, Provider
 from merlin_site.gate.evidence import Finder, Rows
 from merlin_site.gate.findings import Reason, listed, quoted
 from merlin_site.gate.inputs import FLAGS, PROVIDERS, Inputs
-from merlin_site.results.archive import NewerFormatError
 from merlin_site.results.records import GENERATION_KEYS, Measurement
+from merlin_site.results.validation import NewerFormatError
 from merlin_site.scores.commands import bench_command
 from merlin_site.scores.setups import SetUp, SetUpChange, changes_text, reconfigured
 from merlin_site.suites.records import Suite, Test

@@ -16,8 +16,9 @@ from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.objectives import measure
 from merlin_site.gate.outcome import Metric, Outcome, Regression
 from merlin_site.gate.slos import enabled
-from merlin_site.results.archive import Archive, NewerFormatError
+from merlin_site.results.archive import Archive
 from merlin_site.results.records import now
+from merlin_site.results.validation import NewerFormatError
 from merlin_site.scores.history import History
 from merlin_site.suites.records import Suite
 

@@ -33,8 +33,7 @@ from merlin_site.results.records import (
     Time,
     Verification,
 )
-from merlin_site.results.validation import NewerFormatError as NewerFormatError
-from merlin_site.results.validation import UnreadableError, decode_record
+from merlin_site.results.validation import NewerFormatError, UnreadableError, decode_record
 from merlin_site.terminal import note
 from merlin_site.units import listed
 
