@@ -4,6 +4,7 @@ import re
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from merlin_site.config import Config, split_names
 from merlin_site.errors import UserError
@@ -38,6 +39,12 @@ class Form(Struct, frozen=True, kw_only=True):
     resume: str = ""
     max_minutes: str = ""
 
+    def refuse_all_but(self, chosen: str, *allowed: str) -> None:
+        """For a field that asks for a kind of run of its own, with which only the `allowed` ones make sense."""
+        usable = (chosen, *allowed, "max_minutes")
+        if others := [name for name, value in asdict(self).items() if value and name not in usable]:
+            raise UserError(f"{chosen}: it cannot be combined with {', '.join(others)}; leave one or the other empty")
+
 
 class Job(Struct, frozen=True, kw_only=True):
     name: str
@@ -49,7 +56,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
 def plan_run(config: Config, inputs: str) -> str | None:
     """The run that has work left, if any."""
-    if (form := read_form(inputs)).speed.strip():
+    if (form := read_form(inputs)).speed:
         return write_speed_plan(config, _speed_request(form)).run
     return write_plan(config, _request(form)).run
 
@@ -60,33 +67,31 @@ def read_form(inputs: str) -> Form:
         form = msgspec.json.decode(inputs or "null", type=Form | None, strict=False) or Form()
     except msgspec.DecodeError as error:
         raise UserError(f"INPUTS: {error}; pass the inputs of bench.yml as JSON") from error
-    minutes = form.max_minutes.strip()
-    if minutes and not (re.fullmatch(r"[0-9]*\.?[0-9]+", minutes) and 0 < float(minutes) <= SELF_HOSTED_MINUTES):
-        raise UserError(f'max_minutes: "{minutes}" does not fit in a job; give from 1 to {SELF_HOSTED_MINUTES}')
     if form.roles.strip() and not form.model:
         raise UserError("roles: they are for a trial; name the model to try as well")
+    form = replace(form, **{name: value.strip() for name, value in asdict(form).items() if isinstance(value, str)})
+    minutes = form.max_minutes
+    if minutes and not (re.fullmatch(r"[0-9]*\.?[0-9]+", minutes) and 0 < float(minutes) <= SELF_HOSTED_MINUTES):
+        raise UserError(f'max_minutes: "{minutes}" does not fit in a job; give from 1 to {SELF_HOSTED_MINUTES}')
     return form
 
 
 def _speed_request(form: Form) -> SpeedRequest:
-    if form.gate or (form.campaign + form.suites + form.resume).strip():
-        raise UserError("speed: it is a run of its own; leave all but providers and max_minutes empty")
+    form.refuse_all_but("speed", "providers")
     contexts = parse_contexts(split_names([form.speed]) or [form.speed], "speed")
     selectors = Selectors(providers=split_names([form.providers]))
     return SpeedRequest(selectors=selectors, contexts=contexts, options=Options(pull=True))
 
 
 def _request(form: Form) -> Request:
+    if form.resume:
+        form.refuse_all_but("resume")
+        return Request(resume=form.resume)
     providers, suites = split_names([form.providers]), split_names([form.suites])
-    selectors = Selectors(campaign=form.campaign.strip() or None, providers=providers, suites=suites, gate=form.gate)
-    is_blank = selectors == Selectors()
-    if not form.resume.strip():
-        return Request(
-            selectors=Selectors(gate=True, stale=True) if is_blank else selectors, options=Options(pull=True)
-        )
-    if not is_blank:
-        raise UserError("resume: a run is finished as it was planned; leave the other fields empty")
-    return Request(resume=form.resume.strip())
+    selectors = Selectors(campaign=form.campaign or None, providers=providers, suites=suites, gate=form.gate)
+    if selectors == Selectors():
+        selectors = Selectors(gate=True, stale=True)
+    return Request(selectors=selectors, options=Options(pull=True))
 
 
 def jobs(config: Config, run: str, default_label: str) -> list[Job]:

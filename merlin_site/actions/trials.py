@@ -16,11 +16,9 @@ _TAG = re.compile(r"\w[\w./:-]{0,199}", re.ASCII)
 def trial_request(config: Config, inputs: str) -> TrialRequest:
     """`inputs` are the workflow's, as JSON. The model's name goes into the archive for good, so it must be plain."""
     form = read_form(inputs)
-    model = form.model.strip()
-    if model not in config.providers and not _TAG.fullmatch(model):
+    if form.model not in config.providers and not _TAG.fullmatch(form.model):
         raise UserError("model: neither a provider nor an Ollama tag; give one name, such as qwen3:4b")
-    if form.gate or (form.campaign + form.providers + form.speed + form.resume).strip():
-        raise UserError("model: a trial is a run of its own; leave all but roles, suites and max_minutes empty")
-    entrants = Entrants(model=model, roles=split_names([form.roles]), suites=split_names([form.suites]))
-    minutes = float(form.max_minutes.strip() or MAX_MINUTES)
+    form.refuse_all_but("model", "roles", "suites")
+    entrants = Entrants(model=form.model, roles=split_names([form.roles]), suites=split_names([form.suites]))
+    minutes = float(form.max_minutes or MAX_MINUTES)
     return TrialRequest(entrants=entrants, options=Options(deadline=time.monotonic() + minutes * 60, pull=True))

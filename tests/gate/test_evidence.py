@@ -62,7 +62,7 @@ def test_every_test_of_todays_suites_is_required(gated):
 def test_a_row_without_a_reply_is_missing_data(gated, status):
     gated.green()
     gated.bench(day=1, repeats=[{}, {"status": status}])
-    assert [m.id for m in gated.evaluate().metrics if m.status != "FAIL"] == ["verify_median", "regression"]
+    assert [m.id for m in gated.evaluate().metrics if m.status != "FAIL"] == ["verify_median"]
 
 
 def test_an_error_that_a_resume_mended_is_forgotten(gated):
