@@ -11,9 +11,10 @@ from merlin_site.config import Provider, load_config
 from merlin_site.messages import Message
 from merlin_site.providers.kind import Connection, Facts, Kind, Reply
 from merlin_site.providers.probe import configured_model
+from merlin_site.runner import planning
 from merlin_site.runner.benchmark import Request, run_benchmark
 from merlin_site.runner.job import Job, do_jobs
-from merlin_site.runner.planning import make_plan, tests_by_key
+from merlin_site.runner.planning import make_plan
 from merlin_site.runner.run import Run
 from merlin_site.runner.selection import Selectors, selection_for
 from merlin_site.runner.session import Options, Session
@@ -49,7 +50,7 @@ def test_one_session_swaps_among_three_models_and_asks_nothing_twice(project, se
         with run.filling("merlin bench --resume"):
             for name, numbers in [("a", (3, 1)), ("b", (3,)), ("c", (4,)), ("a", (1, 2))]:
                 items = [("quiz", f"t{number}", 1) for number in numbers]
-                do_jobs(run, [Job(run, name, items, tests_by_key(selection.suites))])
+                do_jobs(run, [Job(run, name, items, planning.tests_by_key(selection.suites))])
     assert prompts(server) == ["q3", "q1", "q3", "q4", "q2"]
     assert [e for e in server.events if e[0] != "chat"] == [(what, m) for m in "abca" for what in ("load", "unload")]
     assert len({result["run"] for result in project.stored("result")}) == 1
