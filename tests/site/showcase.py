@@ -62,7 +62,7 @@ model = "later"
 def write_suite(project, name, tests, *, hard=False, wanted="yes"):
     head = f'[suite]\ndescription = "Measures {name} things"\nhard = {str(hard).lower()}\n'
     check = f'checks = [{{ type = "contains", value = "{wanted}" }}]'
-    body = "".join(f'[[test]]\nname = "{name}_{n}"\nprompt = "Question {n}"\n{check}\n' for n in range(tests))
+    body = "".join(f'[[test]]\nname = "{name}_{n}"\nprompt = "{name} question {n}"\n{check}\n' for n in range(tests))
     project.write(f"suites/{name}.toml", head + body)
 
 
@@ -97,4 +97,6 @@ def _row(test, status, ms):
     if status == "error":
         return row(test, status)
     verdict = Verdict(type="contains", passed=status == "pass", reason=f"The verdict is {status}.", extracted="12")
-    return row(test, status, latency_ms=ms, transcript=CONVERSATION, checks=() if status == "timeout" else (verdict,))
+    checks = () if status == "timeout" else (verdict,)
+    # The rows share one transcript, so without a question of their own they would count as copies of one test.
+    return row(test, status, latency_ms=ms, transcript=CONVERSATION, question=test.ask_hash, checks=checks)

@@ -13,8 +13,8 @@ from tests.site.reading import dead_links, on_disk, table, words
 @pytest.mark.slow
 def test_it_shows_where_a_model_spills_and_leaves_a_hidden_one_out(project, browse):
     with MeteredServer() as server:
-        server.models["secret"], server.card, server.longest = {}, 5 * GB, 10_000
-        lay_out(project, server.provider(), server.provider("secret"), '[merlin.site]\nhide_providers = ["secret"]\n')
+        server.models["covert"], server.card, server.longest = {}, 5 * GB, 10_000
+        lay_out(project, server.provider(), server.provider("covert"), '[merlin.site]\nhide_providers = ["covert"]\n')
         project.run("speed", "--context", "2k,8k,16k", "--repeat", 1)
     for path in (project.root / "results").rglob("speed-*.json"):
         sample = json.loads(path.read_text())
@@ -22,7 +22,7 @@ def test_it_shows_where_a_model_spills_and_leaves_a_hidden_one_out(project, brow
         path.write_text(json.dumps(sample))
     project.run("site", "build")
     assert dead_links(project) == []
-    assert [p.name for p in (project.root / "site").rglob("*.html") if "secret" in p.read_text()] == []
+    assert [p.name for p in (project.root / "site").rglob("*.html") if "covert" in p.read_text()] == []
     page = browse(on_disk(project))
     page.goto("speed.html")
     assert "m:1b stays in VRAM up to 2k, and spills 1.0 GB at 8k." in words(page)
