@@ -82,6 +82,7 @@ def row(provider: str, test: Test) -> records.Row:
         name=test.name,
         ask_hash=test.ask_hash,
         hash=test.hash,
+        question=test.ask_hash,
         status="pass" if passed else "fail",
         score=test.points if passed else 0,
         points=test.points,
