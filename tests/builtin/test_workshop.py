@@ -18,11 +18,13 @@ def test_both_run_only_when_named():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TASKS)
-def test_the_reference_change_passes_and_neither_a_wrong_one_nor_none_does(name):
+def test_no_change_fails_and_the_wrong_change_is_a_real_one(name):
+    """The test of `merlin check` on the built-in suites holds the right change to pass, and the wrong one to fail."""
     task = Graded("workshop", name)
-    (right,), (wrong,) = task.test.examples.passes, task.test.examples.fails
+    (wrong,) = task.test.examples.fails
 
-    assert [task.grade(*script).status for script in (right, wrong, ["Done."])] == ["pass", "fail", "fail"]
+    assert len(task.test.examples.passes) == 1
+    assert task.grade("Done.").status == "fail"
     results = [message.content for message in play(task.test, wrong) if message.role == "tool"]
     assert results, "The wrong change must change something."
     assert all(result.startswith("Saved") or result == "Exit status 0." for result in results)
