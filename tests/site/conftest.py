@@ -65,7 +65,7 @@ def chromium(need):
     """It ends with the file, since Playwright holds the thread's event loop, which other tests need."""
     need(shutil.which("chromium"), "chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
 
 
 @pytest.fixture

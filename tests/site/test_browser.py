@@ -114,11 +114,12 @@ def test_on_a_phone_only_tables_scroll_sideways(eight, browse):
     expect(page.locator("article h1")).to_contain_text("Runs")
 
 
-@pytest.fixture
-def axe(need, tmp_path):
+@pytest.fixture(scope="module")
+def axe(need, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("axe")
     need(shutil.which("npm"), "npm is not installed")
-    subprocess.run(["npm", "pack", "--prefer-offline", AXE], cwd=tmp_path, capture_output=True, timeout=300)
-    need(packed := list(tmp_path.glob("*.tgz")), f"npm could not fetch {AXE}")
+    subprocess.run(["npm", "pack", "--prefer-offline", AXE], cwd=folder, capture_output=True, timeout=300)
+    need(packed := list(folder.glob("*.tgz")), f"npm could not fetch {AXE}")
     with tarfile.open(packed[0]) as package:
         return package.extractfile("package/axe.min.js").read().decode()
 
