@@ -409,7 +409,7 @@ class PlannedProvider(Struct, frozen=True, kw_only=True):
     work: dict[str, tuple[str, ...]]
     """The names of the tests to ask, by suite. Empty in a trial, which asks only as many as it needs."""
     hosted: bool = False
-    """In a trial, the model runs on a vendor's hardware."""
+    """The model runs on a vendor's hardware."""
 
 
 class PlannedCampaign(Struct, frozen=True, kw_only=True):
