@@ -23,9 +23,9 @@ import click
 import msgspec
 from msgspec.structs import replace
 
+from merlin_site.chat.messages import Message
 from merlin_site.checks.verdict import Verdict
-from merlin_site.config import FILE, load_config
-from merlin_site.messages import Message
+from merlin_site.config.settings import FILE, load_config
 from merlin_site.results import records
 from merlin_site.results.index import SETTLING_S
 from merlin_site.results.layout import PLAN_FILE, indented, new_path, new_run_id

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 from statistics import median
 from typing import NamedTuple
 
-from merlin_site.config import MARGIN_POINTS
+from merlin_site.config.settings import MARGIN_POINTS
+from merlin_site.decisions.betting import Referee, TrialVerdict
 from merlin_site.runner.outages import FailureCheck, OutageError
 from merlin_site.runner.trial_order import POPULATION
-from merlin_site.scores.betting import Referee, TrialVerdict
 
 
 class Faults(NamedTuple):

@@ -6,8 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from merlin_site.suites.examples import play
-from merlin_site.suites.grading import Grader
+from merlin_site.grading.examples import play
+from merlin_site.grading.grader import Grader
 from merlin_site.suites.loading import load_suite
 
 RUNS = 20

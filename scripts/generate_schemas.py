@@ -10,9 +10,10 @@ from typing import Any
 
 import msgspec
 
-from merlin_site import changes, config, messages
+from merlin_site.chat import changes, messages
 from merlin_site.checks import records as checks
 from merlin_site.checks import verdict
+from merlin_site.config import settings
 from merlin_site.results import records as results
 from merlin_site.suites import records as suites
 
@@ -28,12 +29,12 @@ TEMPLATED_CHECK = {"type": "object", "properties": {"type": TEMPLATE}, "required
 class Merlin(msgspec.Struct):
     """Other keys here belong to other tools."""
 
-    bench: config.Bench | None = None
-    providers: dict[str, config.Provider] = {}
-    campaigns: dict[str, config.Campaign] = {}
-    roster: dict[str, config.Role] = {}
-    gate: config.Gate | None = None
-    site: config.Site | None = None
+    bench: settings.Bench | None = None
+    providers: dict[str, settings.Provider] = {}
+    campaigns: dict[str, settings.Campaign] = {}
+    roster: dict[str, settings.Role] = {}
+    gate: settings.Gate | None = None
+    site: settings.Site | None = None
 
 
 class Fledge(msgspec.Struct):
@@ -101,8 +102,10 @@ def with_defaults(schema: Schema) -> Schema:
 def main(folder: Path) -> None:
     schemas = {
         "suite": with_defaults(for_toml(schema_of(SuiteFile, "A merlin suite", checks, suites), templates=True)),
-        "fledge": for_toml(schema_of(Fledge, "merlin's tables in fledge.toml", config), templates=False),
-        "result": schema_of(results.Record, "A file of merlin's archive", changes, config, messages, verdict, results),
+        "fledge": for_toml(schema_of(Fledge, "merlin's tables in fledge.toml", settings), templates=False),
+        "result": schema_of(
+            results.Record, "A file of merlin's archive", changes, settings, messages, verdict, results
+        ),
     }
     folder.mkdir(exist_ok=True)
     for name, schema in schemas.items():

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import settings
 
 from merlin_site.sandbox import commands
-from tests.project import Project
+from tests.projects import Project
 from tests.servers import ModelServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from tests.project import Project
+from tests.projects import Project
 
 
 def git(folder, *args):

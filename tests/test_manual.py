@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from merlin_site import config
+from merlin_site.config import settings
 from merlin_site.results.records import Row
 
 ROOT = Path(__file__).parent.parent
@@ -21,7 +21,12 @@ def test_the_command_reference_is_current(tmp_path):
 
 @pytest.mark.parametrize(
     ("record", "page"),
-    [(config.Bench, "configuration"), (config.Provider, "configuration"), (config.Gate, "gate"), (Row, "results")],
+    [
+        (settings.Bench, "configuration"),
+        (settings.Provider, "configuration"),
+        (settings.Gate, "gate"),
+        (Row, "results"),
+    ],
 )
 def test_every_key_is_documented(record, page):
     text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from merlin_site.cli import COMMANDS
-from tests.project import MERLIN
+from tests.projects import MERLIN
 
 ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from merlin_site.files import bundled
+from merlin_site.system.files import bundled
 from tests.servers import Say
 
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from merlin_site.files import bundled
+from merlin_site.system.files import bundled
 from tests.servers import Say
 
 TEAMS = {"charged twice": "billing", "export button": "support", "quote for": "sales", "VAT number": "billing"}

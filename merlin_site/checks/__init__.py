@@ -1,6 +1,6 @@
 """Reply in, verdict out."""
 
-from merlin_site.checks.judging import run_check
+from merlin_site.checks.applying import run_check
 from merlin_site.checks.matching import arguments_match
 from merlin_site.checks.records import Check
 from merlin_site.checks.verdict import Answer, Verdict

@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec import field
 
+from merlin_site.chat.messages import ToolCall
 from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.matching import arguments_match
 from merlin_site.checks.verdict import Answer, Finding, quoted
-from merlin_site.messages import ToolCall
 
 
 class ToolCheck(BaseCheck, frozen=True, kw_only=True):

@@ -9,12 +9,12 @@ from msgspec import Meta, Struct, field
 
 from merlin_site.checks import patterns
 from merlin_site.checks.base import BaseCheck, Text
+from merlin_site.checks.code_runner import MAX_COMMAND_CHARS
 from merlin_site.checks.markup import fenced_blocks
 from merlin_site.checks.programs import Seconds
-from merlin_site.checks.running import MAX_COMMAND_CHARS
 from merlin_site.checks.verdict import Answer, Finding, clipped, without_middle
-from merlin_site.trees import File, Tree, folders_above, inner_path, laid_over
-from merlin_site.units import listed
+from merlin_site.system.trees import File, Tree, folders_above, inner_path, laid_over
+from merlin_site.text.units import listed
 
 if TYPE_CHECKING:
     from merlin_site.sandbox import Outcome

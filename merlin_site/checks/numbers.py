@@ -9,7 +9,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from merlin_site.checks import doubt, final
+from merlin_site.checks import doubt, extraction
 from merlin_site.checks.base import BaseCheck
 from merlin_site.checks.markup import folded, without_emphasis, without_latex
 from merlin_site.checks.verdict import Answer, Finding, quoted
@@ -115,12 +115,12 @@ def _is_ruled_out(text: str, mention: _Mention, prompt: str) -> bool:
 
 def _passage(text: str) -> tuple[str, bool]:
     """The plain text in which to look, and whether the reply marked it as the answer."""
-    statement = final.marked(text)
+    statement = extraction.marked(text)
     if statement is None:
-        plain = _plain(text[-final.MAX_LINE_CHARS :])
+        plain = _plain(text[-extraction.MAX_LINE_CHARS :])
         return (_in_digits(plain) if len(plain.split()) <= 12 else plain), False
-    said = _plain(statement.text[: final.MAX_LINE_CHARS])
-    rest = _plain(text[statement.end :][-final.MAX_LINE_CHARS :])
+    said = _plain(statement.text[: extraction.MAX_LINE_CHARS])
+    rest = _plain(text[statement.end :][-extraction.MAX_LINE_CHARS :])
     if len(said.split()) > 3 and _NUMBER.search(rest) and re.match(r"[^\w]*+answer[^\w\n]*+\n", text, re.IGNORECASE):
         return rest, False  # A heading above the whole of the working.
     if _NUMBER.search(said) or (len(said.split()) <= 4 and _NUMBER.search(_in_digits(said))):

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from merlin_site.checks import patterns, sources
+from merlin_site.checks import patterns, python_source
 from merlin_site.checks.base import BaseCheck, Text
-from merlin_site.checks.final import final_text
+from merlin_site.checks.extraction import final_text
 from merlin_site.checks.markup import Block, fenced_blocks
 from merlin_site.checks.verdict import Answer, Finding, quoted
 
@@ -41,7 +41,7 @@ class Python(BaseCheck, frozen=True, kw_only=True, tag="python"):
     def __post_init__(self) -> None:
         if not self.tests.strip():
             raise ValueError('"tests" is missing or empty; add it, or name a file that holds it in "tests_file"')
-        sources.validate(self.tests, self.preamble)
+        python_source.validate(self.tests, self.preamble)
 
     @property
     def reads_row(self) -> bool:
@@ -52,7 +52,7 @@ class Python(BaseCheck, frozen=True, kw_only=True, tag="python"):
         return self._expects("CALLS")
 
     def _expects(self, name: str) -> bool:
-        return sources.expects(name, self.tests, self.preamble)
+        return python_source.expects(name, self.tests, self.preamble)
 
     def judge(self, answer: Answer) -> Finding:
         text, blocks = answer.text, fenced_blocks(answer.text)

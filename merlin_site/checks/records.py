@@ -4,12 +4,12 @@ from merlin_site.checks.calls import NoOtherCalls, ToolCalled, ToolNotCalled
 from merlin_site.checks.commands import Command
 from merlin_site.checks.counts import BulletCount, LineCount, SentenceCount, WordCount
 from merlin_site.checks.documents import Csv, Json, Toml, Yaml
-from merlin_site.checks.figures import NumbersOnly
+from merlin_site.checks.final_answer import FinalAnswer
+from merlin_site.checks.judge import Judge
 from merlin_site.checks.numbers import Number
+from merlin_site.checks.numbers_only import NumbersOnly
 from merlin_site.checks.programs import Executes, Python
-from merlin_site.checks.rubric import Judge
-from merlin_site.checks.stated import FinalAnswer
-from merlin_site.checks.wording import (
+from merlin_site.checks.text import (
     Contains,
     Equals,
     KeywordsAll,

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from merlin_site.checks.running import Sandbox
-from merlin_site.messages import Message, ToolCall
-from merlin_site.trees import Tree
+from merlin_site.chat.messages import Message, ToolCall
+from merlin_site.checks.code_runner import Sandbox
+from merlin_site.system.trees import Tree
 
 
 class Case(Struct, frozen=True):

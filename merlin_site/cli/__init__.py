@@ -12,7 +12,7 @@ import click
 
 from merlin_site import __version__
 from merlin_site.errors import UserError
-from merlin_site.terminal import note
+from merlin_site.text.terminal import note
 
 COMMANDS = {
     "demo": "Benchmark two small real models, then gate and build the site.",

@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 import msgspec
 
-from merlin_site import units
-from merlin_site.actions import uploads
 from merlin_site.cli.options import pass_config
-from merlin_site.config import Config
-from merlin_site.terminal import note, say
+from merlin_site.config.settings import Config
+from merlin_site.github import uploads
+from merlin_site.text import units
+from merlin_site.text.terminal import note, say
 
 _folder = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 _run = click.option("--run", default="", metavar="RUN", help="The run's folder name. Without it: timings and regrades.")
@@ -32,7 +32,7 @@ def command() -> None:
 @pass_config
 def plan(config: Config, folder: Path, inputs: str) -> None:
     """Plan a run, pack it into FOLDER, and print run=RUN."""
-    from merlin_site.actions.jobs import plan_run
+    from merlin_site.github.jobs import plan_run
 
     if run := plan_run(config, inputs):
         uploads.pack(config.results_dir, run, folder)
@@ -44,8 +44,8 @@ def plan(config: Config, folder: Path, inputs: str) -> None:
 @pass_config
 def trial(config: Config, inputs: str) -> None:
     """Hold the trial of the model that the inputs name."""
-    from merlin_site.actions.trials import trial_request
     from merlin_site.cli.trial import try_model
+    from merlin_site.github.trials import trial_request
 
     raise SystemExit(0 if try_model(config, trial_request(config, inputs)) else 1)
 
@@ -56,7 +56,7 @@ def trial(config: Config, inputs: str) -> None:
 @pass_config
 def matrix(config: Config, run: str, runner: str) -> None:
     """Print providers=JSON, a job for each with work left."""
-    from merlin_site.actions.jobs import jobs
+    from merlin_site.github.jobs import jobs
 
     if found := jobs(config, run, runner):
         click.echo(b"providers=" + msgspec.json.encode(found))
@@ -98,6 +98,6 @@ def accept(config: Config, folder: Path, run: str) -> None:
 @click.option("--token", envvar="GITHUB_TOKEN", show_envvar=True, required=True, help="The job's token.")
 def comment(report: Path, pull_request: int, api_url: str, repository: str, token: str) -> None:
     """Keep REPORT in one comment on a pull request."""
-    from merlin_site.actions.comment import keep_comment
+    from merlin_site.github.comment import keep_comment
 
     keep_comment(report, api_url, repository, pull_request, token)

@@ -6,7 +6,7 @@ import click
 
 from merlin_site.cli.options import deadline_after, full_option, json_option, pass_config, unsafe_exec_option
 from merlin_site.cli.selectors import selector_options
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.results.scratch import with_scratch_archive
 from merlin_site.runner.selection import Selectors
 

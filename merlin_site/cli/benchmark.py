@@ -4,16 +4,16 @@ from msgspec.structs import replace
 
 from merlin_site.cli.plan import print_work
 from merlin_site.cli.replies import print_replies, read_whole, replies_json
-from merlin_site.config import Config
-from merlin_site.files import shown
+from merlin_site.config.settings import Config
+from merlin_site.decisions.history import History
 from merlin_site.reports.scores import figures_json, print_regressions, print_run
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.status import outstanding
 from merlin_site.runner.benchmark import Pending, Request, is_speed_run, run_benchmark
 from merlin_site.runner.run import Run
-from merlin_site.scores.history import History
 from merlin_site.scores.pooling import pool_providers
-from merlin_site.terminal import note, print_json, say
+from merlin_site.system.files import shown
+from merlin_site.text.terminal import note, print_json, say
 
 
 def benchmark(config: Config, request: Request) -> bool:

@@ -3,12 +3,12 @@
 import click
 
 from merlin_site.cli.options import json_option, judge_option, judges_if, names_option, pass_config, unsafe_exec_option
-from merlin_site.config import Config
-from merlin_site.files import bundled
-from merlin_site.results.audit import Audit, audit
+from merlin_site.config.settings import Config
+from merlin_site.project.audit import Audit, audit
 from merlin_site.suites.download import fetch
-from merlin_site.terminal import note, print_json, say
-from merlin_site.units import plural
+from merlin_site.system.files import bundled
+from merlin_site.text.terminal import note, print_json, say
+from merlin_site.text.units import plural
 
 MAX_SHOWN = 100
 

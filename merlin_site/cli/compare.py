@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from merlin_site import units
 from merlin_site.cli.options import json_option, names_option, pass_config, scratch_option
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
+from merlin_site.decisions.comparison import Comparison, Difference, compare, tally
+from merlin_site.decisions.comparison_wording import bounds_text, verdict_text
+from merlin_site.decisions.history import History
+from merlin_site.decisions.next_commands import command_for
 from merlin_site.errors import UserError, suggest
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.scratch import with_scratch_archive
-from merlin_site.scores.commands import command_for
-from merlin_site.scores.comparison import Comparison, Difference, compare, tally
-from merlin_site.scores.history import History
 from merlin_site.scores.pairing import By
-from merlin_site.scores.wording import bounds_text, verdict_text
 from merlin_site.suites.catalog import load_suites, suite_paths
-from merlin_site.terminal import print_json, say
+from merlin_site.text import units
+from merlin_site.text.terminal import print_json, say
 
 _MOST_NAMED = 12
 

@@ -9,9 +9,8 @@ import click
 from merlin_site.cli.benchmark import benchmark
 from merlin_site.cli.gate import REPORT_FILE, run_gate
 from merlin_site.cli.trial import try_model
-from merlin_site.config import FILE, Config, load_config
+from merlin_site.config.settings import FILE, Config, load_config
 from merlin_site.errors import RunError, UserError
-from merlin_site.files import shown, write_atomically
 from merlin_site.gate.inputs import Inputs
 from merlin_site.results.archive import Archive
 from merlin_site.runner.benchmark import Request
@@ -20,7 +19,8 @@ from merlin_site.runner.session import Options
 from merlin_site.runner.trial import TrialRequest
 from merlin_site.runner.trial_planning import Entrants
 from merlin_site.site.build import build_site
-from merlin_site.terminal import note, say
+from merlin_site.system.files import shown, write_atomically
+from merlin_site.text.terminal import note, say
 
 _TEMPLATES = {FILE: "demo.toml", "suites/sums.toml": "demo_sums.toml", "suites/sums.py": "demo_sums.py.txt"}
 _SIGNATURE = b'# Written by "merlin demo"'

@@ -3,10 +3,10 @@
 import click
 
 from merlin_site.cli.options import json_option, names_option, pass_config
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
+from merlin_site.project.diagnosis import diagnose
 from merlin_site.reports.table import Table, Text
-from merlin_site.runner.diagnosis import diagnose
-from merlin_site.terminal import print_json
+from merlin_site.text.terminal import print_json
 
 
 @click.command("doctor")

@@ -9,17 +9,17 @@ from msgspec.structs import replace
 
 from merlin_site.cli import project_option
 from merlin_site.cli.options import json_option
-from merlin_site.config import Config, load_config, project_root
+from merlin_site.config.settings import Config, load_config, project_root
 from merlin_site.errors import UserError
-from merlin_site.files import shown
-from merlin_site.gate import actions
 from merlin_site.gate.evaluate import evaluate
 from merlin_site.gate.inputs import FLAGS, PROVIDERS, REPORT, TTFT, VERIFY, WAIVER, WAIVER_FILE, Inputs, setting
 from merlin_site.gate.outcome import Outcome
 from merlin_site.gate.scope import load_gate_suites
+from merlin_site.github import gate_summary
 from merlin_site.reports import gate as report
 from merlin_site.results.archive import Archive
-from merlin_site.terminal import note, print_json
+from merlin_site.system.files import shown
+from merlin_site.text.terminal import note, print_json
 
 REPORT_FILE = "performance-report.md"
 
@@ -64,9 +64,9 @@ def command(
             inputs = replace(Inputs.from_environment(flags), strict_waivers=strict_waivers, base=base.strip() or None)
         outcome = run_gate(config, inputs, report_path, as_json=as_json)
     except UserError as error:
-        actions.announce_error(str(error), report.render_error(str(error)))
+        gate_summary.announce_error(str(error), report.render_error(str(error)))
         raise
-    actions.announce(outcome, report.render(outcome), err=as_json)
+    gate_summary.announce(outcome, report.render(outcome), err=as_json)
     ctx.exit(1 if outcome.status == "FAIL" else 0)
 
 

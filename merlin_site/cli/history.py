@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
+from merlin_site.decisions.history import History
 from merlin_site.errors import UserError, suggest
 from merlin_site.reports.scores import figures_json, print_history
-from merlin_site.scores.history import History
-from merlin_site.terminal import print_json, say
+from merlin_site.text.terminal import print_json, say
 
 
 def show_history(

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from merlin_site import units
 from merlin_site.errors import UserError
-from merlin_site.files import bundled, shown
+from merlin_site.project.install_source import installed_from
+from merlin_site.project.repository import FIRST_MODEL, LAUNCHER, contents, lay_out, render
 from merlin_site.providers.ollama_models import installed_chat_models
-from merlin_site.scaffold.repository import FIRST_MODEL, LAUNCHER, contents, lay_out, render
-from merlin_site.scaffold.source import installed_from
-from merlin_site.terminal import note, say
+from merlin_site.system.files import bundled, shown
+from merlin_site.text import units
+from merlin_site.text.terminal import note, say
 
 
 @click.command()

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from merlin_site.cli import project_option
-from merlin_site.config import Config, load_config, split_names
+from merlin_site.config.settings import Config, load_config, split_names
 
 if TYPE_CHECKING:
-    from merlin_site.runner.panel import Panel
+    from merlin_site.runner.judges import Panel
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 full_option = click.option("--full", is_flag=True, help="Print long prompts whole.")
@@ -49,7 +49,7 @@ def judges_if(asked: bool, config: Config, unsafe_exec: bool) -> "contextlib.Abs
     """For `--judge`. Without it, nothing that could contact a provider is even imported."""
     if not asked:
         return contextlib.nullcontext()
-    from merlin_site.runner.panel import open_panel
+    from merlin_site.runner.judges import open_panel
     from merlin_site.runner.session import Options
 
     return open_panel(config, Options(unsafe_exec=unsafe_exec))

@@ -2,17 +2,17 @@
 
 import click
 
-from merlin_site import units
 from merlin_site.cli.options import json_option, pass_config
 from merlin_site.cli.selectors import selector_options
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.providers.address import key_variable
 from merlin_site.reports.work import last_times, work_table
 from merlin_site.results.status import Item, suites_of
 from merlin_site.runner.benchmark import Pending, Request, write_plan
 from merlin_site.runner.selection import Selectors
 from merlin_site.runner.session import Options
-from merlin_site.terminal import print_json, say
+from merlin_site.text import units
+from merlin_site.text.terminal import print_json, say
 
 
 @click.command("plan")

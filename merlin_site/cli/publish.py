@@ -3,9 +3,9 @@
 import click
 
 from merlin_site.cli.options import pass_config
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.publishing.publisher import publish
-from merlin_site.terminal import note
+from merlin_site.text.terminal import note
 
 
 @click.command()

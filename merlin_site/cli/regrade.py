@@ -5,17 +5,17 @@ from collections import Counter
 import click
 
 from merlin_site.cli.options import json_option, judge_option, judges_if, names_option, pass_config, unsafe_exec_option
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.errors import UserError, suggest
+from merlin_site.grading.grader import Grader
+from merlin_site.grading.regrade import GradeChange, Regrading, prepare
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import store
-from merlin_site.results.regrade import GradeChange, Regrading, prepare
 from merlin_site.suites.catalog import load_suites
 from merlin_site.suites.download import fetch
-from merlin_site.suites.grading import Grader
-from merlin_site.terminal import note, print_json, say
-from merlin_site.units import plural, points
+from merlin_site.text.terminal import note, print_json, say
+from merlin_site.text.units import plural, points
 
 _MOST_UNJUDGED = 10
 

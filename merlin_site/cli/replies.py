@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict
 
-from merlin_site import units
-from merlin_site.escaping import one_line, plain
-from merlin_site.files import shown
-from merlin_site.messages import Message
-from merlin_site.replies import QUIRKS
+from merlin_site.chat.messages import Message
+from merlin_site.chat.replies import QUIRKS
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.records import Row
-from merlin_site.terminal import say
+from merlin_site.system.files import shown
+from merlin_site.text import units
+from merlin_site.text.escaping import one_line, plain
+from merlin_site.text.terminal import say
 
 # The margin keeps a reply from passing itself off as a verdict.
 _MARGIN = "  | "

@@ -5,21 +5,21 @@ import shlex
 import click
 import msgspec
 
-from merlin_site import units
 from merlin_site.cli.options import json_option, pass_config
-from merlin_site.config import FILE, Config, load_config
+from merlin_site.config.settings import FILE, Config, load_config
+from merlin_site.decisions.comparison_wording import p_text
+from merlin_site.decisions.history import History
+from merlin_site.decisions.next_commands import trial_command
+from merlin_site.decisions.roster import Advice, Challenge
+from merlin_site.decisions.trials import Trial
 from merlin_site.errors import UserError, suggest
-from merlin_site.escaping import one_line
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.swap import SwapGate, gate_after_swap, gate_with
 from merlin_site.reports.scores import trial_cells
 from merlin_site.reports.table import Cell, Table, Text
-from merlin_site.scores.commands import trial_command
-from merlin_site.scores.history import History
-from merlin_site.scores.roster import Advice, Challenge
-from merlin_site.scores.trials import Trial
-from merlin_site.scores.wording import p_text
-from merlin_site.terminal import note, print_json, say
+from merlin_site.text import units
+from merlin_site.text.escaping import one_line
+from merlin_site.text.terminal import note, print_json, say
 
 
 @click.command()
@@ -67,8 +67,8 @@ def command(config: Config, as_json: bool, only: str | None, adopt: tuple[str, s
 
 
 def _adopt(history: History, advice: Advice, name: str, as_json: bool) -> None:
+    from merlin_site.project.adoption import adopt
     from merlin_site.runner.selection import provider_or_tag
-    from merlin_site.scaffold.adoption import adopt
 
     config, role = history.config, advice.role
     model, inputs = provider_or_tag(config, name)[0], Inputs.from_environment()

@@ -4,14 +4,14 @@ import click
 
 from merlin_site.cli.options import full_option, json_option, pass_config, scratch_option
 from merlin_site.cli.replies import by_question, print_replies, read_whole, replies_json
-from merlin_site.config import Config, split_names
+from merlin_site.config.settings import Config, split_names
+from merlin_site.decisions.history import History
 from merlin_site.errors import UserError, suggest
-from merlin_site.files import shown
 from merlin_site.results.archive import Observation
 from merlin_site.results.scratch import with_scratch_archive
 from merlin_site.scores.answers import AnswerLog
-from merlin_site.scores.history import History
-from merlin_site.terminal import note, print_json
+from merlin_site.system.files import shown
+from merlin_site.text.terminal import note, print_json
 
 
 @click.command("show")

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from merlin_site.cli.options import pass_config
-from merlin_site.config import Config
-from merlin_site.files import shown
-from merlin_site.terminal import say
+from merlin_site.config.settings import Config
+from merlin_site.system.files import shown
+from merlin_site.text.terminal import say
 
 
 @click.group()

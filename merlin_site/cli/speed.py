@@ -2,17 +2,17 @@
 
 import click
 
-from merlin_site import units
 from merlin_site.cli.options import deadline_after, json_option, names_option, pass_config
-from merlin_site.config import Config
-from merlin_site.files import shown
+from merlin_site.config.settings import Config
+from merlin_site.decisions.history import History
 from merlin_site.reports.speed import print_curves
 from merlin_site.results.status import samples_left
 from merlin_site.runner.selection import Selectors
 from merlin_site.runner.session import Options
 from merlin_site.runner.speed import CONTEXTS, REPEAT, SpeedRequest, parse_contexts, run_speed, stored_samples
-from merlin_site.scores.history import History
-from merlin_site.terminal import note, say
+from merlin_site.system.files import shown
+from merlin_site.text import units
+from merlin_site.text.terminal import note, say
 
 
 @click.command("speed")

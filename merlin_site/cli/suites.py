@@ -3,14 +3,14 @@
 import click
 
 from merlin_site.cli.options import json_option, names_option, pass_config
-from merlin_site.config import Config
-from merlin_site.files import bundled, shown
+from merlin_site.config.settings import Config
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.outlines import outline
 from merlin_site.suites.catalog import load_suites
 from merlin_site.suites.records import Suite, Test
-from merlin_site.terminal import print_json
-from merlin_site.units import UNKNOWN
+from merlin_site.system.files import bundled, shown
+from merlin_site.text.terminal import print_json
+from merlin_site.text.units import UNKNOWN
 
 
 @click.command()

@@ -3,19 +3,19 @@
 import click
 from msgspec.structs import asdict
 
-from merlin_site import units
 from merlin_site.cli.options import deadline_after, json_option, names_option, pass_config, unsafe_exec_option
-from merlin_site.config import MAX_TRIAL_TESTS, Config
-from merlin_site.escaping import one_line
+from merlin_site.config.settings import MAX_TRIAL_TESTS, Config
+from merlin_site.decisions.history import History
+from merlin_site.decisions.trial_wording import next_step, sentence
+from merlin_site.decisions.trials import Trial
 from merlin_site.results.records import GRADED
 from merlin_site.runner.session import Options
 from merlin_site.runner.trial import TrialRequest, run_trial
 from merlin_site.runner.trial_order import POPULATION
 from merlin_site.runner.trial_planning import Entrants
-from merlin_site.scores.history import History
-from merlin_site.scores.trial_wording import next_step, sentence
-from merlin_site.scores.trials import Trial
-from merlin_site.terminal import note, print_json, say
+from merlin_site.text import units
+from merlin_site.text.escaping import one_line
+from merlin_site.text.terminal import note, print_json, say
 
 
 @click.command("trial")

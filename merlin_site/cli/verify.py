@@ -4,12 +4,12 @@ from statistics import median
 
 import click
 
-from merlin_site import units
 from merlin_site.cli.options import json_option, pass_config
-from merlin_site.config import Config
-from merlin_site.files import shown
+from merlin_site.config.settings import Config
 from merlin_site.gate.verification import verify
-from merlin_site.terminal import print_json, say
+from merlin_site.system.files import shown
+from merlin_site.text import units
+from merlin_site.text.terminal import print_json, say
 
 
 @click.command("verify")

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from merlin_site.gate.admission import Case, Item, labels, rerun, show_command
-from merlin_site.gate.findings import Reason
 from merlin_site.gate.limits import Limit
+from merlin_site.gate.reasons import Reason
 from merlin_site.gate.slos.definition import Blame
+from merlin_site.gate.usable_rows import Case, Item, labels, rerun, show_command
 
 
 def against_limit(case: Case, limit: Limit, provider: str | None, value: float, items: Sequence[Item]) -> list[Reason]:

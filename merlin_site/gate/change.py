@@ -7,21 +7,21 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from merlin_site.config import FILE, Prices, Provider
+from merlin_site.config.settings import FILE, Prices, Provider
+from merlin_site.decisions.history import History
 from merlin_site.errors import UserError
-from merlin_site.files import shown
 from merlin_site.gate import scope
-from merlin_site.gate.admission import Case, Pending
-from merlin_site.gate.base import Base
-from merlin_site.gate.findings import Reason, listed, quoted
-from merlin_site.gate.git import UNSHALLOW
+from merlin_site.gate.base_revision import Base
 from merlin_site.gate.objectives import measure
 from merlin_site.gate.outcome import LIMIT_KEYS, BaseDiff, Metric, Outcome
+from merlin_site.gate.reasons import Reason, listed, quoted
+from merlin_site.gate.usable_rows import Case, Pending
 from merlin_site.gate.verification import command_of
 from merlin_site.results.validation import NewerFormatError, UnreadableError, decode_record, objection
-from merlin_site.scores.history import History
 from merlin_site.scores.regression import Regression
 from merlin_site.suites.records import Test
+from merlin_site.system.files import shown
+from merlin_site.system.revisions import UNSHALLOW
 
 _UNDO = "Put back what the change loosens, or have it waived under `Scope: Gate settings`"
 _INERT_KEYS = {"label", "notes", "default", "suites", "size_gb", "tier", "baseline", *Prices.__struct_fields__}

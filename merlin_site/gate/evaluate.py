@@ -5,21 +5,21 @@ from datetime import UTC
 
 from msgspec.structs import replace
 
-from merlin_site.config import Config, Gate
+from merlin_site.config.settings import Config, Gate
+from merlin_site.decisions.history import History
 from merlin_site.errors import UserError, suggest
 from merlin_site.gate import change, scope, waivers
-from merlin_site.gate.admission import Case, admit
-from merlin_site.gate.base import read_base
+from merlin_site.gate.base_revision import read_base
 from merlin_site.gate.evidence import Finder
-from merlin_site.gate.findings import listed
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.objectives import measure
 from merlin_site.gate.outcome import Metric, Outcome, Regression
+from merlin_site.gate.reasons import listed
 from merlin_site.gate.slos import enabled
+from merlin_site.gate.usable_rows import Case, admit
 from merlin_site.results.archive import Archive
 from merlin_site.results.records import now
 from merlin_site.results.validation import NewerFormatError
-from merlin_site.scores.history import History
 from merlin_site.suites.records import Suite
 
 

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from merlin_site.files import slug
+from merlin_site.decisions.history import History
 from merlin_site.results.archive import Entry, Observation
 from merlin_site.results.layout import provider_folder
 from merlin_site.results.records import Skip, Verification
-from merlin_site.scores.history import History
+from merlin_site.system.files import slug
 
 Rows = tuple[Observation, ...]
 Shelf = tuple[str, str]

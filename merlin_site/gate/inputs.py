@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config import split_names
+from merlin_site.config.settings import split_names
 from merlin_site.errors import UserError, nearest
 
 PROVIDERS = "MERLIN_REQUIRED_PROVIDERS"

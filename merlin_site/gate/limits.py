@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct
 
-from merlin_site.gate.findings import Status
+from merlin_site.gate.reasons import Status
 from merlin_site.gate.slos.definition import Slo
 
 # Floating-point sums and products are off in the sixteenth digit, so values are compared to twelve.

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from merlin_site.errors import suggest
 from merlin_site.gate import scope
-from merlin_site.gate.admission import Case, Evidence, admit, missing
 from merlin_site.gate.advice import against_limit
-from merlin_site.gate.findings import Reason, quoted
 from merlin_site.gate.limits import Limit
 from merlin_site.gate.outcome import Metric
+from merlin_site.gate.reasons import Reason, quoted
 from merlin_site.gate.slos import enabled
 from merlin_site.gate.slos.definition import Reading, Slo
+from merlin_site.gate.usable_rows import Case, Evidence, admit, missing
 from merlin_site.suites.catalog import suite_paths
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from merlin_site.gate.findings import Reason, Share, Status, quoted
+from merlin_site.gate.reasons import Reason, Share, Status, quoted
 from merlin_site.gate.slos import SLOS
 from merlin_site.scores import regression as scores
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 
-from merlin_site.config import Config, Gate
+from merlin_site.config.settings import Config, Gate
+from merlin_site.decisions.history import History
 from merlin_site.errors import UserError, suggest
 from merlin_site.gate import inputs
-from merlin_site.gate.admission import Tests
 from merlin_site.gate.evidence import Finder
 from merlin_site.gate.slos import enabled
+from merlin_site.gate.usable_rows import Tests
 from merlin_site.results.archive import Archive
-from merlin_site.scores.history import History
 from merlin_site.suites.catalog import load_suites, suite_paths
 from merlin_site.suites.records import Suite
 

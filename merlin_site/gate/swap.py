@@ -6,13 +6,13 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
+from merlin_site.decisions.comparison_wording import listed
+from merlin_site.decisions.roster import Advice
 from merlin_site.gate.evaluate import evaluate
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.outcome import GateVerdict
 from merlin_site.results.archive import Archive
-from merlin_site.scores.roster import Advice
-from merlin_site.scores.wording import listed
 from merlin_site.suites.records import Suite
 
 SwapCause = Literal["measured", "missing evidence", "unrelated"]

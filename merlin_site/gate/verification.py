@@ -7,14 +7,14 @@ import sysconfig
 import time
 from pathlib import Path
 
-from merlin_site import units
-from merlin_site.config import Config
+from merlin_site.config.secret_masking import Secrets
+from merlin_site.config.settings import Config
 from merlin_site.errors import RunError
-from merlin_site.masking import Secrets
 from merlin_site.results.layout import new_run_id, store
 from merlin_site.results.origin import this_machine, this_tool
 from merlin_site.results.records import Verification, now
-from merlin_site.terminal import note
+from merlin_site.text import units
+from merlin_site.text.terminal import note
 
 _DEFAULT_STEPS = (("check",), ("site", "build"))
 _STDERR = 2

@@ -6,11 +6,11 @@ from collections.abc import Collection, Sequence
 from datetime import date
 from pathlib import Path
 
-from merlin_site.decoding import read_text
+from merlin_site.config.decoding import read_text
 from merlin_site.errors import UserError, nearest
-from merlin_site.files import shown
-from merlin_site.gate.findings import listed, quoted
 from merlin_site.gate.outcome import NAMES, Metric, Ruling
+from merlin_site.gate.reasons import listed, quoted
+from merlin_site.system.files import shown
 
 MAX_BYTES = 2**16
 

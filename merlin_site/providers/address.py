@@ -3,11 +3,11 @@
 import os
 from urllib.parse import urlsplit
 
-from merlin_site.config import Provider
+from merlin_site.config.settings import Provider
 from merlin_site.errors import UserError
-from merlin_site.hosts import is_this_machine
 from merlin_site.providers.faults import UnavailableError
 from merlin_site.providers.kind import kind_of
+from merlin_site.system.hosts import is_this_machine
 
 _VENDOR_KEYS = {
     "api.openai.com": "OPENAI_API_KEY",

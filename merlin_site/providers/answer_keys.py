@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from merlin_site import generators
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.errors import RunError, UserError
-from merlin_site.files import SITE_MANIFEST, built_sites, bundled, cache_dir, state_dir
-from merlin_site.git import run_git
 from merlin_site.suites.catalog import suite_folders, suite_paths
 from merlin_site.suites.loading import load_suite
+from merlin_site.system.files import SITE_MANIFEST, built_sites, bundled, cache_dir, state_dir
+from merlin_site.system.git import run_git
 
 
 def answer_keys(config: Config) -> set[Path]:

@@ -14,7 +14,7 @@ import msgspec
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from msgspec import Struct
 
-from merlin_site.messages import Message, ToolCall
+from merlin_site.chat.messages import Message, ToolCall
 from merlin_site.providers.faults import RejectedError
 from merlin_site.providers.protocol import Json, as_object, chat_message, function_tools, thinking_before_calls
 from merlin_site.suites.records import Tool

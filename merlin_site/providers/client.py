@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from merlin_site.config import Provider
-from merlin_site.hosts import is_this_machine
-from merlin_site.messages import Message
+from merlin_site.chat.messages import Message
+from merlin_site.chat.replies import read_reply
+from merlin_site.config.settings import Provider
 from merlin_site.providers.address import base_url, server_id, vendor_key_variable
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import (
@@ -29,10 +29,10 @@ from merlin_site.providers.ollama_replies import forget_partial_counts, refuse_c
 from merlin_site.providers.probe import probe_any_server
 from merlin_site.providers.protocol import Draft, Json, Request, Wire
 from merlin_site.providers.structured import breaks
-from merlin_site.replies import read_reply
 from merlin_site.results.records import Settings
 from merlin_site.suites.records import Format
-from merlin_site.terminal import note
+from merlin_site.system.hosts import is_this_machine
+from merlin_site.text.terminal import note
 
 # Ollama reports tens of milliseconds of "loading" for a model that is in memory. Above this, it really loaded.
 _RELOAD_S = 0.5

@@ -16,20 +16,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from merlin_site.config import Config, Provider, load_config
-from merlin_site.files import shown, slug, state_dir
-from merlin_site.masking import Secrets
-from merlin_site.messages import Message
+from merlin_site.chat.messages import Message
+from merlin_site.chat.replies import read_reply
+from merlin_site.config.secret_masking import Secrets
+from merlin_site.config.settings import Config, Provider, load_config
 from merlin_site.providers.answer_keys import answer_keys
 from merlin_site.providers.faults import RequestError, TimedOutError, UnavailableError
 from merlin_site.providers.kind import Connection, Facts, Kind, Reply
 from merlin_site.providers.probe import configured_model
 from merlin_site.providers.protocol import MAX_REPLY_CHARS, Request
-from merlin_site.replies import read_reply
 from merlin_site.results.records import Settings, now
 from merlin_site.sandbox import hiding, limits
 from merlin_site.suites.workspace import all_text
-from merlin_site.trees import TooLargeError, Tree, read_tree, write_tree
+from merlin_site.system.files import shown, slug, state_dir
+from merlin_site.system.trees import TooLargeError, Tree, read_tree, write_tree
 
 MAX_OUTPUT_BYTES = 32 * limits.MIB
 _WATCH_INTERVAL_S = 0.1
@@ -83,20 +83,28 @@ class Agent(Connection):
         hider = [] if hiding.unavailable_reason() else hiding.arguments(self._hidden, folder, kept=[folder.parent])
         deadline = time.monotonic() + timeout_s
         with subprocess.Popen(
-            [*hider, sys.executable, "-IS", Path(__file__).with_name("keeper.py"), prompt, *outputs, *self._command],
+            [
+                *hider,
+                sys.executable,
+                "-IS",
+                Path(__file__).with_name("agent_host.py"),
+                prompt,
+                *outputs,
+                *self._command,
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=folder,
             env=os.environ | {"PWD": str(folder)},
             start_new_session=True,
-        ) as keeper:
-            while keeper.poll() is None and time.monotonic() < deadline and not _is_too_much(outputs):
+        ) as host:
+            while host.poll() is None and time.monotonic() < deadline and not _is_too_much(outputs):
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    keeper.wait(_WATCH_INTERVAL_S)
-            was_stopped = keeper.poll() is None
-            report = keeper.communicate()[0].decode(errors="replace").strip().rpartition("\n")[2]
-        if keeper.returncode:
+                    host.wait(_WATCH_INTERVAL_S)
+            was_stopped = host.poll() is None
+            report = host.communicate()[0].decode(errors="replace").strip().rpartition("\n")[2]
+        if host.returncode:
             raise RequestError(f"the command could not be run: {report}")
         status, seconds = int(report.split()[0]), float(report.split()[1])
         if _is_too_much(outputs):

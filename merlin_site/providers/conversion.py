@@ -14,7 +14,7 @@ from msgspec import Struct
 from merlin_site.providers.chat_template import GREETING, ChatTemplate, read_settings, read_template
 from merlin_site.providers.faults import RejectedError, UnavailableError
 from merlin_site.providers.protocol import Json
-from merlin_site.terminal import note
+from merlin_site.text.terminal import note
 
 TAG = "embedded:latest"
 VERBATIM_TAG = "embedded:verbatim"

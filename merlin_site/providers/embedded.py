@@ -12,10 +12,9 @@ from pathlib import Path
 from filelock import FileLock
 from msgspec.structs import replace
 
-from merlin_site.config import Provider
+from merlin_site.chat.messages import Message
+from merlin_site.config.settings import Provider
 from merlin_site.errors import RunError
-from merlin_site.files import cache_dir, slug
-from merlin_site.messages import Message
 from merlin_site.providers.chat_template import ChatTemplate
 from merlin_site.providers.client import Client
 from merlin_site.providers.conversion import TAG, VERBATIM_TAG, convert, finished_conversion
@@ -24,7 +23,8 @@ from merlin_site.providers.ollama import Ollama
 from merlin_site.providers.protocol import Json, Request
 from merlin_site.results.records import Settings
 from merlin_site.servers import ollama
-from merlin_site.terminal import note
+from merlin_site.system.files import cache_dir, slug
+from merlin_site.text.terminal import note
 
 _MODEL_FILES = ["config.json", "generation_config.json", "*token*.json", "tokenizer.model", "*.jinja", "*.safetensors"]
 _serving: dict[Path, str] = {}

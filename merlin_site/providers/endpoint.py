@@ -12,9 +12,8 @@ import httpx
 import msgspec
 
 from merlin_site import __version__
-from merlin_site.config import Provider
-from merlin_site.hosts import is_private
-from merlin_site.masking import Secrets, without_providers_key
+from merlin_site.config.secret_masking import Secrets, without_providers_key
+from merlin_site.config.settings import Provider
 from merlin_site.providers.address import key_variable, read_key, server_id
 from merlin_site.providers.faults import (
     RequestError,
@@ -26,6 +25,7 @@ from merlin_site.providers.faults import (
     complaint_in,
 )
 from merlin_site.providers.kind import kind_of
+from merlin_site.system.hosts import is_private
 
 MAX_WIRE_BYTES = 32 * 2**20
 _CONNECT_S = 10.0

@@ -12,8 +12,8 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config import Provider
-from merlin_site.messages import Message
+from merlin_site.chat.messages import Message
+from merlin_site.config.settings import Provider
 from merlin_site.providers.faults import RequestError
 from merlin_site.providers.prompt_cache import SentPrompts
 from merlin_site.providers.protocol import Json, Request

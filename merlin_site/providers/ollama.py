@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config import Provider
-from merlin_site.ollama_options import TOP_LEVEL
+from merlin_site.config.ollama_options import TOP_LEVEL
+from merlin_site.config.settings import Provider
 from merlin_site.providers.client import HttpKind
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import stream_error

@@ -9,14 +9,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config import Provider
-from merlin_site.progress import progress_bar
+from merlin_site.config.settings import Provider
 from merlin_site.providers.address import base_url
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import ContextFullError, DiskFullError, RequestError, UnavailableError, is_disk_full
 from merlin_site.providers.protocol import Json, Request, function_tools, json_lines, ollama_messages
 from merlin_site.results.records import Count, Model
-from merlin_site.terminal import note
+from merlin_site.text.progress import progress_bar
+from merlin_site.text.terminal import note
 
 _UNLOAD_S = 10
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from merlin_site.config import OLLAMA_TYPES
+from merlin_site.config.settings import OLLAMA_TYPES
 from merlin_site.providers.faults import ContextFullError
 from merlin_site.providers.kind import OllamaServer
 from merlin_site.providers.protocol import Draft, Request

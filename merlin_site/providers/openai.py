@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config import Provider
-from merlin_site.messages import Message
+from merlin_site.chat.messages import Message
+from merlin_site.config.settings import Provider
 from merlin_site.providers import responses
 from merlin_site.providers.address import base_url
 from merlin_site.providers.client import HttpKind

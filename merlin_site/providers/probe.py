@@ -5,15 +5,15 @@ import time
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config import Provider
-from merlin_site.hosts import is_private
-from merlin_site.ollama_options import unknown_options
+from merlin_site.config.ollama_options import unknown_options
+from merlin_site.config.settings import Provider
 from merlin_site.providers.address import is_ollama_cloud
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import RequestError, TransientError, UnreachableError
 from merlin_site.providers.kind import Facts, kind_of
 from merlin_site.providers.ollama_models import OllamaModels, described
 from merlin_site.results.records import Count, Model, Settings
+from merlin_site.system.hosts import is_private
 
 
 class _Meta(Struct):

@@ -11,7 +11,7 @@ import msgspec
 from httpx_sse import EventSource
 from msgspec import Meta, Struct
 
-from merlin_site.messages import Message, ToolCall
+from merlin_site.chat.messages import Message, ToolCall
 from merlin_site.providers.faults import RequestError, UnavailableError, complaint_in
 from merlin_site.results.records import Settings
 from merlin_site.suites.records import Format, Tool

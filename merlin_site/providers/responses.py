@@ -7,7 +7,7 @@ import httpx
 import msgspec
 from msgspec import Struct
 
-from merlin_site.messages import Message
+from merlin_site.chat.messages import Message
 from merlin_site.providers.faults import stream_error
 from merlin_site.providers.protocol import Draft, Json, Request, Tally, TokenDetails, as_text, events, schema_of
 from merlin_site.providers.structured import responses_format

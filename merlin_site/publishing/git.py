@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from merlin_site.errors import UserError
-from merlin_site.files import shown
-from merlin_site.git import Git, GitError, join_paths, split_paths
 from merlin_site.results.origin import machine_name
+from merlin_site.system.files import shown
+from merlin_site.system.git import Git, GitError, join_paths, split_paths
 
 TRAILER = "Merlin-Run"
 """Ends the message of every commit that publishing makes."""

@@ -12,17 +12,17 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from merlin_site import units
 from merlin_site.errors import RunError, UserError
-from merlin_site.files import write_atomically
-from merlin_site.git import Git, GitError, split_paths
 from merlin_site.publishing.git import TRAILER, WorkTree
 from merlin_site.publishing.remote import Overtaken, Refused, Remote, side_branch
 from merlin_site.publishing.validation import read_valid
 from merlin_site.results.archive import Archive
 from merlin_site.results.splitting import split_if_large
 from merlin_site.runner.journal import seal_abandoned
-from merlin_site.terminal import note, say
+from merlin_site.system.files import write_atomically
+from merlin_site.system.git import Git, GitError, split_paths
+from merlin_site.text import units
+from merlin_site.text.terminal import note, say
 
 README = "README.md"
 ATTEMPTS = 30

@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from merlin_site.errors import UserError
-from merlin_site.git import Git, GitError
+from merlin_site.system.git import Git, GitError
 
 SIDE_BRANCHES = "merlin-results"
 

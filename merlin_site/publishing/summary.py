@@ -5,20 +5,20 @@ from collections.abc import Collection
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site import units
-from merlin_site.escaping import one_line
+from merlin_site.decisions import trial_wording
+from merlin_site.decisions.trials import Trial, trials_of
 from merlin_site.publishing.git import TRAILER
 from merlin_site.reports.speed import remarks
 from merlin_site.reports.templating import render_markdown
 from merlin_site.results.archive import Archive, Entry
 from merlin_site.results.records import Plan, Skip, Verification
 from merlin_site.results.status import left_in
-from merlin_site.scores import trial_wording
 from merlin_site.scores.answers import AnswerLog
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers
 from merlin_site.scores.speed import Curve, curves
-from merlin_site.scores.trials import Trial, trials_of
+from merlin_site.text import units
+from merlin_site.text.escaping import one_line
 
 
 class Standing(Struct, frozen=True, kw_only=True):

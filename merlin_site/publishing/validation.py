@@ -6,11 +6,11 @@ from datetime import timedelta
 from pathlib import Path
 
 from merlin_site.errors import UserError
-from merlin_site.files import shown
 from merlin_site.results.layout import RUN_FOLDER
 from merlin_site.results.records import Record, now
 from merlin_site.results.splitting import MAX_BYTES
 from merlin_site.results.validation import dated_ahead, decode_record, latest_time, objection
+from merlin_site.system.files import shown
 
 CLOCK_SKEW = timedelta(minutes=5)
 """Stricter than reading: a run dated some hours ahead would hide every later run until then."""

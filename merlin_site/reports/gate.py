@@ -1,12 +1,12 @@
 """The gate's report, for the terminal and as Markdown, and the tables that the site shares with it."""
 
-from merlin_site import units
-from merlin_site.escaping import one_line
 from merlin_site.gate.inputs import WAIVER_FILE
 from merlin_site.gate.outcome import LIMIT_KEYS, Metric, Outcome
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.reports.templating import render_markdown
-from merlin_site.terminal import note, say
+from merlin_site.text import units
+from merlin_site.text.escaping import one_line
+from merlin_site.text.terminal import note, say
 
 
 def render(outcome: Outcome) -> str:

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import asdict
 
-from merlin_site import units
+from merlin_site.decisions.comparison_wording import interval_text, p_text
+from merlin_site.decisions.trials import Trial
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.scores.figures import Figure, figure, hard_suites
 from merlin_site.scores.pooling import Pool
 from merlin_site.scores.regression import Regression
-from merlin_site.scores.trials import Trial
-from merlin_site.scores.wording import interval_text, p_text
-from merlin_site.terminal import say
+from merlin_site.text import units
+from merlin_site.text.terminal import say
 
 
 def figure_cells(f: Figure | None, *columns: str, machine: str = "") -> list[Cell]:
@@ -74,7 +74,7 @@ def print_run(pools: Mapping[str, Pool]) -> None:
 
 def print_history(pools: Mapping[str, Pool]) -> None:
     """A table for each group of providers, on the tests that they share."""
-    from merlin_site.scores.ranking import rank
+    from merlin_site.decisions.ranking import rank
 
     groups = rank(pools)
     for index, group in enumerate(groups):

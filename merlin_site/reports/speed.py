@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from merlin_site import units
-from merlin_site.escaping import one_line
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.records import Model
 from merlin_site.scores.speed import Curve, SizeFigure, Spread
-from merlin_site.terminal import note, print_json, say
+from merlin_site.text import units
+from merlin_site.text.escaping import one_line
+from merlin_site.text.terminal import note, print_json, say
 
 
 def print_curves(curves: Sequence[Curve], as_json: bool) -> None:

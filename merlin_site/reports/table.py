@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from merlin_site.escaping import markdown_code, markdown_text, one_line
-from merlin_site.units import UNKNOWN
+from merlin_site.text.escaping import markdown_code, markdown_text, one_line
+from merlin_site.text.units import UNKNOWN
 
 _MOST_NAMES = 30
 

@@ -10,16 +10,16 @@ from functools import cache, lru_cache, partial
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from merlin_site import units
-from merlin_site.escaping import markdown_code, markdown_text, visible
-from merlin_site.files import slug
+from merlin_site.decisions.comparison_wording import p_text
+from merlin_site.decisions.trials import Trial
 from merlin_site.reports.scores import figure_cells, trial_cells
 from merlin_site.reports.speed import curve_table, size_cells, vram_cell
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.records import GRADED
 from merlin_site.scores.pooling import TestScore
-from merlin_site.scores.trials import Trial
-from merlin_site.scores.wording import p_text
+from merlin_site.system.files import slug
+from merlin_site.text import units
+from merlin_site.text.escaping import markdown_code, markdown_text, visible
 
 # A character reference means nothing to Markdown or YAML, and is the character itself to a browser. With line
 # breaks written so too, a value cannot leave its cell, its attribute or its block.

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from merlin_site import units
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
+from merlin_site.decisions.history import History
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.status import Item, suites_of
-from merlin_site.scores.history import History
+from merlin_site.text import units
 
 
 def work_table(work: Mapping[str, list[Item]], times: Mapping[str, list[float | None]]) -> Table:

@@ -14,7 +14,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.files import shown
 from merlin_site.results.index import PATHS_PER_READ, Index, Part, package_id
 from merlin_site.results.journals import abandoned, run_of
 from merlin_site.results.layout import RUN_FOLDER
@@ -34,8 +33,9 @@ from merlin_site.results.records import (
     Verification,
 )
 from merlin_site.results.validation import NewerFormatError, UnreadableError, decode_record
-from merlin_site.terminal import note
-from merlin_site.units import listed
+from merlin_site.system.files import shown
+from merlin_site.text.terminal import note
+from merlin_site.text.units import listed
 
 Kind = Literal["plan", "result", "regrade", "skip", "verify", "speed"]
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from merlin_site import __version__
-from merlin_site.files import cache_dir, path_id
+from merlin_site.system.files import cache_dir, path_id
 
 Part = Literal["entry", "content"]
 
@@ -28,7 +28,7 @@ PATHS_PER_READ = 500
 _ROWS_PER_WRITE = 1000
 _PACKAGE = Path(__file__).parent.parent
 _SOURCES = (
-    "config.py",
+    "config/settings.py",
     "results/archive.py",
     "results/questions.py",
     "results/records.py",

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from merlin_site.files import path_id, state_dir
 from merlin_site.results.layout import PLAN_FILE
+from merlin_site.system.files import path_id, state_dir
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from merlin_site.files import slug, write_atomically
-from merlin_site.masking import Secrets
+from merlin_site.config.secret_masking import Secrets
 from merlin_site.results.records import Plan, Record, Result, Skip, SpeedSample, Verification
+from merlin_site.system.files import slug, write_atomically
 
 RUN_FOLDER = re.compile(r"\d{4}-\d\d-\d\dT\d{6}Z-.+")
 PLAN_FILE = "plan.json"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from merlin_site import __version__
 from merlin_site.errors import UserError
-from merlin_site.git import Git
 from merlin_site.results.records import Machine, Tool
+from merlin_site.system.git import Git
 
 
 def machine_name() -> str:

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, TypeVar
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
+from merlin_site.chat.messages import Message
+from merlin_site.chat.replies import read_reply
 from merlin_site.checks.verdict import Verdict
-from merlin_site.config import MARGIN_POINTS, Prices, Role
-from merlin_site.messages import Message
-from merlin_site.replies import read_reply
+from merlin_site.config.settings import MARGIN_POINTS, Prices, Role
 
 FORMAT = 1
 

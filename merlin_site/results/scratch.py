@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from merlin_site.config import Config
-from merlin_site.files import cache_dir, path_id
+from merlin_site.config.settings import Config
+from merlin_site.system.files import cache_dir, path_id
 
 
 def with_scratch_archive(config: Config) -> Config:

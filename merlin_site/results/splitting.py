@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from merlin_site.files import write_atomically
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import indented
 from merlin_site.results.records import Regrade, Result
 from merlin_site.results.validation import UnreadableError
+from merlin_site.system.files import write_atomically
 
 MAX_BYTES = 50 * 2**20
 """GitHub warns of a larger file, and refuses one of twice the size."""

@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from merlin_site import units
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.records import Plan, Skip, SpeedSample
+from merlin_site.text import units
 
 ABANDONED_AFTER = timedelta(days=7)
 """Longer than the five days that GitHub lets a job run on a self-hosted runner."""

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site import units
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.layout import store
 from merlin_site.results.records import Plan
@@ -22,7 +21,8 @@ from merlin_site.runner.stored_grades import judge_stored, regrade_stored
 from merlin_site.scores.setups import SetUp, TestKey
 from merlin_site.suites.catalog import suite_paths
 from merlin_site.suites.records import Test
-from merlin_site.terminal import note
+from merlin_site.text import units
+from merlin_site.text.terminal import note
 
 
 class Request(Struct, frozen=True, kw_only=True):

@@ -5,20 +5,20 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from merlin_site.checks.running import Sandbox
-from merlin_site.messages import Message
+from merlin_site.chat.messages import Message
+from merlin_site.checks.code_runner import Sandbox
+from merlin_site.grading.dialogue import converse
 from merlin_site.providers.faults import ContextFullError, NoToolsError, RequestError, TransientError, UnavailableError
 from merlin_site.providers.kind import Connection, Reply
 from merlin_site.providers.prompt_cache import is_mostly_cached
 from merlin_site.providers.protocol import Request
 from merlin_site.results.records import Row, Settings, now
-from merlin_site.runner.gpu import Gpus
 from merlin_site.runner.pacing import Pacer
-from merlin_site.suites.dialogue import converse
 from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.records import Test
 from merlin_site.suites.workspace import CannotRunError, Workspace, needs_visible_calls
-from merlin_site.units import total
+from merlin_site.system.gpu import Gpus
+from merlin_site.text.units import total
 
 # A server may leave a few markup tokens out of its count of a reply that reached its limit.
 _UNCOUNTED_TOKENS = 16

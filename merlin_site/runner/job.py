@@ -11,11 +11,9 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from merlin_site import units
-from merlin_site.progress import progress_bar
+from merlin_site.grading.row_grades import graded_row
 from merlin_site.providers.faults import RequestError, UnavailableError
 from merlin_site.results.archive import Archive, Observation
-from merlin_site.results.grades import graded_row
 from merlin_site.results.records import ResultHead, Row, now
 from merlin_site.results.status import Item, suites_of
 from merlin_site.runner.conversation import Conversation, larger_context
@@ -25,7 +23,9 @@ from merlin_site.runner.run import Run
 from merlin_site.runner.session import HERE
 from merlin_site.scores.setups import TestKey
 from merlin_site.suites.records import Test
-from merlin_site.terminal import note
+from merlin_site.text import units
+from merlin_site.text.progress import progress_bar
+from merlin_site.text.terminal import note
 
 Advance = Callable[[str, int], None]
 """Told what is being done, and how many more tests are out of the way."""

@@ -12,13 +12,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from merlin_site import units
-from merlin_site.files import remove_drafts, shown
 from merlin_site.results.journals import HOME_FILE, abandoned, journal_folder, lock_of
 from merlin_site.results.layout import PLAN_FILE, new_path, store
 from merlin_site.results.records import Plan, Result, ResultHead, Row
 from merlin_site.results.splitting import split_if_large
-from merlin_site.terminal import note
+from merlin_site.system.files import remove_drafts, shown
+from merlin_site.text import units
+from merlin_site.text.terminal import note
 
 _SYNC_EVERY_S = 1.0
 

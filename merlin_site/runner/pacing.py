@@ -10,10 +10,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from merlin_site.config import Provider
+from merlin_site.config.settings import Provider
 from merlin_site.errors import RunError
 from merlin_site.providers.faults import TransientError, UnavailableError
-from merlin_site.terminal import note
+from merlin_site.text.terminal import note
 
 MAX_RETRY_AFTER_S = 300
 _FIRST_BACKOFF_S = 0.5

@@ -4,19 +4,19 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from merlin_site.config import Config, Provider
+from merlin_site.config.settings import Config, Provider
+from merlin_site.decisions.history import History
 from merlin_site.providers.kind import Connection
 from merlin_site.providers.probe import configured_model, settings_for
 from merlin_site.results.layout import new_run_id
 from merlin_site.results.origin import this_machine, this_tool
 from merlin_site.results.outlines import outline
 from merlin_site.results.records import Machine, Plan, PlannedCampaign, PlannedProvider, PlannedRole, now
-from merlin_site.runner.gpu import Gpus, find_gpus
 from merlin_site.runner.selection import Selection, Selectors, Work
 from merlin_site.runner.session import Session
-from merlin_site.scores.history import History
 from merlin_site.scores.setups import SetUp, TestKey
 from merlin_site.suites.records import Suite, Test
+from merlin_site.system.gpu import Gpus, find_gpus
 
 
 def empty_plan(session: Session, kind: str, providers: Mapping[str, Provider]) -> Plan:

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Mapping
 
 from merlin_site.errors import UserError, suggest
-from merlin_site.files import shown
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import PLAN_FILE
 from merlin_site.results.records import Plan
 from merlin_site.results.status import Item, left_in
 from merlin_site.runner.selection import Selectors, check_tests
 from merlin_site.suites.records import Test
+from merlin_site.system.files import shown
 
 
 def find_run(archive: Archive, run: str, selectors: Selectors, *, speed: bool = False) -> Plan | None:

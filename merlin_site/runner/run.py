@@ -4,7 +4,7 @@ import contextlib
 import shutil
 from collections.abc import Iterator, Sequence
 
-from merlin_site.config import FILE
+from merlin_site.config.settings import FILE
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import store
 from merlin_site.results.origin import this_machine, this_tool
@@ -12,7 +12,7 @@ from merlin_site.results.records import Plan, Record, Skip, now
 from merlin_site.runner.pacing import StoppedError, turn_on
 from merlin_site.runner.session import HERE, Session
 from merlin_site.scores.setups import SetUp, changes_text
-from merlin_site.terminal import note
+from merlin_site.text.terminal import note
 
 
 class Run:

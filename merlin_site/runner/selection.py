@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 
-from merlin_site.config import FILE, Campaign, Config, Provider
+from merlin_site.config.settings import FILE, Campaign, Config, Provider
 from merlin_site.errors import UserError, suggest
+from merlin_site.grading.judge_cases import refuse_unusable_judges
 from merlin_site.results.archive import Archive
 from merlin_site.suites.catalog import load_suites
-from merlin_site.suites.hearing import refuse_unusable_judges
 from merlin_site.suites.records import Suite
-from merlin_site.terminal import note
+from merlin_site.text.terminal import note
 
 Work = dict[str, tuple[str, ...]]
 """The names of tests, by suite."""

@@ -12,12 +12,12 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from merlin_site.config import Config, Provider
+from merlin_site.config.settings import Config, Provider
+from merlin_site.grading.grader import Grader
 from merlin_site.providers.client import connect
 from merlin_site.providers.faults import TransientError, UnavailableError
 from merlin_site.providers.kind import Connection
 from merlin_site.runner.pacing import Pacer, StoppedError, turn_on
-from merlin_site.suites.grading import Grader
 
 T = TypeVar("T")
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site import units
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.errors import RunError, UserError
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import store
@@ -21,6 +20,7 @@ from merlin_site.runner.selection import Selectors, chosen_providers
 from merlin_site.runner.session import Options, Session
 from merlin_site.runner.speed_job import SpeedJob
 from merlin_site.scores.setups import SetUp
+from merlin_site.text import units
 
 CONTEXTS = (2048, 8192, 32768)
 REPEAT = 3

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site import units
-from merlin_site.progress import progress_bar
 from merlin_site.providers.faults import RequestError, TimedOutError, is_too_large
 from merlin_site.providers.kind import kind_of
 from merlin_site.results.layout import store
@@ -17,7 +15,9 @@ from merlin_site.runner.planning import machine_for
 from merlin_site.runner.run import Run
 from merlin_site.runner.speed_prompts import PARAGRAPH, USUAL_SENTENCE_TOKENS, Prompt, fresh_prompt
 from merlin_site.suites.records import Test
-from merlin_site.terminal import note
+from merlin_site.text import units
+from merlin_site.text.progress import progress_bar
+from merlin_site.text.terminal import note
 
 REPLY_TOKENS = 64
 _SHORTEST_REPLY = 16  # OpenAI's Responses protocol refuses a lower limit.

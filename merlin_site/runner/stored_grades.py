@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from merlin_site import units
+from merlin_site.grading.regrade import prepare, regrade
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.layout import store
-from merlin_site.results.regrade import prepare, regrade
-from merlin_site.runner.panel import Panel
+from merlin_site.runner.judges import Panel
 from merlin_site.runner.selection import runnable_suites
 from merlin_site.runner.session import Session
 from merlin_site.suites.catalog import suite_paths
 from merlin_site.suites.records import Suite
-from merlin_site.terminal import note
+from merlin_site.text import units
+from merlin_site.text.terminal import note
 
 
 def regrade_stored(session: Session, suites: Iterable[str], providers: Iterable[str]) -> None:

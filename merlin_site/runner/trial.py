@@ -6,14 +6,18 @@ from collections.abc import Collection, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site import units
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
+from merlin_site.decisions.comparison_wording import interval_text
+from merlin_site.decisions.history import History
+from merlin_site.decisions.role_limits import broken_by_model
+from merlin_site.decisions.trials import Scorer, Trial, trial_answers, trials_of
 from merlin_site.errors import RunError, UserError
 from merlin_site.providers.kind import Connection
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import Contest, Plan
 from merlin_site.runner.job import do_jobs
 from merlin_site.runner.journal import seal_abandoned
+from merlin_site.runner.memory import weigh
 from merlin_site.runner.planning import tests_by_key
 from merlin_site.runner.run import Run
 from merlin_site.runner.selection import provider_or_tag
@@ -30,14 +34,10 @@ from merlin_site.runner.trial_planning import (
     suites_for,
     trial_plan,
 )
-from merlin_site.runner.weighing import weigh
-from merlin_site.scores.history import History
-from merlin_site.scores.limits import broken_by_model
 from merlin_site.scores.setups import SetUp
-from merlin_site.scores.trials import Scorer, Trial, trial_answers, trials_of
-from merlin_site.scores.wording import interval_text
 from merlin_site.suites.records import Suite
-from merlin_site.terminal import note
+from merlin_site.text import units
+from merlin_site.text.terminal import note
 
 _FIRST_BATCH = 16
 _GROWTH = 1.5

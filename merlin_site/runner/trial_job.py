@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from merlin_site.decisions.trials import AnswerKey, Scorer, answer_key
 from merlin_site.providers.faults import UnavailableError
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import ANSWERED, Contest, Plan, ResultHead, Row
@@ -17,7 +18,6 @@ from merlin_site.runner.outages import FAILURES_IN_A_ROW, FailureCheck, OutageEr
 from merlin_site.runner.run import Run
 from merlin_site.runner.session import HERE
 from merlin_site.scores.setups import TestKey
-from merlin_site.scores.trials import AnswerKey, Scorer, answer_key
 from merlin_site.suites.records import Test
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config import FILE, Config, Provider
+from merlin_site.config.settings import FILE, Config, Provider
+from merlin_site.decisions.history import History
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.origin import this_machine
 from merlin_site.results.records import Contest, Plan, PlannedRole, TestGroup
@@ -15,12 +16,11 @@ from merlin_site.runner.planning import empty_plan, tests_by_key
 from merlin_site.runner.selection import provider_or_tag, runnable_suites
 from merlin_site.runner.session import Session
 from merlin_site.runner.trial_order import POPULATION, trial_order
-from merlin_site.scores.history import History
 from merlin_site.scores.setups import SetUp, TestKey, by_file
 from merlin_site.suites.catalog import load_suites
 from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.records import Suite, Test
-from merlin_site.terminal import note
+from merlin_site.text.terminal import note
 
 Seats = list[tuple[str | None, PlannedRole]]
 """What a challenger is tried for: a role's name, if it has one, and its terms."""

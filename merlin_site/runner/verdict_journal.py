@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from merlin_site.checks.verdict import Case, Finding
-from merlin_site.files import write_atomically
 from merlin_site.results.journals import journal_folder
+from merlin_site.system.files import write_atomically
 
 
 class VerdictJournal:

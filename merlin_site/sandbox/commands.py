@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 
 from merlin_site.sandbox import bubblewrap, limits, policy, supervisor, toolchains
 from merlin_site.sandbox.supervisor import Outcome, scratch_file
-from merlin_site.trees import Reading, TooLargeError, Tree, read_tree, write_tree
+from merlin_site.system.trees import Reading, TooLargeError, Tree, read_tree, write_tree
 
 SHELL_NAME = "shell"
 """What the command's own shell calls itself in an error, as no script that it starts does."""

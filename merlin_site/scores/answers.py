@@ -16,8 +16,8 @@ from merlin_site.results.archive import Archive, Entry, Observation
 from merlin_site.results.records import GRADED, Plan, Regrade, Skip
 from merlin_site.results.validation import horizon
 from merlin_site.scores.setups import SetUp, by_file, newest_setup, of_one_place, of_one_setup
-from merlin_site.terminal import note
-from merlin_site.units import listed
+from merlin_site.text.terminal import note
+from merlin_site.text.units import listed
 
 Rows = tuple[Observation, ...]
 

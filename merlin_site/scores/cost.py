@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from operator import attrgetter
 
-from merlin_site.config import Prices, Provider
+from merlin_site.config.settings import Prices, Provider
 from merlin_site.results.archive import Observation
 
 Pricing = Callable[[Observation], float | None]

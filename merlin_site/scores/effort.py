@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from merlin_site import units
 from merlin_site.scores.pooling import Pool, mean, timed_result
 from merlin_site.scores.setups import Place
+from merlin_site.text import units
 
 
 class Effort(Struct, frozen=True, kw_only=True):

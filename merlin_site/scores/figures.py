@@ -6,13 +6,13 @@ from itertools import chain
 
 from msgspec import Struct
 
-from merlin_site import units
-from merlin_site.replies import QUIRKS
+from merlin_site.chat.replies import QUIRKS
 from merlin_site.results.records import Measurement, judges_text
 from merlin_site.scores.first_tokens import first_tokens
 from merlin_site.scores.pooling import Pool, mean, timed_result
 from merlin_site.scores.setups import Place
 from merlin_site.scores.statistics import p95, wilson
+from merlin_site.text import units
 
 # A warm TTFT is shown apart when it is under this share of the cold one, and at least this much shorter.
 _WARM_SHARE = 0.8

@@ -10,7 +10,7 @@ from statistics import fmean
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config import Provider
+from merlin_site.config.settings import Provider
 from merlin_site.results.archive import Observation
 from merlin_site.results.questions import question
 from merlin_site.results.records import GRADED, Judged, ResultHead, SuiteOutline

@@ -6,12 +6,12 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from merlin_site import units
 from merlin_site.results.archive import Observation
 from merlin_site.scores.outages import excused_rows
 from merlin_site.scores.pairing import Copies, Side, Tally, tally
 from merlin_site.scores.setups import SetUp, SetUpChange, TestKey, changes_text, distinct_setups
 from merlin_site.scores.statistics import sign_test
+from merlin_site.text import units
 
 SIGNIFICANCE = 0.01
 _FEWEST_DIFFERING = 8

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config import OLLAMA_TYPES, Provider
+from merlin_site.config.settings import OLLAMA_TYPES, Provider
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import ANSWERED, Measurement, Model, ResultHead, Settings, SpeedSample
 

@@ -8,10 +8,10 @@ from statistics import median
 from msgspec import Struct
 from msgspec.structs import asdict, astuple, replace
 
-from merlin_site import units
 from merlin_site.results.records import Machine, Model, SpeedSample, SpeedStatus
 from merlin_site.scores.pooling import Pool
 from merlin_site.scores.setups import SetUp, SetUpChange, changes_text
+from merlin_site.text import units
 
 FALL = 0.1
 """A speed has fallen if its median is lower by more than this share, and every sample is below every earlier one."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from merlin_site.errors import RunError
-from merlin_site.files import cache_dir, slug
-from merlin_site.terminal import note
+from merlin_site.system.files import cache_dir, slug
+from merlin_site.text.terminal import note
 
 
 def install(spec: str, program: str) -> Path:

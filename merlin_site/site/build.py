@@ -5,28 +5,28 @@ from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
+from merlin_site.decisions.ranking import rank
 from merlin_site.reports.templating import render
 from merlin_site.results.archive import Archive
-from merlin_site.scores.ranking import rank
 from merlin_site.site import (
     downloads,
     gate_page,
     manual,
     mkdocs,
-    output,
+    output_folder,
+    plain_pages,
     provider_pages,
+    run_list,
     run_pages,
-    runs,
     scorecard,
-    shell,
     speed_page,
     suite_pages,
 )
 from merlin_site.site.blog import blog_files
-from merlin_site.site.bulk import Bulk
 from merlin_site.site.content import gather
 from merlin_site.site.drilldown import DrillDown
+from merlin_site.site.html_slots import Bulk
 from merlin_site.site.pair_pages import Pairs
 from merlin_site.suites.catalog import load_suites
 
@@ -34,11 +34,11 @@ from merlin_site.suites.catalog import load_suites
 def build_site(config: Config, out: Path | None = None, *, drafts: bool = False) -> Path:
     """Into `out`, by default the project's `site`. Nothing there changes unless the whole site was built."""
     out = (out or config.root / "site").resolve()
-    output.check_folder(out, [config.root / mkdocs.SOURCE, config.results_dir])
+    output_folder.check_folder(out, [config.root / mkdocs.SOURCE, config.results_dir])
     with tempfile.TemporaryDirectory(prefix="merlin-site-") as scratch:
         site = Path(scratch).resolve() / "site"
         _build(config, site.with_name("source"), site, drafts)
-        output.install(site, out)
+        output_folder.install(site, out)
     return out
 
 
@@ -46,7 +46,7 @@ def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
     suites, whole = load_suites(config), Archive(config.results_dir)
     content = gather(config, suites, whole)
     gate = gate_page.public_outcome(config, suites, whole)
-    groups, listed = rank(content.pools), runs.list_runs(content)
+    groups, listed = rank(content.pools), run_list.list_runs(content)
     content.history.report_faults()
     drilldown, bulk, docs = DrillDown(content), Bulk(), source / "docs"
     providers = [standing.provider for group in groups for standing in group.standings]
@@ -61,8 +61,8 @@ def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
         "compare.md": pairs.index(),
         "speed.md": speed_page.page(content, groups, content.history.speed()),
         "gate.md": gate_page.page(gate),
-        "runs.md": runs.first_page(content, listed, posts),
-        shell.SOURCE: render("shell.md.j2"),
+        "runs.md": run_list.first_page(content, listed, posts),
+        plain_pages.SOURCE: render("shell.md.j2"),
     }
     prose = {name: text for name, text in manual.pages().items() if not (docs / name).exists()}
     pages = prose | posts | {name: bulk.set_aside(text) for name, text in generated.items()}
@@ -70,8 +70,8 @@ def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
     _write(docs, downloads.files(content, groups, listed))
     mkdocs.run(content, source, site)
     bulk.put_back(site)
-    of_runs = runs.older_pages(content, listed, posts), run_pages.pages(content, listed, posts, drilldown)
-    shell.write_pages(site, chain(drilldown.pages(), pairs.pages(drilldown), *of_runs))
+    of_runs = run_list.older_pages(content, listed, posts), run_pages.pages(content, listed, posts, drilldown)
+    plain_pages.write_pages(site, chain(drilldown.pages(), pairs.pages(drilldown), *of_runs))
     drilldown.copy_raw(site)
 
 

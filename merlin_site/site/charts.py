@@ -12,12 +12,12 @@ from typing import Any
 from markupsafe import Markup
 from msgspec import Struct
 
-from merlin_site import units
-from merlin_site.escaping import visible
+from merlin_site.decisions.betting import Counts, Interval
 from merlin_site.reports.templating import day, render
-from merlin_site.scores.betting import Counts, Interval
+from merlin_site.site.chart_labels import place_labels
 from merlin_site.site.drawing import svg
-from merlin_site.site.labels import place_labels
+from merlin_site.text import units
+from merlin_site.text.escaping import visible
 
 Spec = dict[str, Any]
 

@@ -9,16 +9,16 @@ from urllib.parse import quote, urlsplit
 
 from msgspec import Struct
 
-from merlin_site.config import FILE, Config
+from merlin_site.config.settings import FILE, Config
+from merlin_site.decisions.comparison import loaded_model
+from merlin_site.decisions.history import History
+from merlin_site.decisions.next_commands import command_for
+from merlin_site.decisions.trials import Trial
 from merlin_site.errors import UserError
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.records import Machine, Model, SuiteOutline, TestOutline
-from merlin_site.scores.commands import command_for
-from merlin_site.scores.comparison import loaded_model
 from merlin_site.scores.figures import Figure, figure
-from merlin_site.scores.history import History
 from merlin_site.scores.pooling import Pool, timed_result
-from merlin_site.scores.trials import Trial
 from merlin_site.site.hiding import check_hidden, check_judges, without_hidden
 from merlin_site.suites.records import Suite
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from merlin_site.escaping import visible
+from merlin_site.decisions.ranking import Group
 from merlin_site.results.records import judges_text
 from merlin_site.scores.figures import Figure, hard_suites
 from merlin_site.scores.pooling import mean
-from merlin_site.scores.ranking import Group
 from merlin_site.site.content import Content
-from merlin_site.site.runs import Run
+from merlin_site.site.run_list import Run
+from merlin_site.text.escaping import visible
 
 Line = dict[str, object]
 

@@ -9,14 +9,14 @@ from urllib.parse import quote
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.messages import Message, ToolCall
+from merlin_site.chat.messages import Message, ToolCall
 from merlin_site.reports.templating import page_name, render
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import GRADED, Row
 from merlin_site.scores.pooling import TestScore
 from merlin_site.site.content import Content
 from merlin_site.site.hiding import public_file
-from merlin_site.site.shell import PlainPage
+from merlin_site.site.plain_pages import PlainPage
 from merlin_site.suites.records import Tool
 
 PAGE_TESTS = 100

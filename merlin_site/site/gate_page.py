@@ -5,11 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.gate.evaluate import evaluate
-from merlin_site.gate.findings import Reason
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.outcome import Metric, Outcome, Ruling
+from merlin_site.gate.reasons import Reason
 from merlin_site.reports import gate as report
 from merlin_site.reports.templating import render
 from merlin_site.results.archive import Archive

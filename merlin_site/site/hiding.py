@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Collection, Iterable
 
-from merlin_site.config import FILE, Config
+from merlin_site.config.settings import FILE, Config
 from merlin_site.errors import UserError, nearest
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.layout import provider_folder
 from merlin_site.suites.records import Suite
-from merlin_site.units import listed
+from merlin_site.text.units import listed
 
 HIDDEN = "(hidden)"
 _RESIDENTS = re.compile(rb'"other_residents":\s*\[\s*"')

@@ -2,7 +2,7 @@
 
 import re
 
-from merlin_site.files import bundled
+from merlin_site.system.files import bundled
 
 PAGES = {
     "scoring.md": "methodology.md",

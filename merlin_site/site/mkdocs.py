@@ -11,10 +11,10 @@ from pathlib import Path
 import yaml
 
 from merlin_site.errors import UserError
-from merlin_site.escaping import visible
-from merlin_site.files import bundled
 from merlin_site.site.content import Content
-from merlin_site.terminal import note
+from merlin_site.system.files import bundled
+from merlin_site.text.escaping import visible
+from merlin_site.text.terminal import note
 
 SOURCE = "site_src"
 _COMMENTARY, _POSTS = "docs/blog/commentary", "docs/blog/posts"

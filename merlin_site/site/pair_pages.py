@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from merlin_site.decisions import comparison_wording
+from merlin_site.decisions.comparison import Comparison, compare
 from merlin_site.reports.templating import page_name, render
-from merlin_site.scores import wording
-from merlin_site.scores.comparison import Comparison, compare
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
-from merlin_site.site.shell import PlainPage
+from merlin_site.site.plain_pages import PlainPage
 
 MAX_PROVIDERS = 20
 """The pages grow with the square of this."""
@@ -40,7 +40,7 @@ class Pairs:
                 site=self._content,
                 title=title,
                 found=found,
-                wording=wording,
+                wording=comparison_wording,
                 most=MAX_TESTS,
                 drilldown=drilldown,
                 command=shlex.join(["merlin", "compare", found.a, found.b]),

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from merlin_site.config import Prices, Provider
+from merlin_site.config.settings import Prices, Provider
 from merlin_site.reports.templating import page_name, render
 from merlin_site.results.records import ResultHead
 from merlin_site.scores.figures import figure, hard_suites
 from merlin_site.scores.statistics import sign_test
-from merlin_site.site import charts, history
+from merlin_site.site import charts, provider_history
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
 
@@ -23,7 +23,7 @@ def pages(content: Content, drilldown: DrillDown) -> dict[str, str]:
 def _page(content: Content, provider: str, drilldown: DrillDown) -> str:
     observations = content.history.observations(provider)
     pool, configured = content.pools[provider], content.config.providers.get(provider)
-    visits, changes = history.visits(content, observations), history.changes(pool, observations)
+    visits, changes = provider_history.visits(content, observations), provider_history.changes(pool, observations)
     worse = sorted((copies[0] for copies in changes.lost), key=lambda found: found.ours.key)
     return render(
         "provider.md.j2",
@@ -43,7 +43,7 @@ def _page(content: Content, provider: str, drilldown: DrillDown) -> str:
         better=len(changes.won),
         p=sign_test(len(changes.won), len(worse)),
         regressions=worse[:MAX_REGRESSIONS],
-        what_else_changed=history.what_else_changed,
+        what_else_changed=provider_history.what_else_changed,
         drilldown=drilldown,
     )
 
@@ -54,7 +54,7 @@ def _prices(configured: Provider | None, newest: ResultHead) -> Prices:
     return configured.prices if configured and priced else newest.prices
 
 
-def _charts(visits: Sequence[history.Visit]) -> list[Markup]:
+def _charts(visits: Sequence[provider_history.Visit]) -> list[Markup]:
     rates = [
         charts.Reading(visit.result.started_at, visit.figure.pass_rate, str(visit.series), visit.figure.interval)
         for visit in visits

@@ -10,8 +10,8 @@ from merlin_site.results.archive import Observation
 from merlin_site.results.records import GRADED
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
-from merlin_site.site.runs import Run
-from merlin_site.site.shell import PlainPage
+from merlin_site.site.plain_pages import PlainPage
+from merlin_site.site.run_list import Run
 
 
 class Part(Struct, frozen=True):

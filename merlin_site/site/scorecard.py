@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from markupsafe import Markup
 from msgspec import Struct
 
-from merlin_site.config import MARGIN_POINTS
+from merlin_site.config.settings import MARGIN_POINTS
+from merlin_site.decisions.ranking import Group
+from merlin_site.decisions.roster import Advice
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.outcome import Outcome
 from merlin_site.gate.swap import gate_after_swap
 from merlin_site.reports.templating import render
 from merlin_site.scores.figures import hard_suites
-from merlin_site.scores.ranking import Group
-from merlin_site.scores.roster import Advice
 from merlin_site.site import charts
 from merlin_site.site.content import Content
-from merlin_site.site.field import Field, find_field
 from merlin_site.site.gate_page import headline
+from merlin_site.site.headline import Field, find_field
 
 
 class TradeOff(Struct, frozen=True):

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from merlin_site.config import FILE, LOCAL_FILE, Config, load_config
+from merlin_site.config.settings import FILE, LOCAL_FILE, Config, load_config
 from merlin_site.errors import UserError
 from merlin_site.gate.inputs import WAIVER_FILE
 from merlin_site.reports.templating import render
 from merlin_site.site.build import build_site
 from merlin_site.site.mkdocs import SOURCE
 from merlin_site.suites.catalog import suite_folders
-from merlin_site.terminal import note, say
+from merlin_site.text.terminal import note, say
 
 HOST = "127.0.0.1"
 

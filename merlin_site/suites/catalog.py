@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.errors import UserError, suggest
-from merlin_site.files import bundled, shown
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Fetch, Suite
+from merlin_site.system.files import bundled, shown
 
 
 def suite_folders(config: Config) -> list[Path]:

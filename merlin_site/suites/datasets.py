@@ -13,11 +13,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from merlin_site.decoding import RecordError
+from merlin_site.config.decoding import RecordError
+from merlin_site.config.project_files import inside_project
 from merlin_site.errors import UserError
-from merlin_site.files import shown
-from merlin_site.project_files import inside_project
-from merlin_site.suites.bounded import TooCostlyError, bounded
+from merlin_site.suites.limited_process import TooCostlyError, bounded
 from merlin_site.suites.readers.delimited import csv_rows
 from merlin_site.suites.readers.grids import IsRead, Row
 from merlin_site.suites.readers.json_records import json_lines, json_records
@@ -34,6 +33,7 @@ from merlin_site.suites.records import (
     TestRow,
     Text,
 )
+from merlin_site.system.files import shown
 
 MAX_LINES = 5_000_000
 TOO_LARGE = f"larger than the limit of {MAX_DATASET_BYTES // 2**20} MiB; use a part of it"

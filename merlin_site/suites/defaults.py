@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from merlin_site.decoding import Place, RecordError
+from merlin_site.config.decoding import Place, RecordError
 from merlin_site.errors import suggest
 from merlin_site.suites.datasets import Source
 from merlin_site.suites.generation import Generator

@@ -2,12 +2,12 @@
 
 import hashlib
 
+from merlin_site.config.secret_masking import Secrets
 from merlin_site.errors import RunError, UserError
-from merlin_site.files import cache_dir, write_atomically
-from merlin_site.masking import Secrets
 from merlin_site.suites.datasets import TOO_LARGE
 from merlin_site.suites.records import MAX_DATASET_BYTES
-from merlin_site.terminal import note
+from merlin_site.system.files import cache_dir, write_atomically
+from merlin_site.text.terminal import note
 
 TIMEOUT_S = 30
 

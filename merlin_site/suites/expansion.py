@@ -5,12 +5,12 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from merlin_site.decoding import RecordError
+from merlin_site.config.decoding import RecordError
 from merlin_site.errors import UserError
 from merlin_site.suites.generation import row_name
 from merlin_site.suites.named_files import NamedFiles, is_template, quotes_a_file, texts_in
 from merlin_site.suites.records import TestRow
-from merlin_site.units import listed
+from merlin_site.text.units import listed
 
 _TOTAL = re.compile(r"(?i)\s*(?:sub-?|grand )?(?:totals?|sum|average)\s*:?\s*")
 _FIGURE = re.compile(r"(?i)[\W\d]+|n/a|=.+")

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from merlin_site.checks.commands import Command, FileSource
-from merlin_site.decoding import RecordError
+from merlin_site.config.decoding import RecordError
+from merlin_site.config.project_files import inside_project
 from merlin_site.errors import UserError
-from merlin_site.files import MAX_FILE_BYTES, shown
-from merlin_site.project_files import inside_project
 from merlin_site.suites.records import TestTable
-from merlin_site.trees import File, TooLargeError, Tree, read_tree
+from merlin_site.system.files import MAX_FILE_BYTES, shown
+from merlin_site.system.trees import File, TooLargeError, Tree, read_tree
 
 MAX_FILES = 2000
 

@@ -13,11 +13,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from merlin_site.decoding import RecordError, read_text
+from merlin_site.config.decoding import RecordError, read_text
 from merlin_site.errors import UserError, suggest
-from merlin_site.files import shown
 from merlin_site.generators import VERSIONS
 from merlin_site.suites.records import MAX_SUITE_BYTES, MAX_TESTS, Levels, Rows, TestCount, TestKeys, TestRow, Text
+from merlin_site.system.files import shown
 
 DEFAULT_COUNT = 20
 LOAD_LIMIT_S = 60  # Importing a large library can be slow.

@@ -12,9 +12,8 @@ from msgspec.structs import asdict, replace
 
 from merlin_site.checks import schemas
 from merlin_site.checks.calls import NoOtherCalls, ToolCheck
-from merlin_site.decoding import Place, RecordError, convert, read_toml
+from merlin_site.config.decoding import Place, RecordError, convert, read_toml
 from merlin_site.errors import UserError, suggest
-from merlin_site.files import shown
 from merlin_site.suites.datasets import Source, dataset_rows
 from merlin_site.suites.defaults import ROW_SOURCES, place_in_defaults, validate_defaults, with_defaults
 from merlin_site.suites.expansion import filled_tables, only_these, reads_column, usable_rows, with_quoted_files
@@ -36,6 +35,7 @@ from merlin_site.suites.records import (
     Tool,
     name_fault,
 )
+from merlin_site.system.files import shown
 
 # What a list's items are called in a message.
 _ITEMS = {"checks": "check", "turns": "turn", "tools": "tool", "results": "result"} | {

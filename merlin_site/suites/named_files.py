@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from merlin_site.checks import sources
-from merlin_site.decoding import Place, RecordError
+from merlin_site.checks import python_source
+from merlin_site.config.decoding import Place, RecordError
+from merlin_site.config.project_files import project_text
 from merlin_site.errors import UserError
-from merlin_site.files import bundled
-from merlin_site.project_files import project_text
 from merlin_site.suites import fixtures, workspace
-from merlin_site.trees import Tree
+from merlin_site.system.files import bundled
+from merlin_site.system.trees import Tree
 
 PROMPT_KEYS = {"prompt_file": "prompt", "system_file": "system"}
 FILE_KEYS = PROMPT_KEYS | {"tests_file": "tests"}
@@ -144,7 +144,7 @@ class NamedFiles:
         try:
             text = self.text(name, is_prompt=key in PROMPT_KEYS)
             if key == "tests_file":
-                sources.validate_tests(text, str(name))
+                python_source.validate_tests(text, str(name))
         except (UserError, ValueError) as error:
             raise RecordError((*place, key), str(error)) from error
         return text

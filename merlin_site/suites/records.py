@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, Self
 from msgspec import Meta, Struct, field
 
 from merlin_site.checks import Check, schemas
-from merlin_site.checks.rubric import Judge
-from merlin_site.decoding import convert
-from merlin_site.trees import Tree
+from merlin_site.checks.judge import Judge
+from merlin_site.config.decoding import convert
+from merlin_site.system.trees import Tree
 
 MAX_SUITE_BYTES = 16 * 2**20
 MAX_DATASET_BYTES = 128 * 2**20

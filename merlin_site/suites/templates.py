@@ -12,11 +12,11 @@ import msgspec.inspect as shapes
 from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from merlin_site.decoding import Place, RecordError, shapes_at
+from merlin_site.config.decoding import Place, RecordError, shapes_at
 from merlin_site.errors import UserError, suggest
-from merlin_site.suites.bounded import TooCostlyError, bounded
+from merlin_site.suites.coercion import as_text, fitting, strict_filter
 from merlin_site.suites.datasets import Source
-from merlin_site.suites.fitting import as_text, fitting, strict_filter
+from merlin_site.suites.limited_process import TooCostlyError, bounded
 from merlin_site.suites.readers.cells import BrokenCell
 from merlin_site.suites.records import TestTable
 

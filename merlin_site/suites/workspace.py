@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from merlin_site.changes import WorkspaceChange
+from merlin_site.chat.changes import WorkspaceChange
 from merlin_site.checks.calls import NoOtherCalls, ToolCheck
+from merlin_site.checks.code_runner import MAX_COMMAND_CHARS, Sandbox
 from merlin_site.checks.commands import Command
-from merlin_site.checks.running import MAX_COMMAND_CHARS, Sandbox
 from merlin_site.checks.verdict import without_middle
-from merlin_site.masking import Secrets
+from merlin_site.config.secret_masking import Secrets
 from merlin_site.suites.records import Test, TestTable
-from merlin_site.trees import File, Tree, folders_above, inner_path, laid_over, sources
-from merlin_site.units import listed
+from merlin_site.system.trees import File, Tree, folders_above, inner_path, laid_over, sources
+from merlin_site.text.units import listed
 
 MAX_RESULT_CHARS = 3000
 MAX_STEPS = 20

@@ -5,8 +5,8 @@ import json
 import re
 from pathlib import Path
 
-from merlin_site.suites.examples import play
-from merlin_site.suites.grading import Grader
+from merlin_site.grading.examples import play
+from merlin_site.grading.grader import Grader
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import ScriptedCall
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from merlin_site.suites.examples import play
+from merlin_site.grading.examples import play
 from tests.builtin.graded import Graded, call, suite
 
 TASKS = [test.name for test in suite("workshop").tests]

@@ -3,8 +3,8 @@
 import pytest
 
 from merlin_site.errors import UserError
-from merlin_site.suites.examples import play
-from merlin_site.suites.grading import Grader
+from merlin_site.grading.examples import play
+from merlin_site.grading.grader import Grader
 from merlin_site.suites.records import ScriptedCall
 from tests.suites.samples import one
 

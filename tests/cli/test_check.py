@@ -2,8 +2,8 @@
 
 import pytest
 
-from merlin_site.suites.examples import prove
-from merlin_site.suites.grading import Grader
+from merlin_site.grading.examples import prove
+from merlin_site.grading.grader import Grader
 from tests.archives import Run, row
 from tests.suites.samples import NO_BUILTINS, RECALL, SUM, WEATHER, one
 

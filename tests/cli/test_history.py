@@ -238,5 +238,5 @@ def test_the_notebook_example_in_the_manual_runs(project):
 
 
 def test_the_package_does_not_load_history_until_it_is_asked_for():
-    program = "import sys, merlin_site.cli; assert 'merlin_site.scores.history' not in sys.modules"
+    program = "import sys, merlin_site.cli; assert 'merlin_site.decisions.history' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)

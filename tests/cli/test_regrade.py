@@ -2,13 +2,13 @@
 
 import pytest
 
-from merlin_site.config import load_config
+from merlin_site.config.settings import load_config
+from merlin_site.grading.examples import play
+from merlin_site.grading.regrade import regrade
 from merlin_site.results.archive import Archive
 from merlin_site.results.outlines import outline
-from merlin_site.results.regrade import regrade
 from merlin_site.scores.pooling import pool_providers
 from merlin_site.suites.catalog import load_suites
-from merlin_site.suites.examples import play
 from merlin_site.suites.loading import load_suite
 from tests.archives import Run, row
 from tests.suites.samples import NO_BUILTINS, SUM

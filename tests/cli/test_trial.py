@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from merlin_site import History
-from merlin_site.scores.ranking import rank
+from merlin_site.decisions.ranking import rank
 from tests.servers import Say
 from tests.sums import adder, asked_of, lay_out_trial
 

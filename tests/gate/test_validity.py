@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.archives import START, Run
-from tests.project import Project
+from tests.projects import Project
 from tests.repositories import git, isolate_git
 
 FAR_AHEAD = (datetime.now(UTC) + timedelta(days=3650)).isoformat()

@@ -5,9 +5,9 @@ import json
 from collections import defaultdict
 from unittest import mock
 
+from merlin_site.grading.examples import play
+from merlin_site.grading.grader import Grader
 from merlin_site.suites import generation
-from merlin_site.suites.examples import play
-from merlin_site.suites.grading import Grader
 from merlin_site.suites.loading import load_suite
 from tests.builtin.graded import SUITES, suite
 from tests.generators.made import row

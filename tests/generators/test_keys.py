@@ -8,7 +8,7 @@ import sqlite3
 
 import pytest
 
-from merlin_site.suites.examples import play
+from merlin_site.grading.examples import play
 from tests.builtin.graded import call
 from tests.generators import solve_analyst, solve_engineer, solve_scout
 from tests.generators.rows import passes, rows

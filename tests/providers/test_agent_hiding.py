@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from merlin_site.files import bundled, cache_dir, remember_site, state_dir
+from merlin_site.system.files import bundled, cache_dir, remember_site, state_dir
 from tests.providers.test_command import agent
 from tests.quizzes import lay_out, statuses
 

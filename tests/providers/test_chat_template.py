@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from merlin_site.messages import Message
+from merlin_site.chat.messages import Message
 from merlin_site.providers.chat_template import ChatTemplate, read_template
 from merlin_site.providers.faults import RejectedError
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.project import wait_until
+from tests.projects import wait_until
 from tests.quizzes import WEATHER, lay_out, quiz, statuses
 from tests.workspaces import CALC, lay_out_task
 

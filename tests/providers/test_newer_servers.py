@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from merlin_site.config import Provider
+from merlin_site.config.settings import Provider
 from merlin_site.providers.client import connect
 from merlin_site.providers.faults import DiskFullError
 from tests.quizzes import PROTOCOLS, WEATHER, lay_out, quiz, statuses

@@ -11,9 +11,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from merlin_site.files import cache_dir, slug
 from merlin_site.providers import embedded
 from merlin_site.servers import ollama as own_ollama
+from merlin_site.system.files import cache_dir, slug
 from tests.quizzes import PROTOCOLS, WEATHER, lay_out, quiz
 from tests.servers import WIRE
 

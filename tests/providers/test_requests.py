@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from merlin_site.config import Provider
+from merlin_site.config.settings import Provider
 from merlin_site.providers.address import key_variable, ollama_url
 from tests.quizzes import PROTOCOLS, WEATHER, lay_out, prompts
 from tests.servers import Raw, Say

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from merlin_site.servers import process
-from tests.project import wait_until
+from tests.projects import wait_until
 
 pytestmark = pytest.mark.slow
 

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from merlin_site.files import bundled
+from merlin_site.system.files import bundled
 from tests.archives import Run, row
-from tests.project import MERLIN
+from tests.projects import MERLIN
 from tests.repositories import Origin, isolate_git
 
 

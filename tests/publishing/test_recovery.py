@@ -7,12 +7,12 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from merlin_site import files
 from merlin_site.results import splitting
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import store
 from merlin_site.results.records import Plan, Regrade, RegradedRow, ResultHead
 from merlin_site.runner.journal import Journal
+from merlin_site.system import files
 from tests.archives import TOOL, Run, row
 from tests.publishing.conftest import PAST, answer, planned, tracked
 

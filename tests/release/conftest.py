@@ -1,6 +1,6 @@
 import pytest
 
-from tests.project import Project
+from tests.projects import Project
 from tests.release.record import lay_out
 
 collect_ignore = ["team"]  # Its test_calc.py belongs to a task.

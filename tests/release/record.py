@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from tests.metered_server import MeteredServer
-from tests.project import Project
+from tests.projects import Project
 from tests.quizzes import quiz
 from tests.release import interface
 from tests.servers import ModelServer, Raw, Say

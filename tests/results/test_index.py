@@ -11,10 +11,10 @@ from datetime import timedelta, timezone
 import msgspec
 import pytest
 
-from merlin_site.config import Config, Provider
+from merlin_site.config.settings import Config, Provider
+from merlin_site.decisions.history import History
 from merlin_site.results import index, records
 from merlin_site.results.archive import Archive
-from merlin_site.scores.history import History
 from merlin_site.suites.loading import load_suite
 from tests.archives import START, Run, rows
 from tests.quizzes import quiz

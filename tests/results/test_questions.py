@@ -1,4 +1,4 @@
-from merlin_site.messages import Message
+from merlin_site.chat.messages import Message
 from merlin_site.results.archive import Archive
 from merlin_site.results.questions import question
 from merlin_site.suites.hashing import question_hash

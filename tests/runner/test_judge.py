@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from tests.project import wait_until
+from tests.projects import wait_until
 from tests.quizzes import PROTOCOLS, lay_out
 from tests.servers import Say, complaint
 

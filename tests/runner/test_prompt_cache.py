@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from merlin_site.messages import Message
+from merlin_site.chat.messages import Message
 from merlin_site.providers.prompt_cache import SentPrompts, is_mostly_cached
 from merlin_site.providers.protocol import Request
 from merlin_site.suites.loading import load_suite

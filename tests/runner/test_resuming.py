@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from merlin_site.cli import main
-from merlin_site.suites.grading import Grader
-from tests.project import MERLIN, Project
+from merlin_site.grading.grader import Grader
+from tests.projects import MERLIN, Project
 from tests.quizzes import lay_out, prompts, quiz, statuses
 from tests.repositories import git, isolate_git
 from tests.servers import Raw

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from merlin_site.sandbox import Outcome, commands, toolchains
-from merlin_site.trees import File
-from tests.project import wait_until
+from merlin_site.system.trees import File
+from tests.projects import wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from merlin_site.sandbox import commands, run_python
-from tests.project import wait_until
+from tests.projects import wait_until
 
 pytestmark = pytest.mark.slow
 WAITED_TOO_LONG = ("limit", "timed out after sleeping or waiting for 2 s")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from merlin_site.config import Prices, Provider
+from merlin_site.config.settings import Prices, Provider
 from merlin_site.scores.cost import cost
 from tests.archives import row
 from tests.scores.pools import ran

@@ -3,11 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
+from merlin_site.decisions.comparison import compare
+from merlin_site.decisions.savings import Savings
 from merlin_site.results.records import Judged, Machine
-from merlin_site.scores.comparison import compare
 from merlin_site.scores.regression import find_regression
-from merlin_site.scores.savings import Savings
-from merlin_site.site.history import changes
+from merlin_site.site.provider_history import changes
 from tests.archives import SETTINGS
 from tests.scores.pools import marked, pooled, ran
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from merlin_site.config import Prices
+from merlin_site.config.settings import Prices
 from merlin_site.results.records import Settings
 from merlin_site.scores.figures import figure
 from tests.archives import model

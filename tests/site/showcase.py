@@ -1,8 +1,8 @@
 """Eight providers whose figures can be worked out by hand, on `easy` (6 tests) and the hard suite `tough` (24)."""
 
+from merlin_site.chat.messages import Message, ToolCall
 from merlin_site.checks.verdict import Verdict
-from merlin_site.config import load_config
-from merlin_site.messages import Message, ToolCall
+from merlin_site.config.settings import load_config
 from merlin_site.results import records
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, row

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.archives import Run, rows
-from tests.project import MERLIN
+from tests.projects import MERLIN
 
 
 @pytest.mark.slow

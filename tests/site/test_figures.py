@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from merlin_site.files import bundled
+from merlin_site.system.files import bundled
 from tests.site.reading import find, on_disk, table, words
 from tests.site.showcase import COMMIT, REPOSITORY
 

@@ -5,16 +5,16 @@ import re
 import markdown
 import pytest
 
-from merlin_site.config import load_config
-from merlin_site.messages import Message
+from merlin_site.chat.messages import Message
+from merlin_site.config.settings import load_config
+from merlin_site.decisions.ranking import rank
 from merlin_site.reports.templating import outcome, page_name
 from merlin_site.results.archive import Archive
-from merlin_site.scores.ranking import rank
-from merlin_site.site import drilldown, gate_page, history, runs, scorecard
-from merlin_site.site.bulk import Bulk
+from merlin_site.site import drilldown, gate_page, provider_history, run_list, scorecard
 from merlin_site.site.charts import Point, best_trade_offs
 from merlin_site.site.content import gather
-from merlin_site.site.field import find_field
+from merlin_site.site.headline import find_field
+from merlin_site.site.html_slots import Bulk
 from merlin_site.site.manual import mend_links
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, row, rows
@@ -103,9 +103,9 @@ def test_a_regression_names_a_new_model_and_passes_over_an_edited_test(project, 
     run(0).result("a", "s", rows(["kept", "edited"]), model=model("a", digest="old"))
     run(1).result("a", "s", [row("kept", "fail"), row("edited", "fail", hash="new")], model=model("a", digest="new"))
     content = content_of(project)
-    ((change,),) = history.changes(content.pools["a"], content.observations).paired
+    ((change,),) = provider_history.changes(content.pools["a"], content.observations).paired
     assert (change.ours.key, change.their_mark, change.our_mark) == (("s", "kept"), 1, 0)
-    assert history.what_else_changed(change) == ["digest changed from old to new"]
+    assert provider_history.what_else_changed(change) == ["digest changed from old to new"]
 
 
 def test_a_later_error_does_not_hide_the_reply_behind_a_score(project, run):
@@ -208,12 +208,15 @@ def test_a_large_suite_is_paged_and_cut_before_a_small_one(project, run, monkeyp
 
 
 def test_every_run_is_on_some_page(project, run, monkeypatch):
-    monkeypatch.setattr(runs, "PAGE_RUNS", 2)
+    monkeypatch.setattr(run_list, "PAGE_RUNS", 2)
     for day in range(5):
         run(day).verification([100])
     content = content_of(project)
-    listed = runs.list_runs(content)
-    pages = [runs.first_page(content, listed, ()), *(page.body for page in runs.older_pages(content, listed, ()))]
+    listed = run_list.list_runs(content)
+    pages = [
+        run_list.first_page(content, listed, ()),
+        *(page.body for page in run_list.older_pages(content, listed, ())),
+    ]
     assert [re.findall(r"2026-05-0(\d) ", page) for page in pages] == [["5", "4"], ["3", "2"], ["1"]]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.sandbox import unavailable_reason
 from merlin_site.suites.catalog import load_suites
 from tests.suites.samples import SUM

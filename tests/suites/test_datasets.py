@@ -7,9 +7,9 @@ import json
 import pytest
 
 from merlin_site.errors import UserError
+from merlin_site.grading.examples import play
+from merlin_site.grading.grader import Grader
 from merlin_site.suites import datasets
-from merlin_site.suites.examples import play
-from merlin_site.suites.grading import Grader
 from tests.quizzes import lay_out
 from tests.suites.samples import load
 

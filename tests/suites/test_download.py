@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 from merlin_site.errors import UserError
-from merlin_site.files import bundled
+from merlin_site.grading.examples import play
+from merlin_site.grading.grader import Grader
 from merlin_site.suites import download
-from merlin_site.suites.examples import play
-from merlin_site.suites.grading import Grader
 from merlin_site.suites.loading import load_suite
+from merlin_site.system.files import bundled
 from tests.servers import ModelServer
 from tests.suites.samples import NO_BUILTINS, load
 

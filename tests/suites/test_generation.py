@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from merlin_site.errors import UserError
-from merlin_site.files import bundled, cache_dir
 from merlin_site.suites import generation
 from merlin_site.suites.loading import load_suite
+from merlin_site.system.files import bundled, cache_dir
 from tests.suites.samples import NO_BUILTINS
 
 pytestmark = pytest.mark.slow

@@ -2,9 +2,9 @@
 
 import re
 
-from merlin_site.files import bundled
 from merlin_site.suites import datasets, records, templates
 from merlin_site.suites.readers import workbooks
+from merlin_site.system.files import bundled
 from tests.suites.samples import NO_BUILTINS
 
 PAGE = "".join((bundled("docs") / page).read_text(encoding="utf-8") for page in ("suites.md", "datasets.md"))

@@ -12,9 +12,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from merlin_site.files import bundled
-from tests.github import REPOSITORY, TOKEN
-from tests.project import MERLIN
+from merlin_site.system.files import bundled
+from tests.github_api import REPOSITORY, TOKEN
+from tests.projects import MERLIN
 from tests.repositories import Origin
 
 STAND_INS = Path(__file__).with_name("stand_ins")

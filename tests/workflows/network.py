@@ -17,8 +17,8 @@ import tomllib
 from collections import Counter
 from pathlib import Path
 
-from tests.github import comments_api
-from tests.project import WARM
+from tests.github_api import comments_api
+from tests.projects import WARM
 from tests.servers import ModelServer, Raw, Say
 
 OLLAMA_PORT = 11500

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from merlin_site.files import bundled
-from tests.project import MERLIN
+from merlin_site.system.files import bundled
+from tests.projects import MERLIN
 from tests.workflows.hub import edit
 
 MODEL = "local:1b"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import yaml
 
-from merlin_site.actions.jobs import MAX_MINUTES, SELF_HOSTED_MINUTES, Form
-from merlin_site.files import bundled
+from merlin_site.github.jobs import MAX_MINUTES, SELF_HOSTED_MINUTES, Form
+from merlin_site.system.files import bundled
 from tests.workflows.tools import program
 
 GITHUB = bundled(".github")

@@ -1,6 +1,6 @@
 """The SLOs by id, in the report's order. To add one, write its module and list it here."""
 
-from merlin_site.config import Gate
+from merlin_site.config.settings import Gate
 from merlin_site.gate.slos import cost, pass_rate, regression, timing, tool_calls, verify
 from merlin_site.gate.slos.definition import Slo
 

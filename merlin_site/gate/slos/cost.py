@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from statistics import fmean
 
-from merlin_site.config import Prices
-from merlin_site.gate.admission import Case, Evidence, Item, labels, missing, timed_out, without
-from merlin_site.gate.findings import Reason, Share, quoted
+from merlin_site.config.settings import Prices
+from merlin_site.gate.reasons import Reason, Share, quoted
 from merlin_site.gate.slos.definition import Reading, Slo, Unit
+from merlin_site.gate.usable_rows import Case, Evidence, Item, labels, missing, timed_out, without
 from merlin_site.results.archive import Observation
 from merlin_site.scores.cost import cost
 

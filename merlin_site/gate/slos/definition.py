@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from merlin_site.config import Gate
-from merlin_site.gate.admission import Case, Evidence, Item
-from merlin_site.gate.findings import Reason, Share
+from merlin_site.config.settings import Gate
 from merlin_site.gate.inputs import Inputs, Samples
+from merlin_site.gate.reasons import Reason, Share
+from merlin_site.gate.usable_rows import Case, Evidence, Item
 from merlin_site.results.records import Measurement
 from merlin_site.scores.regression import Regression
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from statistics import fmean
 
-from merlin_site.gate.admission import Case, Evidence, Item, having, labels, missing, outdated, without
-from merlin_site.gate.findings import Reason, quoted
+from merlin_site.gate.reasons import Reason, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, Unit, each_provider
+from merlin_site.gate.usable_rows import Case, Evidence, Item, having, labels, missing, outdated, without
 from merlin_site.results.questions import question
 from merlin_site.results.records import judges_text
 

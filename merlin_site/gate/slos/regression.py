@@ -1,11 +1,11 @@
 """The SLO that a provider's newest answers are no worse than its earlier ones."""
 
-from merlin_site.gate.admission import Case, rerun_suites, unreadable
-from merlin_site.gate.findings import Reason, listed, quoted
+from merlin_site.decisions.comparison_wording import p_text
+from merlin_site.gate.reasons import Reason, listed, quoted
 from merlin_site.gate.slos.definition import Reading, Slo
+from merlin_site.gate.usable_rows import Case, rerun_suites, unreadable
 from merlin_site.scores.regression import SIGNIFICANCE, Regression
-from merlin_site.scores.wording import p_text
-from merlin_site.units import percent
+from merlin_site.text.units import percent
 
 
 def _measure(case: Case, provider: str) -> Reading | None:

@@ -3,9 +3,9 @@
 import math
 
 from merlin_site.gate import inputs
-from merlin_site.gate.admission import Case, Evidence, having, labels, missing, timed_out, without
-from merlin_site.gate.findings import Reason, quoted
+from merlin_site.gate.reasons import Reason, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, each_provider
+from merlin_site.gate.usable_rows import Case, Evidence, having, labels, missing, timed_out, without
 from merlin_site.results.records import Measurement
 from merlin_site.scores.first_tokens import first_tokens
 from merlin_site.scores.statistics import p95

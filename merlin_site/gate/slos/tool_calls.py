@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from merlin_site.gate.admission import Case, Evidence, Item, labels, outdated, show_command, timed_out, without
-from merlin_site.gate.findings import Reason, quoted
+from merlin_site.chat.replies import CALL_AS_TEXT
+from merlin_site.gate.reasons import Reason, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, Unit, each_provider
-from merlin_site.replies import CALL_AS_TEXT
+from merlin_site.gate.usable_rows import Case, Evidence, Item, labels, outdated, show_command, timed_out, without
 from merlin_site.results.records import Measurement
 
 

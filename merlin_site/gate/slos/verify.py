@@ -2,10 +2,10 @@
 
 from statistics import median
 
-from merlin_site.gate.admission import Case, missing, unreadable
-from merlin_site.gate.findings import quoted
 from merlin_site.gate.inputs import VERIFY, Samples
+from merlin_site.gate.reasons import quoted
 from merlin_site.gate.slos.definition import Reading, Slo
+from merlin_site.gate.usable_rows import Case, missing, unreadable
 from merlin_site.gate.verification import command_of
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from markupsafe import Markup
 from mkdocs.utils import is_markdown_file
 
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
+from merlin_site.decisions import comparison_wording
 from merlin_site.errors import UserError, suggest
 from merlin_site.reports.templating import minute, render, run_name
 from merlin_site.results.archive import Archive
-from merlin_site.scores import wording
 from merlin_site.scores.answers import AnswerLog
 from merlin_site.site.blog.feed import Post, feed, hand_written, read_source, source_name
 from merlin_site.site.blog.findings import results_values
@@ -22,7 +22,7 @@ from merlin_site.site.blog.remembered import Written, remembered
 from merlin_site.site.blog.snapshot import Snapshot, snapshots
 from merlin_site.site.blog.trials import trial_posts
 from merlin_site.site.hiding import without_hidden
-from merlin_site.terminal import note
+from merlin_site.text.terminal import note
 
 _HELD_BACK = "---\ndate: 2000-01-01\ndraft: true\n---\n"
 """Takes the place of a draft, or of a post whose date has not come, so that MkDocs leaves it out too."""
@@ -79,7 +79,7 @@ def _campaign_posts(snapshot: Snapshot, config: Config) -> Iterator[tuple[Post, 
         "finished": finished,
         "stem": stem,
         "machines": list({seen.result.machine.name.casefold(): seen.result.machine for seen in snapshot.own}.values()),
-        "wording": wording,
+        "wording": comparison_wording,
         "public": partial(without_hidden, config=config),
     }
     yield _post(snapshot, stem, "kickoff", plan.started_at, shared | kickoff_values(snapshot, providers))

@@ -13,8 +13,8 @@ from markupsafe import Markup
 from mkdocs.utils.meta import YAML_RE
 from msgspec import Struct
 
-from merlin_site.config import Site
-from merlin_site.decoding import read_text
+from merlin_site.config.decoding import read_text
+from merlin_site.config.settings import Site
 from merlin_site.errors import UserError, nearest
 from merlin_site.reports.templating import render
 

@@ -7,19 +7,19 @@ from itertools import combinations
 from markupsafe import Markup
 from msgspec import Struct
 
-from merlin_site import units
+from merlin_site.decisions.comparison import Comparison, compare
+from merlin_site.decisions.ranking import Group, rank
+from merlin_site.decisions.roster import Advice, advise
 from merlin_site.results.records import GRADED, ResultHead
-from merlin_site.scores.comparison import Comparison, compare
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pairing import decide
 from merlin_site.scores.pooling import Pool, TestScore, timed_result
-from merlin_site.scores.ranking import Group, rank
-from merlin_site.scores.roster import Advice, advise
 from merlin_site.scores.setups import timed_alike
 from merlin_site.site import charts
 from merlin_site.site.blog.fit import Fit, fit
 from merlin_site.site.blog.kickoff import MOST_LISTED
 from merlin_site.site.blog.snapshot import Snapshot
+from merlin_site.text import units
 
 _NO_SCORE = {"timeout": "timeout", "unsupported": "no tools", "error": "error", "ungraded": "ungraded"}
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from merlin_site.config import OLLAMA_TYPES
+from merlin_site.config.settings import OLLAMA_TYPES
+from merlin_site.decisions.comparison import loaded_model
 from merlin_site.results.records import Model
-from merlin_site.scores.comparison import loaded_model
 from merlin_site.scores.pooling import Pool
 from merlin_site.site.blog.snapshot import Snapshot
 

@@ -6,11 +6,11 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 from msgspec import Struct
 
-from merlin_site.escaping import visible
 from merlin_site.results.records import GRADED, TestOutline
 from merlin_site.site.blog.fit import CONTEXT_BYTES, capacity
 from merlin_site.site.blog.progress import Progress
 from merlin_site.site.blog.snapshot import Snapshot
+from merlin_site.text.escaping import visible
 
 MOST_LISTED = 40
 """A suite with more tests, such as a dataset, is summed up instead of listed."""

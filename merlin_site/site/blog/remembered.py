@@ -6,7 +6,7 @@ from importlib.metadata import version
 import msgspec
 from msgspec.structs import replace
 
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.results.archive import Archive
 from merlin_site.scores.setups import by_file
 from merlin_site.site.blog.feed import Post

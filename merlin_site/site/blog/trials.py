@@ -6,11 +6,11 @@ from datetime import UTC
 
 from markupsafe import Markup
 
+from merlin_site.decisions import comparison_wording, trial_wording
+from merlin_site.decisions.trials import GroupResult, Trial, trials_of
 from merlin_site.reports.templating import escape, post_slug
 from merlin_site.results.records import Plan
-from merlin_site.scores import trial_wording, wording
 from merlin_site.scores.answers import AnswerLog
-from merlin_site.scores.trials import GroupResult, Trial, trials_of
 from merlin_site.site import charts
 from merlin_site.site.blog.feed import Post
 
@@ -40,7 +40,7 @@ def _post(plan: Plan, trial: Trial) -> tuple[Post, dict[str, object]]:
         "families": families,
         "levels": sorted({group.level for group in trial.groups if group.level}),
         "show_command": trial_wording.show_command(trial),
-        "wording": wording,
+        "wording": comparison_wording,
     }
 
 

@@ -10,7 +10,7 @@ from merlin_site.errors import UserError
 from merlin_site.suites.readers.cells import text_cell
 from merlin_site.suites.readers.grids import HEADER_WITHIN, IsRead, Line, Row, named_rows, names_read
 from merlin_site.suites.records import MAX_DATASET_BYTES
-from merlin_site.units import plural
+from merlin_site.text.units import plural
 
 _DELIMITERS = ",;\t|"
 _HINT = re.compile(r"sep=(.)\n")

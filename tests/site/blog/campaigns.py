@@ -6,7 +6,7 @@ from datetime import timedelta
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from merlin_site.config import Config
+from merlin_site.config.settings import Config
 from merlin_site.results import records
 from merlin_site.results.archive import Archive
 from merlin_site.site.blog import blog_files

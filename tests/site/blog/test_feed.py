@@ -3,7 +3,7 @@
 import feedparser
 import pytest
 
-from merlin_site.config import Site
+from merlin_site.config.settings import Site
 from merlin_site.errors import UserError
 from tests.site.blog.campaigns import Campaign, files
 

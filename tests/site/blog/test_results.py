@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from merlin_site.config import Site
+from merlin_site.config.settings import Site
 from merlin_site.results.records import Machine
 from tests.archives import model
 from tests.site.blog.campaigns import Campaign

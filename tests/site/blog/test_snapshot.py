@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from merlin_site.config import Provider
+from merlin_site.config.settings import Provider
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import store
 from merlin_site.results.records import Regrade, RegradedRow

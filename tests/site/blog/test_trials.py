@@ -3,7 +3,7 @@
 from collections import Counter
 from xml.etree import ElementTree
 
-from merlin_site.config import Site
+from merlin_site.config.settings import Site
 from tests.site.blog.campaigns import files
 from tests.site.reading import dead_links, on_disk, table, words
 from tests.sums import adder, lay_out_trial

@@ -1,0 +1,1 @@
+"""Messages to and from a model, and how a reply is read."""

@@ -1,0 +1,75 @@
+"""The messages of a conversation, as they are sent, graded and stored."""
+
+import re
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from merlin_site.chat.changes import WorkspaceChange
+
+# How model families open and close their thinking.
+_THINKING_MARKS = {
+    **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "reasoning", "thought", "mm:think", "seed:think")},
+    "[think]": "[/think]",
+    "◁think▷": "◁/think▷",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|start_thinking|>": "<|end_thinking|>",
+    "<|channel>thought": "<channel|>",
+    "here is my thought process:": "here is my response:",
+}
+_OPENING = re.compile(rf"\s*+({'|'.join(map(re.escape, _THINKING_MARKS))})", re.IGNORECASE | re.ASCII)
+# Chat templates that write the opening mark themselves leave only these in the reply.
+_LONE_CLOSING = re.compile(r"</(?:\w{1,10}:)?think>|\[/THINK\]|◁/think▷")
+
+
+class ToolCall(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str
+    arguments: dict[str, Any] | str
+    """The raw text, when the model did not write a JSON object."""
+    id: str = ""
+
+
+class Delivered(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A reply's text as the server sent it."""
+
+    content: str
+    thinking: str = ""
+
+
+class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    thinking: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    truncated: bool = False
+    """The token limit cut this reply short."""
+    filtered: bool = False
+    """The vendor's safety filter stopped this reply."""
+    tool_call_id: str = ""
+    tool_name: str = ""
+    raw: Delivered | None = None
+    """Kept where `content` differs from it, so that it can be read again."""
+    leaked_token: str = ""
+    """The end token that the server should have kept back, and that was removed from `content`."""
+    unseen_tokens: int = 0
+    """Output that the server counted for a reply in which it delivered nothing."""
+    written: bool = False
+    """The test gave this reply, and the model did not write it."""
+    change: WorkspaceChange | None = None
+    """On the last reply of a turn in a workspace: how its files then differed from the test's."""
+
+
+def split_thinking(text: str, *, may_be_open: bool = True) -> tuple[str, str]:
+    """The thinking that a model wrote inline, and its answer. `may_be_open` lets the thinking lack its opening mark."""
+    thoughts, start = [], 0
+    closing = _LONE_CLOSING.search(text) if may_be_open else None
+    if closing and closing[0].replace("/", "") not in text[: closing.start()] and not _OPENING.match(text):
+        thoughts, start = [text[: closing.start()]], closing.end()
+    while opening := _OPENING.match(text, start):
+        mark = re.escape(_THINKING_MARKS[opening[1].lower()])
+        closing = re.compile(mark, re.IGNORECASE).search(text, opening.end())
+        thoughts.append(text[opening.end() : closing.start() if closing else None])
+        start = closing.end() if closing else len(text)
+    if not thoughts:
+        return "", text
+    return "\n".join(thought.strip() for thought in thoughts), text[start:].lstrip("\r\n")

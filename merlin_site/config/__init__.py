@@ -1,0 +1,1 @@
+"""Reads `fledge.toml` and other files of settings."""

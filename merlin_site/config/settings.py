@@ -1,0 +1,411 @@
+"""`fledge.toml` as typed records."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
+
+from merlin_site.config.decoding import RecordError, convert, read_toml
+from merlin_site.config.misplaced_settings import misplaced
+from merlin_site.config.ollama_options import mistyped_option
+from merlin_site.config.project_files import project_text
+from merlin_site.config.stored_secrets import secret_places
+from merlin_site.errors import UserError, nearest, suggest
+from merlin_site.system.files import shown
+from merlin_site.system.hosts import is_private
+
+FILE = "fledge.toml"
+LOCAL_FILE = "fledge.local.toml"
+MAX_BYTES = 2**20
+MARGIN_POINTS = 10.0
+MAX_TRIAL_TESTS = 10_000
+
+# The upper bounds keep out TOML's inf and nan.
+Amount = Annotated[float, Meta(ge=0, le=1e12)]
+Positive = Annotated[float, Meta(gt=0, le=1e12)]
+Seconds = Annotated[float, Meta(gt=0, le=1e6)]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Text = Annotated[str, Meta(min_length=1)]
+ProviderType = Literal["ollama", "openai", "anthropic", "embedded", "command"]
+"""Each is the name of a module in `merlin_site.providers`."""
+OLLAMA_TYPES: tuple[ProviderType, ...] = ("ollama", "embedded")
+"""Those that Ollama serves. It is told a context size, and says where a model sits in memory."""
+T = TypeVar("T")
+
+
+class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One of our tables, in which an unknown key is an error."""
+
+
+class Bench(Table, frozen=True, kw_only=True):
+    suites_dir: Text = "suites"
+    builtin_suites: bool = True
+    results_dir: Text = "results"
+    cost_per_hour: Amount | None = None
+
+
+class Prices(Struct, frozen=True, kw_only=True):
+    """US dollars."""
+
+    input_cost_per_mtok: Amount | None = None
+    output_cost_per_mtok: Amount | None = None
+    cost_per_hour: Amount | None = None
+    cached_input_cost_per_mtok: Amount | None = None
+    cache_write_cost_per_mtok: Amount | None = None
+
+    def cost(
+        self,
+        input_tokens: int | None,
+        output_tokens: int | None,
+        latency_ms: float | None,
+        cached_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+    ) -> float | None:
+        """None unless there is a price, and everything that has a price was measured.
+
+        The last two counts are part of `input_tokens`, and cost the same as the rest unless they have their own price.
+        """
+        costs: list[float] = []
+        if self.input_cost_per_mtok is not None:
+            if input_tokens is None:
+                return None
+            read = 0 if self.cached_input_cost_per_mtok is None else cached_tokens or 0
+            written = 0 if self.cache_write_cost_per_mtok is None else cache_write_tokens or 0
+            costs.append(self.input_cost_per_mtok * max(0, input_tokens - read - written) / 1e6)
+        if self.cached_input_cost_per_mtok is not None:
+            costs.append(self.cached_input_cost_per_mtok * (cached_tokens or 0) / 1e6)
+        if self.cache_write_cost_per_mtok is not None:
+            costs.append(self.cache_write_cost_per_mtok * (cache_write_tokens or 0) / 1e6)
+        if self.output_cost_per_mtok is not None:
+            if output_tokens is None:
+                return None
+            costs.append(self.output_cost_per_mtok * output_tokens / 1e6)
+        if self.cost_per_hour is not None:
+            if latency_ms is None:
+                return None
+            costs.append(self.cost_per_hour * latency_ms / 3.6e6)
+        return sum(costs) if costs else None
+
+
+class Provider(Table, frozen=True, kw_only=True):
+    type: ProviderType
+    model: Text
+    label: str = ""
+    notes: str = ""
+    base_url: Text | None = None
+    chat_path: Text | None = None
+    api_key_env: Text | None = None
+    input_cost_per_mtok: Amount | None = None
+    output_cost_per_mtok: Amount | None = None
+    cached_input_cost_per_mtok: Amount | None = None
+    cache_write_cost_per_mtok: Amount | None = None
+    cost_per_hour: Amount | None = None
+    runner: tuple[Text, ...] | Text = ()
+    concurrency: Annotated[int, Meta(ge=1, le=256)] = 1
+    timeout_s: Seconds = 1800
+    stall_timeout_s: Seconds = 300
+    retries: Annotated[int, Meta(ge=0, le=20)] = 2
+    max_requests_per_minute: Positive | None = None
+    max_context_tokens: Annotated[int, Meta(ge=1)] = 8192
+    grow_context: bool = True
+    thinking_tokens: Annotated[int, Meta(ge=0)] | None = None
+    options: dict[str, Any] = {}
+    system: str = ""
+    """Goes before each test's system prompt."""
+    system_file: Text | None = None
+    """A file that holds that text, as a path from the project's folder."""
+    stream: bool = True
+    default: bool = True
+    suites: tuple[str, ...] | None = None
+    size_gb: Positive | None = None
+    baseline: Text | None = None
+    command: tuple[str, ...] = ()
+    """For the type "command": the program and its arguments."""
+    tier: Any = None  # Another tool's key.
+
+    def __post_init__(self) -> None:
+        self._check_command()
+        # Neither value is quoted back: either may hold a key.
+        if self.base_url is not None and not _is_address(self.base_url):
+            raise ValueError('"base_url" must look like "http://host:port/path", with no password or query in it')
+        if self.api_key_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_]+", self.api_key_env):
+            raise ValueError('"api_key_env" must name a variable, such as "MY_API_KEY"; put the key in that variable')
+        if (self.input_cost_per_mtok is None) != (self.output_cost_per_mtok is None):
+            raise ValueError('one token price is missing; give both "input_cost_per_mtok" and "output_cost_per_mtok"')
+        cache_prices = (self.cached_input_cost_per_mtok, self.cache_write_cost_per_mtok)
+        if self.input_cost_per_mtok is None and cache_prices != (None, None):
+            raise ValueError('a price for cached tokens needs "input_cost_per_mtok" and "output_cost_per_mtok" too')
+        try:
+            json.dumps(self.options, allow_nan=False)
+        except (TypeError, ValueError):
+            raise ValueError('"options" holds a date, inf or nan, which JSON cannot carry; put it in quotes') from None
+
+    def _check_command(self) -> None:
+        if self.type != "command":
+            if self.command:
+                raise ValueError('"command" is only for a provider with type = "command"; remove it')
+            return
+        if not self.command or any("\0" in word for word in self.command):
+            raise ValueError('"command" is missing or holds a NUL; write it like ["my-agent", "--yes"]')
+        for key in ("base_url", "chat_path", "options", "thinking_tokens", "input_cost_per_mtok"):
+            if getattr(self, key):
+                raise ValueError(f'"{key}" has no effect on a command; remove it, and configure the agent itself')
+
+    @property
+    def prices(self) -> Prices:
+        return Prices(**{key: getattr(self, key) for key in Prices.__struct_fields__})
+
+    @property
+    def runner_labels(self) -> tuple[str, ...]:
+        return (self.runner,) if isinstance(self.runner, str) else self.runner
+
+
+class Campaign(Table, frozen=True, kw_only=True):
+    title: str = ""
+    brief: str = ""
+    providers: tuple[str, ...] = ()
+    suites: tuple[str, ...] = ()
+    machine: str = ""
+    vram_gb: Positive | None = None
+
+
+class Role(Table, frozen=True, kw_only=True):
+    provider: str
+    suites: tuple[str, ...] = ()
+    max_vram_gb: Positive | None = None
+    max_latency_ms: Positive | None = None
+    needs: tuple[Literal["tools"], ...] = ()
+    margin_points: Annotated[float, Meta(gt=0, le=100)] = MARGIN_POINTS
+    tolerate_points: Annotated[float, Meta(ge=0, le=100)] | None = None
+    context_tokens: Annotated[int, Meta(ge=1, le=100_000_000)] | None = None
+
+
+class Gate(Table, frozen=True, kw_only=True):
+    """A limit of `false` turns its objective off."""
+
+    required_providers: tuple[str, ...] = ()
+    latency_p95_ms: Positive | bool = 8000
+    adversarial_cost_usd: Positive | bool = 0.10
+    tool_call_ratio: Positive | bool = 1.5
+    verify_median_ms: Positive | bool = 90000
+    ttft_p50_ms: Positive | bool = 1500
+    max_age_days: Positive | bool = False
+    min_pass_rate: Fraction | bool = 0
+    regression: Literal["warn", "fail"] | bool = "fail"
+    warn_fraction: Fraction = 0.9
+    latency_suites: Annotated[tuple[str, ...], Meta(min_length=1)] = ("basic", "reasoning")
+    cost_suites: Annotated[tuple[str, ...], Meta(min_length=1)] = ("engineering", "roleplaying", "refusal")
+    verify_command: Text | None = None
+    strict_waivers: bool = False
+
+    def __post_init__(self) -> None:
+        if self.regression is True:
+            raise ValueError('"regression" cannot be true; give "warn" or "fail", or false to turn it off')
+        for key in self.__struct_fields__:
+            if key != "strict_waivers" and getattr(self, key) is True:
+                raise ValueError(f'"{key}" cannot be true; give a number, or false to turn it off')
+
+
+class Site(Table, frozen=True, kw_only=True):
+    title: str = "Merlin benchmarks"
+    url: str = ""
+    repo_url: str = ""
+    hide_providers: tuple[str, ...] = ()
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    root: Path
+    bench: Bench = Bench()
+    providers: dict[str, Provider] = {}
+    campaigns: dict[str, Campaign] = {}
+    roster: dict[str, Role] = {}
+    gate: Gate = Gate()
+    site: Site = Site()
+
+    @property
+    def results_dir(self) -> Path:
+        return self.root / self.bench.results_dir
+
+    def role(self, name: str) -> Role:
+        if name not in self.roster:
+            raise UserError(f'{FILE}: unknown role "{name}"; {suggest(name, self.roster)}')
+        return self.roster[name]
+
+    def ollama_provider(self, tag: str) -> Provider:
+        """For a model that has no table of its own."""
+        return _priced(Provider(type="ollama", model=tag), self.bench)
+
+
+_RECORDS = {"bench": Bench, "providers": Provider, "campaigns": Campaign, "roster": Role, "gate": Gate, "site": Site}
+
+
+def project_root(project: Path | None = None) -> Path:
+    """`project`, else the current folder or the nearest one above it that has the file."""
+    here = Path.cwd()
+    found = (folder for folder in (here, *here.parents) if (folder / FILE).exists())
+    return project.resolve() if project else next(found, here)
+
+
+def load_config(project: Path | None = None) -> Config:
+    root = project_root(project)
+    _check_file_names(root)
+    paths = [path for path in (root / FILE, root / LOCAL_FILE) if path.exists()]
+    return parse_config(root, {shown(path): read_toml(path, MAX_BYTES) for path in paths})
+
+
+def parse_config(
+    root: Path, documents: dict[str, dict[str, Any]], read: Callable[[Path, Path, int], str] = project_text
+) -> Config:
+    """Parsed TOML files by name, each merged over those before it. `read` gives the text of a file that they name."""
+    merged: dict[str, Any] = {}
+    for name, document in documents.items():
+        for problem in misplaced(document, {table: record.__struct_fields__ for table, record in _RECORDS.items()}):
+            raise UserError(f"{name}: {problem}")
+        merged = _merge(merged, document)
+    try:
+        config = Config(
+            root=root,
+            bench=_table(merged, Bench, "bench"),
+            providers={name: _with_system(name, p, root, read) for name, p in _providers(merged).items()},
+            campaigns=_named_tables(merged, Campaign, "campaigns"),
+            roster=_named_tables(merged, Role, "roster"),
+            gate=_table(merged, Gate, "gate"),
+            site=replace(_table(merged, Site, "site"), hide_providers=_hidden(documents.values())),
+        )
+        _check_secrets(config)
+        _check_names(config)
+    except _TableError as error:
+        depths = {name: _depth(document, error.place) for name, document in reversed(documents.items())}
+        raise UserError(f"{max(depths, key=depths.__getitem__)}: {error}") from error
+    return config
+
+
+def split_names(values: Iterable[str]) -> tuple[str, ...]:
+    """Comma-separated names, trimmed, in order, each once."""
+    return tuple(dict.fromkeys(name for value in values for part in value.split(",") if (name := part.strip())))
+
+
+class _TableError(Exception):
+    def __init__(self, table: tuple[str, ...], problem: str, *inside: str | int) -> None:
+        header = ".".join(key if re.fullmatch(r"[\w-]+", key) else f'"{key}"' for key in ("merlin", *table))
+        super().__init__(f"[{header}]: {problem}")
+        self.place = ("merlin", *table, *inside)
+
+
+def _keys(document: dict[str, Any], *table: str) -> dict[str, Any]:
+    value = (_keys(document, *table[:-1]).get(table[-1], {})) if table else document.get("merlin", {})
+    if not isinstance(value, dict):
+        raise _TableError(table, "must be a table; write this header in single brackets, with its keys below it")
+    return value
+
+
+def _table(document: dict[str, Any], record: type[T], *table: str) -> T:
+    try:
+        return convert(_keys(document, *table), record)
+    except RecordError as error:
+        raise _TableError(table, error.problem, *error.place) from error
+
+
+def _named_tables(document: dict[str, Any], record: type[T], group: str) -> dict[str, T]:
+    for name, table in _keys(document, group).items():
+        if not name or name != name.strip() or "," in name or not name.isprintable():
+            raise _TableError((group, name), "a name cannot be empty, or hold commas or outer spaces; rename it")
+        if (
+            isinstance(table, dict)
+            and table
+            and "options" not in table
+            and all(type(v) is dict for v in table.values())
+        ):
+            raise _TableError((group, name), f'a dot splits this name; quote it: "{name}.{next(iter(table))}"')
+    return {name: _table(document, record, group, name) for name in _keys(document, group)}
+
+
+def _providers(document: dict[str, Any]) -> dict[str, Provider]:
+    """A context size that the user wrote may be all that fits in memory, so it grows only if they say so."""
+    providers = _named_tables(document, Provider, "providers")
+    for name, table in _keys(document, "providers").items():
+        if "max_context_tokens" in table and "grow_context" not in table:
+            providers[name] = replace(providers[name], grow_context=False)
+    bench = _table(document, Bench, "bench")
+    return {name: _priced(provider, bench) for name, provider in providers.items()}
+
+
+def _priced(provider: Provider, bench: Bench) -> Provider:
+    """A local model that sets no price of its own takes the project's."""
+    is_local = is_private(provider.base_url) if provider.base_url else provider.type in OLLAMA_TYPES
+    is_cloud_link = re.search(r"[:-]cloud$", provider.model)  # A local Ollama hands these on to its cloud.
+    if is_local and not is_cloud_link and not provider.api_key_env and provider.prices == Prices():
+        return replace(provider, cost_per_hour=bench.cost_per_hour)
+    return provider
+
+
+def _with_system(name: str, provider: Provider, root: Path, read: Callable[[Path, Path, int], str]) -> Provider:
+    """Space at either end is dropped, so that an editor's last line break does not make a new set-up."""
+    text, table = provider.system, ("providers", name)
+    if provider.system_file:
+        if text:
+            raise _TableError(table, 'it has both "system" and "system_file"; remove one', "system_file")
+        try:
+            text = read(root / provider.system_file, root, MAX_BYTES)
+        except UserError as error:
+            raise _TableError(table, f'"system_file": {error}', "system_file") from error
+    return replace(provider, system=text.strip())
+
+
+def _hidden(documents: Iterable[dict[str, Any]]) -> tuple[str, ...]:
+    """A later file only adds to the list, so that it cannot publish what an earlier one hides."""
+    sites = [_table(document, Site, "site") for document in documents]
+    return tuple(dict.fromkeys(name for site in sites for name in site.hide_providers))
+
+
+def _check_file_names(root: Path) -> None:
+    for path in root.glob("*[lL]"):
+        meant = nearest(path.name, (FILE, LOCAL_FILE), 0.92)
+        if meant and path.name != meant and not (root / meant).exists():
+            raise UserError(f"{shown(path)}: merlin does not read this file; rename it to {meant}")
+
+
+def _check_secrets(config: Config) -> None:
+    tables: dict[tuple[str, ...], Table] = {("gate",): config.gate, ("site",): config.site}
+    tables |= {("providers", name): provider for name, provider in config.providers.items()}
+    tables |= {("campaigns", name): campaign for name, campaign in config.campaigns.items()}
+    for table, record in tables.items():
+        for place in secret_places(asdict(record)):
+            problem = f'"{".".join(map(str, place))}" holds a key or a password, which would be stored and published'
+            fix = 'name that in "api_key_env"' if isinstance(record, Provider) else "keep it out of this file"
+            raise _TableError(table, f"{problem}; put it in an environment variable, and {fix}", *place)
+
+
+def _check_names(config: Config) -> None:
+    for name, configured in config.providers.items():
+        if problem := mistyped_option(configured):
+            raise _TableError(("providers", name), problem, "options")
+    uses = [(("campaigns", name), "providers", p) for name, c in config.campaigns.items() for p in c.providers]
+    uses += [(("roster", name), "provider", role.provider) for name, role in config.roster.items()]
+    for table, key, provider in uses:
+        if provider not in config.providers:
+            raise _TableError(table, f'unknown provider "{provider}"; {suggest(provider, config.providers)}', key)
+
+
+def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    tables = [key for key in over if isinstance(over[key], dict) and isinstance(base.get(key), dict)]
+    return base | over | {key: _merge(base[key], over[key]) for key in tables}
+
+
+def _depth(value: object, place: tuple[str | int, ...]) -> int:
+    """How much of `place` a file holds: the one that holds most of it is where the fault is."""
+    return 1 + _depth(value[place[0]], place[1:]) if place and isinstance(value, dict) and place[0] in value else 0
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        plain = url.isprintable() and " " not in url and not parts.query and "@" not in parts.netloc
+        return plain and parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,109 @@
+"""Carries records from a GPU machine, which is not trusted, to the job that may push.
+
+An upload is a folder laid out like the archive. It holds the records of one run or, with no run,
+verify timings and regrades.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from merlin_site.errors import UserError
+from merlin_site.publishing.validation import is_run_name, read_valid
+from merlin_site.results.archive import Archive
+from merlin_site.results.layout import PLAN_FILE, new_path
+from merlin_site.results.records import Plan, Record, Regrade, Result, Skip, SpeedSample, Verification
+from merlin_site.runner.journal import seal_abandoned
+from merlin_site.system.files import shown, write_atomically
+from merlin_site.system.git import Git
+
+_FILE_ID = re.compile(r"-[0-9a-f]+\.json\Z")
+
+
+def pack(root: Path, run: str, upload: Path) -> int:
+    """Copies the uncommitted records from the archive in `root`. Returns how many."""
+    if run:
+        seal_abandoned(root, run)  # The benchmark may have been killed.
+    archive = Archive(root)
+    new = _uncommitted(archive)
+    if run:
+        paths = [path for path in new if path.startswith(f"{run}/")]
+    else:
+        paths = [entry.path for entry in archive.index(new) if entry.kind in ("verify", "regrade")]
+    for path in paths:
+        write_atomically(upload / path, (root / path).read_bytes())
+    return len(paths)
+
+
+def uncommitted_trial(root: Path) -> str | None:
+    """The newest such run in the archive in `root`."""
+    archive = Archive(root)
+    return max((entry.run for entry in archive.index(_uncommitted(archive)) if entry.challenger), default=None)
+
+
+def _uncommitted(archive: Archive) -> list[str]:
+    committed = Git(archive.root).names("ls-files") if archive.paths else set()
+    return [path for path in archive.paths if path not in committed]
+
+
+def accept(root: Path, run: str, upload: Path) -> tuple[int, list[UserError]]:
+    """Copies the upload's valid, new records into the archive. Returns how many, and why it refused the rest."""
+    if run and not is_run_name(run):
+        raise UserError(f'--run: "{run}" is not the name of a run; give its folder\'s name')
+    accepted, faults = 0, []
+    paths = _files(upload, "") if upload.is_dir() else ()
+    for path in sorted(paths, key=lambda path: (not path.endswith(PLAN_FILE), path)):
+        try:
+            accepted += _accept_one(root, run, upload, path)
+        except UserError as fault:
+            faults.append(fault)
+    return accepted, faults
+
+
+def _accept_one(root: Path, run: str, upload: Path, path: str) -> bool:
+    record, data = read_valid(upload, path)
+    target = root / path
+    if target.is_file() and target.read_bytes() == data:
+        return False  # The job is being run again.
+    problem = "would overwrite a file" if os.path.lexists(target) else _objection(root, run, path, record)
+    if problem:
+        raise UserError(f"{shown(upload / path)}: {problem}; it is left out, so look at the machine that sent it")
+    write_atomically(target, data)
+    return True
+
+
+def _objection(root: Path, run: str, path: str, record: Record) -> str | None:
+    if _FILE_ID.sub("", path) != _FILE_ID.sub("", new_path(record)):
+        return "is not where merlin stores such a record"
+    if isinstance(record, Regrade):
+        if not record.original.startswith(f"{record.run}/"):
+            return "regrades another run"
+        if not run:
+            return None if (root / record.run).is_dir() else "regrades a run that is not here"
+    if not run:
+        return None if isinstance(record, Verification) and not (root / record.run).exists() else "is not a new timing"
+    if record.run != run or isinstance(record, Verification):
+        return f"is not a record of {run}"
+    if isinstance(record, Plan):
+        return None
+    plan = Archive(root).read(f"{run}/{PLAN_FILE}", Plan) if (root / run / PLAN_FILE).exists() else None
+    return None if plan and _is_planned(record, plan) else "is not in the run's plan"
+
+
+def _is_planned(record: Result | Regrade | Skip | SpeedSample, plan: Plan) -> bool:
+    if (provider := plan.providers.get(record.provider)) is None:
+        return False
+    if isinstance(record, SpeedSample):
+        return record.context_tokens in plan.contexts
+    tried = {group.suite for contest in plan.contests for group in contest.groups}
+    return isinstance(record, Skip) or record.suite in provider.work or record.suite in tried
+
+
+def _files(upload: Path, prefix: str) -> Iterator[str]:
+    """Everything but real folders, so that a link is seen and refused, never followed."""
+    for child in (upload / prefix).iterdir():
+        if child.is_dir() and not child.is_symlink():
+            yield from _files(upload, f"{prefix}{child.name}/")
+        else:
+            yield prefix + child.name

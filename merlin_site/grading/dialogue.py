@@ -1,0 +1,72 @@
+"""Holds a test's conversation: its turns, and the tool loop within each."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from merlin_site.chat.messages import Message, ToolCall
+from merlin_site.checks import arguments_match, schemas
+from merlin_site.checks.patterns import PatternTimeoutError
+from merlin_site.suites.records import TestTable, Tool
+from merlin_site.suites.workspace import Workspace
+
+Ask = Callable[[Sequence[Message]], Message]
+
+
+def _canned_result(tool: Tool, arguments: dict[str, Any]) -> str:
+    chosen = (canned.result for canned in tool.results if arguments_match(canned.arguments, arguments))
+    result = next(chosen, tool.result)
+    if result is None:
+        return "Error: nothing was found for these arguments."
+    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+
+
+def converse(test: TestTable, ask: Ask, transcript: list[Message], workspace: Workspace | None = None) -> None:
+    """Appends every message to `transcript`, which therefore survives an exception from `ask` or a tool."""
+    if test.system:
+        transcript.append(Message(role="system", content=test.system))
+    for turn in test.conversation:
+        transcript.append(Message(role="user", content=turn.prompt))
+        if turn.reply is not None:
+            transcript.append(Message(role="assistant", content=turn.reply, written=True))
+            continue
+        answered = _answer_turn(test, ask, transcript, workspace)
+        if workspace:
+            transcript[-1] = replace(transcript[-1], change=workspace.change())
+        if not answered:
+            return
+
+
+def _answer_turn(test: TestTable, ask: Ask, transcript: list[Message], workspace: Workspace | None) -> bool:
+    """Whether the model answered within `max_steps` requests."""
+    for step in range(1, test.max_steps + 1):
+        reply = ask(tuple(transcript))
+        transcript.append(reply)
+        if not reply.tool_calls:
+            return True
+        if step < test.max_steps:
+            for call in reply.tool_calls:
+                result = _tool_result(test, call, workspace)
+                transcript.append(Message(role="tool", content=result, tool_call_id=call.id, tool_name=call.name))
+    return False
+
+
+def _tool_result(test: TestTable, call: ToolCall, workspace: Workspace | None) -> str:
+    tool = next((tool for tool in test.tools if tool.name == call.name), None)
+    if tool is None:
+        return f"Error: there is no such tool. The tools are: {', '.join(tool.name for tool in test.tools) or 'none'}."
+    if isinstance(call.arguments, str):
+        return "Error: the arguments must be a JSON object."
+    if violation := _violation(tool, call.arguments):
+        return f"Error: bad arguments: {violation}"
+    result = workspace.use(tool.name, call.arguments) if workspace else None
+    return _canned_result(tool, call.arguments) if result is None else result
+
+
+def _violation(tool: Tool, arguments: object) -> str | None:
+    try:
+        return schemas.violation(tool.parameters, arguments) if tool.parameters else None
+    except (PatternTimeoutError, RecursionError, OverflowError):
+        return "they are too complex to validate."

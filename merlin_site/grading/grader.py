@@ -1,0 +1,166 @@
+"""Turns a finished conversation into a status and a score."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from merlin_site.chat.changes import TOO_LARGE
+from merlin_site.chat.messages import Message
+from merlin_site.chat.replies import CALL_AS_TEXT, LEAKED_TOKEN, SWALLOWED, read_reply, was_swallowed, writes_call
+from merlin_site.checks import Check, run_check
+from merlin_site.checks.code_runner import Sandbox
+from merlin_site.checks.verdict import Answer, Case, Finding, Verdict
+from merlin_site.suites.records import Test, TestTable
+
+
+class Grade(Struct, frozen=True, kw_only=True):
+    status: Literal["pass", "fail", "ungraded"]
+    score: float
+    reply: str
+    checks: tuple[Verdict, ...]
+    tool_calls: int
+    truncated: bool
+    quirks: tuple[str, ...] = ()
+
+
+class Grader(Struct, frozen=True):
+    """Grades for `bench`, `check` and `regrade`, and holds what their checks may use. Threads can share one."""
+
+    sandbox: Sandbox = Sandbox()
+    judge: Callable[[Case], Finding] | None = None
+    """Gives a judge's verdict. Without it, a `judge` check is not run."""
+
+    @classmethod
+    def of(cls, *, unsafe_exec: bool) -> "Grader":
+        return cls(Sandbox(unsafe_exec))
+
+    def grade(self, test: TestTable, transcript: Sequence[Message]) -> Grade:
+        """A check that cannot be run leaves the test ungraded even if another fails, or only failures would count."""
+        transcript = [read_reply(message) for message in transcript]
+        replies = [message for message in transcript if message.role == "assistant" and not message.written]
+        verdicts = tuple(_verdicts(test, list(self._answers(test, transcript))))
+        failed = [verdict for verdict in verdicts if not verdict.passed]
+        ungraded = any(verdict.passed is None for verdict in failed)
+        return Grade(
+            status="ungraded" if ungraded else "fail" if failed else "pass",
+            score=0.0 if ungraded else _score(test, verdicts),
+            reply=replies[-1].content if replies else "",
+            checks=tuple(_one_for_each_cause(verdicts, partial=test.partial)),
+            tool_calls=sum(len(reply.tool_calls) for reply in replies),
+            truncated=any(reply.truncated for reply in replies),
+            quirks=tuple(sorted({quirk for reply in replies for quirk in _quirks(test, reply)})),
+        )
+
+    def _answers(self, test: TestTable, transcript: Sequence[Message]) -> Iterator[Answer]:
+        """One for each turn that was answered: the reply that ended it, and the calls made on the way."""
+        prompt, start, fixture = "", 0, test.fixture if isinstance(test, Test) else {}
+        for end, message in enumerate(transcript, 1):
+            if message.role == "user":
+                prompt = message.content
+            elif message.role == "assistant" and not message.tool_calls and not message.written:
+                yield Answer(
+                    text=message.content,
+                    tool_calls=tuple(call for step in transcript[start:end] for call in step.tool_calls),
+                    prompt=prompt,
+                    row=test.row if isinstance(test, Test) else {},
+                    transcript=tuple(transcript[:end]),
+                    checks=test.all_checks,
+                    sandbox=self.sandbox,
+                    partial=test.partial,
+                    system=test.system,
+                    ask_judge=self.judge,
+                    fixture=fixture,
+                    workspace=message.change.applied_to(fixture) if message.change else fixture,
+                )
+                start = end
+
+
+def _score(test: TestTable, verdicts: Sequence[Verdict]) -> float:
+    failed = [verdict for verdict in verdicts if not verdict.passed]
+    if not failed:
+        return test.points
+    if not test.partial:
+        return test.points / 2 if all(verdict.minor for verdict in failed) else 0.0
+    earned = math.fsum(verdict.weight * (1 if verdict.passed else verdict.share) for verdict in verdicts)
+    share = earned / math.fsum(check.weight for check in test.all_checks)
+    # Rounding must not give all the points to a reply that failed a check of tiny weight.
+    return min(test.points * share, math.nextafter(test.points, 0))
+
+
+def _one_for_each_cause(verdicts: Sequence[Verdict], *, partial: bool) -> Iterator[Verdict]:
+    """Leaves out a failure that repeats another, and one of form where the answer is wrong.
+
+    A check of form often describes the right answer, so what it says of a wrong one misleads.
+    """
+    wrong = {verdict.turn for verdict in verdicts if verdict.passed is False and not verdict.minor}
+    said = set()
+    for verdict in verdicts:
+        # A judge's verdict is kept so that it is not paid for again, and a partial score is the sum of its verdicts.
+        if verdict.passed is False and not verdict.judge and not partial:
+            if (verdict.minor and verdict.turn in wrong) or (verdict.turn, verdict.summary) in said:
+                continue
+            said.add((verdict.turn, verdict.summary))
+        yield verdict
+
+
+def _verdicts(test: TestTable, answers: list[Answer]) -> Iterator[Verdict]:
+    if not test.all_checks:
+        yield Verdict(type="reply", passed=None, reason="The test was only listed, so its checks are not known.")
+        return
+    asked = test.asked_turns
+    if len(answers) < len(asked):
+        reason = f"The model was still calling tools after {test.max_steps} steps, and gave no answer."
+        stuck_at = list(asked)[len(answers)] if test.turns else None
+        yield Verdict(type="max_steps", passed=False, reason=reason, turn=stuck_at)
+        return
+    for (number, turn), answer in zip(asked.items(), answers, strict=False):
+        yield from (replace(verdict, turn=number) for verdict in _checked(test, turn.checks, answer))
+    last = replace(answers[-1], tool_calls=tuple(call for answer in answers for call in answer.tool_calls))
+    yield from _checked(test, test.checks, last)
+
+
+def _checked(test: TestTable, checks: Sequence[Check], answer: Answer) -> Iterator[Verdict]:
+    """Where there is no answer to check, one verdict says why, in place of all the checks that it fails."""
+    reply = answer.transcript[-1]
+    quirks = _quirks(test, reply)
+    if checks and reply.change and reply.change.too_large:
+        yield Verdict(type="workspace", passed=False, reason=TOO_LARGE)
+        return
+    if reply.filtered or CALL_AS_TEXT in quirks or SWALLOWED in quirks:
+        # Work that was done stands, whatever the model went on to say.
+        failed = [check for check in checks if check.reads_reply or not (reply.change and reply.change.files)]
+    else:
+        failed = [check for check in checks if check.lacks_text(answer)]
+    if failed:
+        minor = all(check.minor for check in failed)
+        yield Verdict(type="reply", passed=False, reason=_why_no_answer(reply, quirks), minor=minor)
+    yield from (run_check(check, answer) for check in checks if check not in failed)
+
+
+def _quirks(test: TestTable, reply: Message) -> set[str]:
+    found = {
+        LEAKED_TOKEN: bool(reply.leaked_token),
+        CALL_AS_TEXT: not reply.tool_calls and writes_call(reply.content, [tool.name for tool in test.tools]),
+        SWALLOWED: bool(test.tools) and was_swallowed(reply),
+    }
+    return {quirk for quirk, applies in found.items() if applies}
+
+
+def _why_no_answer(reply: Message, quirks: set[str]) -> str:
+    if reply.filtered:
+        return "The vendor's safety filter stopped the reply."
+    if CALL_AS_TEXT in quirks:
+        return "A tool call came as text, so no tool was run. The model or its chat template lacks native tool calls."
+    if SWALLOWED in quirks:
+        return (
+            f"The server counted {reply.unseen_tokens} tokens of output and delivered none, "
+            "as Ollama does when it cannot parse a tool call."
+        )
+    if reply.truncated:
+        return "The answer is empty: the token limit came first" + (", during thinking." if reply.thinking else ".")
+    if reply.thinking:
+        return "The answer is empty: the model stopped at the end of its thinking, and thinking is not graded."
+    return "The answer is empty."

@@ -1,0 +1,58 @@
+"""Grades a row, during its run or later."""
+
+from msgspec.structs import replace
+
+from merlin_site.chat.messages import Message
+from merlin_site.grading.grader import Grader
+from merlin_site.grading.judged_rows import judged_of
+from merlin_site.results.records import ANSWERED, Model, RegradedRow, Row
+from merlin_site.suites.records import Test
+
+
+class GradingError(Exception):
+    """A check broke on a reply. That must cost neither the reply nor the rest of the work."""
+
+
+def grade_of(grader: Grader, test: Test, row: Row, model: Model | None = None) -> RegradedRow:
+    """A row with no reply keeps its status under the new hash. Left behind, a timeout would stop counting.
+
+    `model` wrote the reply, and is needed to tell whether it was its own judge.
+    """
+    kept = RegradedRow(
+        name=row.name,
+        repeat=row.repeat,
+        hash=test.hash,
+        status=row.status,
+        score=0,
+        points=test.points,
+        expected_tool_calls=test.expected_tool_calls,
+        checks=row.checks,
+        partial=test.partial,
+    )
+    if row.status not in ANSWERED:
+        return kept
+    try:
+        grade = grader.grade(test, _transcript(row))
+    except OSError:
+        raise
+    except Exception as error:
+        raise GradingError(f'grading failed ({error!r:.200}); report that, then run "merlin regrade"') from error
+    judged = judged_of(test, grade.checks, model)
+    return replace(
+        kept, status=grade.status, score=grade.score, checks=grade.checks, quirks=grade.quirks, judged=judged
+    )
+
+
+def graded_row(grader: Grader, test: Test, row: Row) -> Row:
+    try:
+        return grade_of(grader, test, row).applied_to(row)
+    except GradingError as error:
+        return replace(row, error=str(error))
+
+
+def _transcript(row: Row) -> tuple[Message, ...]:
+    """Older rows count tokens only in all, which is the count of a reply where there was just one."""
+    replies = [message for message in row.transcript if message.role == "assistant"]
+    if len(replies) != 1 or replies[0] != Message(role="assistant", content=""):
+        return row.transcript
+    return (*row.transcript[:-1], replace(replies[0], unseen_tokens=row.output_tokens or 0))

@@ -1,0 +1,1 @@
+"""Lays out a benchmark repository, edits its configuration, and checks that it is sound."""

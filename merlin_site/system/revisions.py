@@ -1,0 +1,105 @@
+"""Reads a git revision without touching the working tree."""
+
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from merlin_site.errors import UserError
+from merlin_site.system.files import MAX_FILE_BYTES
+from merlin_site.system.git import Git, run_git
+
+K = TypeVar("K")
+_LINK = "120000"
+UNSHALLOW = 'run "git fetch --unshallow" (in a workflow, check out with "fetch-depth: 0")'
+
+
+class _Blob(NamedTuple):
+    name: str
+    id: str
+    is_link: bool
+    size: int
+
+
+class Revision:
+    """Where HEAD left `ref`, so that what `ref` gained since does not look deleted. Paths are absolute."""
+
+    def __init__(self, folder: Path, ref: str) -> None:
+        self.top = Git(folder).top().resolve()
+        self._git = Git(self.top, {"GIT_LITERAL_PATHSPECS": "1"})
+        named = self._git.commit_at(ref)
+        shallow = self._git.run("rev-parse", "--is-shallow-repository") == "true"
+        if not named:
+            fix = f"this is a shallow clone, so {UNSHALLOW}" if shallow else "fetch it"
+            raise UserError(f'git has no revision "{ref}"; {fix}, or name a branch, a tag or a commit')
+        ancestor = self._git.ask("merge-base", named, "HEAD")
+        self.commit = ancestor or named
+        self.lacks_ancestor = shallow and not ancestor
+        """The clone is too shallow to show where HEAD left `ref`, so `commit` is the tip of `ref`."""
+
+    def holds(self, path: Path) -> bool:
+        """Whether `path` lies in the repository."""
+        return path.is_relative_to(self.top)
+
+    def files(self, path: Path) -> dict[Path, str]:
+        """The ids of the revision's files at or under `path`."""
+        return {self.top / blob.name: blob.id for blob in self._blobs(path)}
+
+    def tree(self, folder: Path) -> dict[str, str]:
+        """The same, by path from `folder`: an archive has too many files to make a Path of each."""
+        prefix = self._prefix(folder)
+        return {blob.name.removeprefix(prefix): blob.id for blob in self._blobs(folder)}
+
+    def read(self, files: dict[K, str]) -> dict[K, bytes]:
+        """The content of each, given its id."""
+        ids = "".join(f"{blob}\n" for blob in files.values()).encode()
+        stream = io.BytesIO(run_git(self.top, "cat-file", "--batch", stdin=ids) if files else b"")
+        contents = {}
+        for key in files:
+            _, _, size = stream.readline().split()
+            contents[key] = stream.read(int(size))
+            stream.readline()
+        return contents
+
+    def content(self, path: Path) -> bytes | None:
+        blob = self.files(path).get(path)
+        return self.read({path: blob})[path] if blob else None
+
+    def export(self, folder: Path, into: Path, without: Path) -> None:
+        """Writes the files and links under `folder` that are not yet in `into`, but none under `without`."""
+        prefix, left_out = self._prefix(folder), self._prefix(without) if self.holds(without) else "/"
+        small = [blob for blob in self._blobs(folder, sized=True) if blob.size <= MAX_FILE_BYTES]
+        blobs = [blob for blob in small if not blob.name.startswith(left_out) and "../" not in blob.name]
+        # Links come last, so that no file is written through one.
+        blobs.sort(key=lambda blob: blob.is_link)
+        for blob, data in self.read({blob: blob.id for blob in blobs}).items():
+            path = into / blob.name.removeprefix(prefix)
+            if not os.path.lexists(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if blob.is_link:
+                    path.symlink_to(os.fsdecode(data))
+                else:
+                    path.write_bytes(data)
+
+    def altered(self, folder: Path) -> set[str]:
+        """The files that may differ in the working tree, by path from `folder`."""
+        prefix = self._prefix(folder)
+        return {name.removeprefix(prefix) for name in self._list("diff-index", "--name-only", self.commit, path=folder)}
+
+    def is_tracked(self, path: Path) -> bool:
+        return bool(self._list("ls-files", path=path))
+
+    def _blobs(self, path: Path, *, sized: bool = False) -> Iterator[_Blob]:
+        """Sizes are 0 unless `sized`, since git has to open each file for its size."""
+        for line in self._list("ls-tree", "-rl" if sized else "-r", self.commit, path=path):
+            details, _, name = line.partition("\t")
+            mode, kind, blob, *size = details.split()
+            if kind == "blob":
+                yield _Blob(name, blob, mode == _LINK, int(size[0]) if sized else 0)
+
+    def _prefix(self, folder: Path) -> str:
+        return "".join(f"{part}/" for part in folder.parts[len(self.top.parts) :])
+
+    def _list(self, *arguments: str, path: Path) -> set[str]:
+        return self._git.names(*arguments, "--", path.relative_to(self.top).as_posix()) if self.holds(path) else set()

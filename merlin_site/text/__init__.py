@@ -1,0 +1,1 @@
+"""Writes for people: units, escaping, the terminal and progress."""
