@@ -43,7 +43,7 @@ def command(config: Config, suites: tuple[str, ...], unsafe_exec: bool, as_json:
     merlin check                   the project, with its own suites
     merlin check --suite invoices  the suite that you are writing
     """
-    with judges_if(judge, config, unsafe_exec) as judges:
+    with judges_if(judge, config, unsafe_exec, stores=False) as judges:
         found = audit(config, suites, fetch, unsafe_exec=unsafe_exec, judges=judges)
     for problem in sorted(found.problems, key=lambda problem: problem.level == "warning")[:MAX_SHOWN]:
         note(f"Warning: {problem.message}" if problem.level == "warning" else problem.message)

@@ -45,14 +45,16 @@ def deadline_after(max_minutes: float | None) -> float | None:
     return time.monotonic() + max_minutes * 60 if max_minutes else None
 
 
-def judges_if(asked: bool, config: Config, unsafe_exec: bool) -> "contextlib.AbstractContextManager[Panel | None]":
+def judges_if(
+    asked: bool, config: Config, unsafe_exec: bool, *, stores: bool
+) -> "contextlib.AbstractContextManager[Panel | None]":
     """For `--judge`. Without it, nothing that could contact a provider is even imported."""
     if not asked:
         return contextlib.nullcontext()
     from merlin_site.runner.judges import open_panel
     from merlin_site.runner.session import Options
 
-    return open_panel(config, Options(unsafe_exec=unsafe_exec))
+    return open_panel(config, Options(unsafe_exec=unsafe_exec), stores=stores)
 
 
 def names_option(*flags: str, help: str, metavar: str = "NAME") -> Callable[[Any], Any]:

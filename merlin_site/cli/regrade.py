@@ -55,7 +55,7 @@ def command(
             raise UserError(f'unknown provider "{name}"; {suggest(name, known)}')
     suites = load_suites(config, names or None, fetch if names else None)
     grader = Grader.of(unsafe_exec=unsafe_exec)
-    with judges_if(judge, config, unsafe_exec) as judges:
+    with judges_if(judge, config, unsafe_exec, stores=not dry_run) as judges:
         done = prepare(
             config, archive, suites, providers=providers, grader=grader, everything=everything, judges=judges
         )

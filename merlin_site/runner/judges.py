@@ -39,7 +39,7 @@ _TESTS_AT_ONCE = 16
 class Panel:
     """The `Judges` of one command. Store their verdicts inside its block: Ctrl-C takes effect when that is left."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, stores: bool = True) -> None:
         self.unavailable: dict[str, str] = {}
         self._session, self._interrupted = session, False
         self._grader = replace(session.grader, judge=self.ruling)
@@ -52,7 +52,7 @@ class Panel:
         self._connecting = threading.Lock()
         self._show_progress: Callable[[], None] = lambda: None
         self._loaded: str | None = None
-        self._journal = VerdictJournal(session.config.results_dir)
+        self._journal = VerdictJournal(session.config.results_dir, stores=stores)
 
     def __enter__(self) -> "Panel":
         return self
@@ -194,9 +194,9 @@ class Panel:
 
 
 @contextlib.contextmanager
-def open_panel(config: Config, options: Options) -> Iterator[Panel]:
+def open_panel(config: Config, options: Options, *, stores: bool) -> Iterator[Panel]:
     """For a command that asks no model but its judges."""
-    with Session(config, options) as session, Panel(session) as panel:
+    with Session(config, options) as session, Panel(session, stores=stores) as panel:
         yield panel
 
 

@@ -13,8 +13,9 @@ from merlin_site.system.files import write_atomically
 class VerdictJournal:
     """A file for each verdict, named for the judge's set-up and the case, so that it serves only the same question."""
 
-    def __init__(self, results_dir: Path) -> None:
-        self._folder = journal_folder(results_dir) / "verdicts"
+    def __init__(self, results_dir: Path, *, stores: bool) -> None:
+        """A command that `stores` nothing, such as a dry run, leaves what it recovers for one that does."""
+        self._folder, self._stores = journal_folder(results_dir) / "verdicts", stores
         self._used: list[Path] = []
 
     def add(self, setup: str, case: Case, finding: Finding) -> None:
@@ -26,7 +27,8 @@ class VerdictJournal:
         path = self._path(setup, case)
         with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
             finding = msgspec.json.decode(path.read_bytes(), type=Finding)
-            self._used.append(path)
+            if self._stores:
+                self._used.append(path)
             return finding
         return None
 

@@ -249,6 +249,9 @@ def test_a_kill_loses_no_verdict_unless_the_judge_has_changed(project, server, c
         process.kill()
     release.set()
     server.chats, server.judge, server.models["j"] = [], fair, {"digest": digest * 64}
+    project.run("check", "--judge")
+    project.run("regrade", "--judge", "--dry-run")
+    server.chats = []
     project.run("bench", "--resume")
     assert statuses(project) == ["pass"] * 3
     assert len(judged(server)) == asked_again
