@@ -1,7 +1,7 @@
 """The one error that users see, and the wording that its messages share."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class UserError(Exception):
@@ -29,3 +29,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if meant := nearest(word, names):
         return f'did you mean "{meant}"?'
     return f"choose from {', '.join(names)}" if names else "none is defined"
+
+
+def refuse_unknown(noun: str, names: Iterable[str], known: Collection[str], where: str = "") -> None:
+    """Raises UserError for the first of `names` that is not known. `where` begins the message."""
+    for name in names:
+        if name not in known:
+            raise UserError(f'{where}unknown {noun} "{name}"; {suggest(name, known)}')

@@ -35,8 +35,8 @@ def command(
     history: bool,
     since: datetime | None,
     as_json: bool,
-    scratch: bool = False,
-    full: bool = False,
+    scratch: bool,
+    full: bool,
 ) -> None:
     """Run suites against models, or show their history.
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from merlin_site.cli.plan import print_work
-from merlin_site.cli.replies import print_replies, read_whole, replies_json
+from merlin_site.cli.replies import explain_ungraded, print_replies, replies_json
 from merlin_site.config.settings import Config
 from merlin_site.decisions.history import History
 from merlin_site.reports.scores import figures_json, print_regressions, print_run
@@ -45,7 +45,7 @@ def _report(config: Config, run: Run, request: Request) -> bool:
         pools = {name: replace(pool, regression=history.regression(name)) for name, pool in pools.items()}
     if request.as_json:
         report = {"run": plan.run if entries else None, "providers": figures_json(pools), "skipped": run.skipped}
-        replies = {"replies": replies_json(read_whole(archive, observations))} if request.scratch else {}
+        replies = {"replies": replies_json(archive, observations)} if request.scratch else {}
         print_json({**report, **replies})
     elif pools and request.scratch:
         print_replies(archive, sorted(observations, key=lambda seen: seen.result.suite), list(pools), request.full)
@@ -57,7 +57,9 @@ def _report(config: Config, run: Run, request: Request) -> bool:
         say(f"Results: {shown(config.results_dir / plan.run)}")
         print_regressions(pool.regression for pool in pools.values())
     unmeasured = [seen for seen in observations if seen.row.status in ("error", "ungraded") if _chosen(seen, request)]
-    _explain(archive, unmeasured)
+    first_of_each_kind = {(seen.result.provider, seen.row.status): seen for seen in reversed(unmeasured)}
+    for seen in first_of_each_kind.values():
+        explain_ungraded(archive, seen)
     if entries and any(outstanding(plan, observations).values()):
         note(f"The run still has tests to ask. Continue with: {request.resume_command(plan.run)}")
     return run.complete and not unmeasured
@@ -65,12 +67,4 @@ def _report(config: Config, run: Run, request: Request) -> bool:
 
 def _chosen(seen: Observation, request: Request) -> bool:
     """Another machine's share of a resumed run is not this command's to answer for."""
-    return request.resume is None or request.selectors.wants(seen.result.provider, seen.result.suite, seen.row.name)
-
-
-def _explain(archive: Archive, unmeasured: list[Observation]) -> None:
-    """The first reason of each provider and kind."""
-    first = list({(seen.result.provider, seen.row.status): seen for seen in reversed(unmeasured)}.values())
-    for seen, row in zip(first, archive.rows(first), strict=True):
-        reason = next((check.summary for check in row.checks if check.passed is None), row.error)
-        note(f"{seen.result.provider}, {seen.result.suite}/{row.name}: {row.status}: {reason}")
+    return request.resume is None or request.selectors.wants(*seen.key)

@@ -53,6 +53,8 @@ def command(config: Config, suites: tuple[str, ...], unsafe_exec: bool, as_json:
         print_json(found)
     else:
         say(_summary(found))
+        if left := ",".join(found.not_downloaded):
+            say(f"Datasets at a URL were not downloaded. To check them: merlin check --suite {left}")
         if found.not_judged:
             say(f"No judge was asked about {plural(found.not_judged, 'judged test')}. To ask: merlin check --judge")
     levels = {problem.level for problem in found.problems}
@@ -61,9 +63,8 @@ def command(config: Config, suites: tuple[str, ...], unsafe_exec: bool, as_json:
 
 def _summary(found: Audit) -> str:
     warnings = sum(problem.level == "warning" for problem in found.problems)
-    left = ",".join(found.not_downloaded)
     return (
         f"Checked {plural(found.suites, 'suite')}, {plural(found.tests, 'test')}, {plural(found.examples, 'example')} "
         f"and {plural(found.result_files, 'result file')}: "
         f"{plural(len(found.problems) - warnings, 'fault')}, {plural(warnings, 'warning')}."
-    ) + (f"\nDatasets at a URL were not downloaded. To check them: merlin check --suite {left}" if left else "")
+    )

@@ -10,7 +10,7 @@ from merlin_site.decisions.comparison import Comparison, Difference, compare, ta
 from merlin_site.decisions.comparison_wording import bounds_text, verdict_text
 from merlin_site.decisions.history import History
 from merlin_site.decisions.next_commands import command_for
-from merlin_site.errors import UserError, suggest
+from merlin_site.errors import refuse_unknown
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.scratch import with_scratch_archive
 from merlin_site.scores.pairing import By
@@ -53,9 +53,7 @@ def command(config: Config, a: str, b: str, suites: tuple[str, ...], as_json: bo
         ours, theirs = history.sides(a, b)
     finally:
         history.report_faults()
-    for suite in suites:
-        if suite not in ran and suite not in paths:
-            raise UserError(f'unknown suite "{suite}"; {suggest(suite, sorted({*ran, *paths}))}')
+    refuse_unknown("suite", suites, sorted({*ran, *paths}))
     found = compare(ours, theirs, suites or None, by)
     if as_json:
         print_json(found)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from merlin_site.config.settings import Config
 from merlin_site.decisions.history import History
-from merlin_site.errors import UserError, suggest
+from merlin_site.errors import refuse_unknown
 from merlin_site.reports.scores import figures_json, print_history
 from merlin_site.text.terminal import print_json, say
 
@@ -15,11 +15,8 @@ def show_history(
     config: Config, providers: tuple[str, ...], suites: tuple[str, ...], since: datetime | None, as_json: bool
 ) -> None:
     history = History(config)
-    known_providers = sorted({*config.providers, *history.providers})
-    known_suites = sorted({*history.outlines, *history.gone})
-    for noun, names, known in (("provider", providers, known_providers), ("suite", suites, known_suites)):
-        for name in set(names) - set(known):
-            raise UserError(f'--{noun}: unknown {noun} "{name}"; {suggest(name, known)}')
+    refuse_unknown("provider", providers, sorted({*config.providers, *history.providers}), "--provider: ")
+    refuse_unknown("suite", suites, sorted({*history.outlines, *history.gone}), "--suite: ")
     pools = {}
     for name in history.providers:
         if providers and name not in providers:

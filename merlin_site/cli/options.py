@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +38,12 @@ def pass_config(function: Callable[..., None]) -> Callable[..., None]:
     return with_config
 
 
+def resume_option(run: str) -> Callable[[Any], Any]:
+    """Without a value it gives "", which stands for the newest unfinished run."""
+    help = f"What is missing from {run}. Default: the newest that is unfinished."
+    return click.option("--resume", is_flag=False, flag_value="", metavar="[RUN]", help=help)
+
+
 def deadline_after(max_minutes: float | None) -> float | None:
     """The reading of `time.monotonic` at which `--max-minutes` is up."""
     if max_minutes and math.isnan(max_minutes):
@@ -45,16 +51,17 @@ def deadline_after(max_minutes: float | None) -> float | None:
     return time.monotonic() + max_minutes * 60 if max_minutes else None
 
 
-def judges_if(
-    asked: bool, config: Config, unsafe_exec: bool, *, stores: bool
-) -> "contextlib.AbstractContextManager[Panel | None]":
+@contextlib.contextmanager
+def judges_if(asked: bool, config: Config, unsafe_exec: bool, *, stores: bool) -> Iterator["Panel | None"]:
     """For `--judge`. Without it, nothing that could contact a provider is even imported."""
     if not asked:
-        return contextlib.nullcontext()
-    from merlin_site.runner.judges import open_panel
-    from merlin_site.runner.session import Options
+        yield None
+        return
+    from merlin_site.runner.judges import Panel
+    from merlin_site.runner.session import Options, Session
 
-    return open_panel(config, Options(unsafe_exec=unsafe_exec), stores=stores)
+    with Session(config, Options(unsafe_exec=unsafe_exec)) as session, Panel(session, stores=stores) as panel:
+        yield panel
 
 
 def names_option(*flags: str, help: str, metavar: str = "NAME") -> Callable[[Any], Any]:

@@ -6,12 +6,11 @@ import click
 
 from merlin_site.cli.options import json_option, judge_option, judges_if, names_option, pass_config, unsafe_exec_option
 from merlin_site.config.settings import Config
-from merlin_site.errors import UserError, suggest
+from merlin_site.errors import refuse_unknown
 from merlin_site.grading.grader import Grader
 from merlin_site.grading.regrade import GradeChange, Regrading, prepare
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.archive import Archive
-from merlin_site.results.layout import store
 from merlin_site.suites.catalog import load_suites
 from merlin_site.suites.download import fetch
 from merlin_site.text.terminal import note, print_json, say
@@ -50,18 +49,14 @@ def command(
     """
     archive = Archive(config.results_dir)
     known = sorted({*config.providers, *(entry.provider for entry in archive.entries if entry.provider)})
-    for name in providers:
-        if name not in known:
-            raise UserError(f'unknown provider "{name}"; {suggest(name, known)}')
+    refuse_unknown("provider", providers, known)
     suites = load_suites(config, names or None, fetch if names else None)
     grader = Grader.of(unsafe_exec=unsafe_exec)
     with judges_if(judge, config, unsafe_exec, stores=not dry_run) as judges:
-        done = prepare(
-            config, archive, suites, providers=providers, grader=grader, everything=everything, judges=judges
-        )
+        done = prepare(config, archive, suites, grader, providers=providers, everything=everything, judges=judges)
         archive.report_faults()
-        for record in () if dry_run else done.records:
-            store(archive.root, record)
+        if not dry_run:
+            done.store_in(archive)
     for remark in done.remarks:
         note(remark)
     for left in done.unjudged[:_MOST_UNJUDGED]:

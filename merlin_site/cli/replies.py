@@ -4,7 +4,6 @@ import json
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
-from typing import NamedTuple
 
 from msgspec.structs import asdict
 
@@ -15,7 +14,7 @@ from merlin_site.results.records import Row
 from merlin_site.system.files import shown
 from merlin_site.text import units
 from merlin_site.text.escaping import one_line, plain
-from merlin_site.text.terminal import say
+from merlin_site.text.terminal import note, say
 
 # The margin keeps a reply from passing itself off as a verdict.
 _MARGIN = "  | "
@@ -25,21 +24,19 @@ _KEPT_AT_EACH_END = 400
 _NARROWEST_COLUMN = 24
 
 
-class Stored(NamedTuple):
-    seen: Observation
-    row: Row
-
-
-def read_whole(archive: Archive, observations: Sequence[Observation]) -> list[Stored]:
-    return [Stored(*pair) for pair in zip(observations, archive.rows(observations), strict=True)]
-
-
-def replies_json(replies: Iterable[Stored]) -> list[dict[str, object]]:
+def replies_json(archive: Archive, observations: Sequence[Observation]) -> list[dict[str, object]]:
     return [
         {"file": seen.path, "run": seen.result.run, "provider": seen.result.provider, "suite": seen.result.suite}
         | asdict(row)
-        for seen, row in replies
+        for seen, row in zip(observations, archive.rows(observations), strict=True)
     ]
+
+
+def explain_ungraded(archive: Archive, seen: Observation) -> None:
+    """Says on standard error why the row has no grade."""
+    (row,) = archive.rows([seen])
+    reason = next((check.summary for check in row.checks if check.passed is None), row.error)
+    note(f"{seen.result.provider}, {seen.result.suite}/{row.name}: {row.status}: {reason}")
 
 
 def by_question(observations: Iterable[Observation]) -> list[list[Observation]]:
@@ -52,32 +49,33 @@ def by_question(observations: Iterable[Observation]) -> list[list[Observation]]:
 
 def print_replies(archive: Archive, observations: Sequence[Observation], providers: Sequence[str], full: bool) -> None:
     """Two providers stand side by side, and any other number one below the other."""
-    whole = {id(stored.seen): stored for stored in read_whole(archive, observations)}
+    whole = dict(zip(map(id, observations), archive.rows(observations), strict=True))
     several_suites = len({seen.result.suite for seen in observations}) > 1
     blocks = []
     for group in by_question(observations):
         name = f"{group[0].result.suite}/{group[0].row.name}" if several_suites else group[0].row.name
         answers = {seen.result.provider: whole[id(seen)] for seen in group}
+        paths = {seen.result.provider: archive.root / seen.path for seen in group}
         if len(providers) == 2:
             blocks.append(_side_by_side(name, {provider: answers.get(provider) for provider in providers}, full))
             continue
-        for provider, (seen, row) in answers.items():
+        for provider, row in answers.items():
             heading = _heading(f"{name}, {provider}" if len(providers) > 1 else name, row)
-            blocks.append([heading, one_line(f"  {shown(archive.root / seen.path)}"), *_body(row, 0, full)])
+            blocks.append([heading, one_line(f"  {shown(paths[provider])}"), *_body(row, 0, full)])
     say("\n\n".join("\n".join(lines) for lines in blocks))
 
 
-def _side_by_side(name: str, answers: dict[str, Stored | None], full: bool) -> list[str]:
+def _side_by_side(name: str, answers: dict[str, Row | None], full: bool) -> list[str]:
     """What both were told comes once, above the columns."""
-    rows = [answer.row for answer in answers.values() if answer]
+    rows = [row for row in answers.values() if row]
     shared = 0
     for first, *others in zip(*(row.transcript for row in rows), strict=False):
         if not _is_given(first) or any(other != first for other in others):
             break
         shared += 1
     columns = [
-        [_heading(provider, answer.row), *_body(answer.row, shared, full)] if answer else [f"{provider}: not asked"]
-        for provider, answer in answers.items()
+        [_heading(provider, row), *_body(row, shared, full)] if row else [f"{provider}: not asked"]
+        for provider, row in answers.items()
     ]
     differ = ["  The two were graded on different versions of the test."] if len({r.hash for r in rows}) > 1 else []
     return [one_line(name), *differ, *_conversation(rows[0].transcript[:shared], full), *_in_columns(columns)]

@@ -89,10 +89,8 @@ def _adopt(history: History, advice: Advice, name: str, as_json: bool) -> None:
     if as_json:
         print_json({"role": role, "provider": model, "previous": advice.incumbent, "changes": changes, "gate": gate})
         return
-    lines = (
-        [f"Edited {FILE}.", *(f"  {change}" for change in changes)] if changes else [f"{model} already holds {role}."]
-    )
-    say("\n".join(map(one_line, [*lines, gate.sentence])))
+    heading = f"Edited {FILE}." if changes else f"{model} already holds {role}."
+    say("\n".join(map(one_line, [heading, *(f"  {change}" for change in changes), gate.sentence])))
 
 
 def _print_role(advice: Advice, gate: SwapGate | None) -> None:

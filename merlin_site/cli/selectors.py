@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from merlin_site.cli.options import names_option
+from merlin_site.cli.options import names_option, resume_option
 from merlin_site.runner.selection import Selectors
 
 _OPTIONS = [
@@ -20,13 +20,7 @@ _OPTIONS = [
     click.option("--stale", is_flag=True, help="Only what today's model has not answered in today's wording."),
     click.option("--repeat", type=click.IntRange(1, 1000), default=1, metavar="N", help="Passes over the tests."),
     click.option("--pull", is_flag=True, help="Fetch the Ollama models that are missing."),
-    click.option(
-        "--resume",
-        is_flag=False,
-        flag_value="",
-        metavar="[RUN]",
-        help="What is missing from a run. Default: the newest that is unfinished.",
-    ),
+    resume_option("a run"),
 ]
 
 

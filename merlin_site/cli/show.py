@@ -3,7 +3,7 @@
 import click
 
 from merlin_site.cli.options import full_option, json_option, pass_config, scratch_option
-from merlin_site.cli.replies import by_question, print_replies, read_whole, replies_json
+from merlin_site.cli.replies import by_question, print_replies, replies_json
 from merlin_site.config.settings import Config, split_names
 from merlin_site.decisions.history import History
 from merlin_site.errors import UserError, suggest
@@ -54,7 +54,7 @@ def command(
         history.report_faults()
     rows = [seen for group in groups if not failed or any(s.row.status != "pass" for s in group) for seen in group]
     if as_json:
-        print_json(replies_json(read_whole(history.archive, rows)))
+        print_json(replies_json(history.archive, rows))
     elif rows:
         print_replies(history.archive, rows, providers, full)
     else:

@@ -2,7 +2,7 @@
 
 import click
 
-from merlin_site.cli.options import deadline_after, json_option, names_option, pass_config
+from merlin_site.cli.options import deadline_after, json_option, names_option, pass_config, resume_option
 from merlin_site.config.settings import Config
 from merlin_site.decisions.history import History
 from merlin_site.reports.speed import print_curves
@@ -26,13 +26,7 @@ from merlin_site.text.terminal import note, say
 )
 @click.option("--repeat", type=click.IntRange(1, 100), metavar="N", help=f"Samples of each size. Default: {REPEAT}.")
 @click.option("--pull", is_flag=True, help="Fetch the Ollama models that are missing.")
-@click.option(
-    "--resume",
-    is_flag=False,
-    flag_value="",
-    metavar="[RUN]",
-    help="What is missing from a speed run. Default: the newest that is unfinished.",
-)
+@resume_option("a speed run")
 @click.option("--max-minutes", type=click.FloatRange(0, min_open=True), metavar="N", help="Begin no sample after this.")
 @click.option("--history", is_flag=True, help="Run nothing: show the newest stored figures.")
 @json_option
@@ -63,7 +57,7 @@ def command(
         if models or contexts or repeat or pull or max_minutes or resume is not None:
             raise click.UsageError("--history takes only --provider and --json")
         stored = History(config)
-        found = [curve for curve in stored.speed() if curve.provider in (providers or [curve.provider])]
+        found = [curve for curve in stored.speed() if not providers or curve.provider in providers]
         stored.report_faults()
         if not found:
             note(f"No speed has been measured{' for ' + ', '.join(providers) if providers else ''}; run: merlin speed")

@@ -4,6 +4,7 @@ import click
 from msgspec.structs import asdict
 
 from merlin_site.cli.options import deadline_after, json_option, names_option, pass_config, unsafe_exec_option
+from merlin_site.cli.replies import explain_ungraded
 from merlin_site.config.settings import MAX_TRIAL_TESTS, Config
 from merlin_site.decisions.history import History
 from merlin_site.decisions.trial_wording import next_step, sentence
@@ -73,18 +74,20 @@ def try_model(config: Config, request: TrialRequest, as_json: bool = False) -> b
         if trial.left_out:
             _name_left_out(config, trial)
     if as_json:
-        print_json([trial_json(config, trial) for trial in done.trials])
+        print_json([_as_json(config, trial) for trial in done.trials])
     else:
-        say("\n\n".join("\n".join(map(one_line, trial_lines(config, trial))) for trial in done.trials))
+        say("\n\n".join(_as_text(config, trial) for trial in done.trials))
     return not done.lost_provider and not any(trial.too_many_left_out for trial in done.trials)
 
 
-def trial_lines(config: Config, trial: Trial) -> list[str]:
-    step = next_step(trial, config)
-    return [sentence(trial), *([" ".join(step)] if step else [])]
+def _as_text(config: Config, trial: Trial) -> str:
+    text = one_line(sentence(trial))
+    if step := next_step(trial, config):
+        text += "\n" + one_line(" ".join(step))
+    return text
 
 
-def trial_json(config: Config, trial: Trial) -> dict[str, object]:
+def _as_json(config: Config, trial: Trial) -> dict[str, object]:
     step = next_step(trial, config)
     return asdict(trial) | {"sentence": sentence(trial), "command": step and step[1]}
 
@@ -93,10 +96,9 @@ def _name_left_out(config: Config, trial: Trial) -> None:
     tests = f"{units.plural(len(trial.left_out), 'test')} that could not be graded for both"
     note(f"Left out {tests}: {units.listed(trial.left_out, 5)}.")
     log = History(config).with_trials()
-    faulty = [seen for seen in log.run(trial.run) if seen.row.status not in GRADED]
-    for seen in [seen for seen in faulty if f"{seen.result.suite}/{seen.row.name}" in trial.left_out][:1]:
-        row = next(log.archive.rows([seen]))
-        reason = next((check.summary for check in row.checks if check.passed is None), row.error)
-        note(f"{seen.result.provider}, {seen.result.suite}/{row.name}: {row.status}: {reason}")
+    for seen in log.run(trial.run):
+        if seen.row.status not in GRADED and f"{seen.result.suite}/{seen.row.name}" in trial.left_out:
+            explain_ungraded(log.archive, seen)
+            break
     if trial.too_many_left_out:
         note("That is too many for a fair verdict, so the trial stopped.")

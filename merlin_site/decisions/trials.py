@@ -225,16 +225,12 @@ class Scorer:
         )
 
 
-def answer_key(seen: Observation) -> AnswerKey:
-    return seen.result.provider, seen.result.suite, seen.row.name
-
-
 def trial_answers(log: AnswerLog, plan: Plan) -> dict[AnswerKey, Observation]:
     """The trial's own rows and those that it reused, each with its newest grade, but none that awaits a judge."""
     everything = log.with_trials()
     earlier = (seen for run in {path.partition("/")[0] for path in plan.reused} for seen in everything.run(run))
     reused = [seen for seen in earlier if seen.row.repeat == 1 and seen.row.name in plan.reused.get(seen.path, ())]
-    return {answer_key(seen): seen for seen in (*reused, *everything.run(plan.run)) if not seen.row.awaits_judge}
+    return {seen.key: seen for seen in (*reused, *everything.run(plan.run)) if not seen.row.awaits_judge}
 
 
 def trials_of(log: AnswerLog, plan: Plan) -> list[Trial]:

@@ -61,6 +61,11 @@ class Regrading(Struct, frozen=True, kw_only=True):
     remarks: list[str] = []
     """What a reader of the judges' verdicts should know."""
 
+    def store_in(self, archive: Archive) -> None:
+        """Open the archive again to see the new verdicts."""
+        for record in self.records:
+            store(archive.root, record)
+
 
 class _Outcome(Struct, frozen=True):
     seen: Observation
@@ -68,30 +73,13 @@ class _Outcome(Struct, frozen=True):
     is_news: bool
 
 
-def regrade(
-    config: Config,
-    archive: Archive,
-    suites: Mapping[str, Suite],
-    *,
-    providers: Collection[str] = (),
-    unsafe_exec: bool = False,
-    grader: Grader | None = None,
-) -> list[GradeChange]:
-    """Writes the new verdicts. Open the archive again to see them."""
-    regrading = prepare(config, archive, suites, providers=providers, unsafe_exec=unsafe_exec, grader=grader)
-    for record in regrading.records:
-        store(archive.root, record)
-    return regrading.changes
-
-
 def prepare(
     config: Config,
     archive: Archive,
     suites: Mapping[str, Suite],
+    grader: Grader,
     *,
     providers: Collection[str] = (),
-    unsafe_exec: bool = False,
-    grader: Grader | None = None,
     everything: bool = False,
     judges: Judges | None = None,
     only: Callable[[Observation, Test], bool] = lambda seen, test: True,
@@ -117,10 +105,10 @@ def prepare(
     if judges:
         judged = [(seen, test) for seen, test in due if test.judges]
         rulings.hear(zip(archive.rows(seen for seen, _ in judged), (test for _, test in judged), strict=True))
-    outcomes = list(_outcomes(archive, due, grader or Grader.of(unsafe_exec=unsafe_exec), rulings))
+    outcomes = list(_outcomes(archive, due, grader, rulings))
     # All of a provider's rows of a test move to the new hash, or none: the few that moved would be pooled alone.
     kept = {(o.provider, o.suite, o.test): o for o in outcomes if isinstance(o, Kept)}
-    graded = [o for o in outcomes if isinstance(o, _Outcome) and (_key(o.seen) not in kept or _is_first_verdict(o))]
+    graded = [o for o in outcomes if isinstance(o, _Outcome) and (o.seen.key not in kept or _is_first_verdict(o))]
     moved = [outcome for outcome in graded if outcome.is_news]
     return Regrading(
         records=_records(config, moved),
@@ -163,27 +151,22 @@ def _outcomes(
 
 
 def _outcome(grader: Grader, rulings: Rulings, seen: Observation, row: Row, test: Test) -> _Outcome | Kept:
-    kept = partial(_kept, seen)
     if not test.all_checks:
-        return kept(reason="Its dataset is not downloaded; name the suite with --suite.")
+        return _kept(seen, "Its dataset is not downloaded; name the suite with --suite.")
     if row.status in ANSWERED and not row.transcript:
-        return kept(reason="The result holds no transcript.")
+        return _kept(seen, "The result holds no transcript.")
     try:
         new = grade_of(rulings.grader_for(grader, row, test), test, row, seen.result.model)
     except GradingError as error:
-        return kept(reason=str(error))
+        return _kept(seen, str(error))
     # That a judge could not decide is a finding, and is stored.
     unrun = next((verdict for verdict in new.checks if verdict.passed is None and not verdict.judge), None)
     is_news = new.applied_to(seen.row) != seen.row or bool(row.checks and row.checks != new.checks)
-    return kept(reason=unrun.reason) if unrun else _Outcome(seen, new, is_news)
+    return _kept(seen, unrun.reason) if unrun else _Outcome(seen, new, is_news)
 
 
 def _kept(seen: Observation, reason: str) -> Kept:
     return Kept(provider=seen.result.provider, suite=seen.result.suite, test=seen.row.name, reason=reason)
-
-
-def _key(seen: Observation) -> tuple[str, str, str]:
-    return seen.result.provider, seen.result.suite, seen.row.name
 
 
 def _is_first_verdict(outcome: _Outcome) -> bool:

@@ -39,7 +39,6 @@ from merlin_site.text.units import listed
 
 Kind = Literal["plan", "result", "regrade", "skip", "verify", "speed"]
 T = TypeVar("T")
-M = TypeVar("M", bound=Measurement)
 
 
 class Entry(Struct, kw_only=True, gc=False):
@@ -74,6 +73,11 @@ class Observation(Struct, frozen=True, gc=False):
     def at(self) -> datetime:
         """What "newest" goes by."""
         return self.result.started_at
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """Its provider, suite and test."""
+        return self.result.provider, self.result.suite, self.row.name
 
 
 class _Content(Struct, gc=False):

@@ -52,13 +52,9 @@ def is_possible_score(row: Row | RegradedRow) -> bool:
     return row.score == 0 or (row.status == "fail" and is_a_part)
 
 
-def horizon(clock: datetime | None = None) -> datetime:
-    """A later time is too far ahead of `clock`, by default this machine's, to count as evidence."""
-    return (clock or now()) + CLOCK_LEEWAY
-
-
-def is_future(at: datetime) -> bool:
-    return at > horizon()
+def horizon(clock: datetime) -> datetime:
+    """A later time is too far ahead of `clock` to count as evidence."""
+    return clock + CLOCK_LEEWAY
 
 
 def objection(record: Record, path: str, archive: Container[str] | None = None) -> str | None:
@@ -68,7 +64,7 @@ def objection(record: Record, path: str, archive: Container[str] | None = None) 
     if isinstance(record, Regrade) and archive is not None and record.original not in archive:
         return f"the result that it regrades, {record.original}, is missing; restore that from git, or delete this"
     field, latest = latest_time(record)
-    return dated_ahead(field, latest) if is_future(latest) else None
+    return dated_ahead(field, latest) if latest > horizon(now()) else None
 
 
 def latest_time(record: Record) -> tuple[str, datetime]:

@@ -152,7 +152,7 @@ def _judge_waiting(session: Session, request: Request, plan: Plan | None) -> boo
     config = session.config
 
     def wanted(seen: Observation) -> bool:
-        selected = request.selectors.wants(seen.result.provider, seen.result.suite, seen.row.name)
+        selected = request.selectors.wants(*seen.key)
         return seen.row.awaits_judge and selected and (plan is None or seen.result.run == plan.run)
 
     names = {seen.result.suite for seen in _rows_of(Archive(config.results_dir), plan) if wanted(seen)}

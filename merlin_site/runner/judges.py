@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from merlin_site.chat.messages import Message
 from merlin_site.checks.judge import NOT_ASKED, RULING_SCHEMA, read_ruling
 from merlin_site.checks.verdict import Case, Finding, Judgement
-from merlin_site.config.settings import Config
 from merlin_site.grading.examples import play
 from merlin_site.grading.judge_cases import Docket, example_cases, misjudged_example
 from merlin_site.providers.faults import RequestError, UnavailableError
@@ -21,7 +20,7 @@ from merlin_site.providers.kind import Connection
 from merlin_site.results.records import Row
 from merlin_site.runner.conversation import Conversation
 from merlin_site.runner.pacing import StoppedError
-from merlin_site.runner.session import Options, Session
+from merlin_site.runner.session import Session
 from merlin_site.runner.verdict_journal import VerdictJournal
 from merlin_site.suites.records import Example, Test, TestTable
 from merlin_site.suites.workspace import CannotRunError
@@ -36,7 +35,7 @@ _TESTS_AT_ONCE = 16
 """Examples and replies are judged for this many tests at a time, so that stopping wastes few requests."""
 
 
-class Panel:
+class Panel(contextlib.AbstractContextManager["Panel"]):
     """The `Judges` of one command. Store their verdicts inside its block: Ctrl-C takes effect when that is left."""
 
     def __init__(self, session: Session, *, stores: bool = True) -> None:
@@ -53,9 +52,6 @@ class Panel:
         self._show_progress: Callable[[], None] = lambda: None
         self._loaded: str | None = None
         self._journal = VerdictJournal(session.config.results_dir, stores=stores)
-
-    def __enter__(self) -> "Panel":
-        return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type is None:
@@ -191,13 +187,6 @@ class Panel:
         if name in self._session.unavailable:
             self.unavailable[name] = self._session.unavailable[name]
         return None if name in self.unavailable else self._session.clients[name]
-
-
-@contextlib.contextmanager
-def open_panel(config: Config, options: Options, *, stores: bool) -> Iterator[Panel]:
-    """For a command that asks no model but its judges."""
-    with Session(config, options) as session, Panel(session, stores=stores) as panel:
-        yield panel
 
 
 def _setup_id(client: Connection) -> str:

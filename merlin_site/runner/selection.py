@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from msgspec import Struct
 
 from merlin_site.config.settings import FILE, Campaign, Config, Provider
-from merlin_site.errors import UserError, suggest
+from merlin_site.errors import UserError, refuse_unknown, suggest
 from merlin_site.grading.judge_cases import refuse_unusable_judges
 from merlin_site.results.archive import Archive
 from merlin_site.suites.catalog import load_suites
@@ -47,23 +47,23 @@ class Selection(Struct, frozen=True, kw_only=True):
 
 
 def selection_for(config: Config, selectors: Selectors) -> Selection:
-    if not selectors.gate:
-        return select(config, selectors, {})
-    if selectors.campaign:
-        raise UserError("--gate and --campaign are separate runs; give one at a time")
-    from merlin_site.gate.scope import needed_work
+    """Beside `--gate` alone, the other selectors narrow the work that the gate needs."""
+    gate_work: Mapping[str, Work] = {}
+    if selectors.gate:
+        if selectors.campaign:
+            raise UserError("--gate and --campaign are separate runs; give one at a time")
+        from merlin_site.gate.scope import needed_work
 
-    return select(config, selectors, needed_work(config, load_suites(config), Archive(config.results_dir)))
-
-
-def select(config: Config, selectors: Selectors, gate_work: Mapping[str, Work]) -> Selection:
-    """`gate_work` is what `--gate` adds. Beside `--gate` alone, the other selectors narrow it."""
-    campaign = _campaign(config, selectors.campaign)
+        gate_work = needed_work(config, load_suites(config), Archive(config.results_dir))
+    campaign = Campaign()
+    if selectors.campaign is not None:
+        refuse_unknown("campaign", [selectors.campaign], config.campaigns, f"{FILE}: ")
+        campaign = config.campaigns[selectors.campaign]
     named = _named_providers(config, selectors)
     always = {
-        name: {suite: tests for suite, tests in work.items() if suite in (selectors.suites or work)}
+        name: {suite: tests for suite, tests in work.items() if not selectors.suites or suite in selectors.suites}
         for name, work in gate_work.items()
-        if name in (named or gate_work)
+        if not named or name in named
     }
     providers: dict[str, Provider] = {}
     if selectors.stale or not selectors.gate:
@@ -132,12 +132,6 @@ def check_tests(selectors: Selectors, works: Iterable[Work]) -> None:
         fix = suggest(name, known)
         fix = fix if len(fix) < 200 else "check its name, and name its suite with --suite"
         raise UserError(f'--test: no selected suite has a test "{name}"; {fix}')
-
-
-def _campaign(config: Config, name: str | None) -> Campaign:
-    if name is not None and name not in config.campaigns:
-        raise UserError(f'{FILE}: unknown campaign "{name}"; {suggest(name, config.campaigns)}')
-    return config.campaigns[name] if name else Campaign()
 
 
 def _named_providers(config: Config, selectors: Selectors) -> dict[str, Provider]:

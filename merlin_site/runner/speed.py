@@ -39,7 +39,7 @@ class SpeedRequest(Struct, frozen=True, kw_only=True):
     def providers_in(self, plan: Plan) -> list[str]:
         """A resumed run can be narrowed to some of its providers."""
         named = () if self.resume is None else self.selectors.providers
-        return [name for name in plan.providers if name in (named or plan.providers)]
+        return [name for name in plan.providers if not named or name in named]
 
 
 def parse_contexts(sizes: Iterable[str], where: str) -> tuple[int, ...]:

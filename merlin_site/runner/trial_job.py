@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from merlin_site.decisions.trials import AnswerKey, Scorer, answer_key
+from merlin_site.decisions.trials import AnswerKey, Scorer
 from merlin_site.providers.faults import UnavailableError
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import ANSWERED, Contest, Plan, ResultHead, Row
@@ -53,10 +53,10 @@ class Standings:
     def add(self, seen: Observation) -> None:
         with self._guard:
             if seen.row.awaits_judge:
-                self.awaiting_judge.add(answer_key(seen))
+                self.awaiting_judge.add(seen.key)
                 return
-            self.awaiting_judge.discard(answer_key(seen))
-            self.answers[answer_key(seen)] = seen
+            self.awaiting_judge.discard(seen.key)
+            self.answers[seen.key] = seen
             for scorer in self._scorers:
                 scorer.advance()
 
@@ -84,7 +84,7 @@ class TrialJob(Job):
         self._failures: dict[TestKey, tuple[ResultHead, Row]] = {}
         self._failures_in_a_row = 0
         own = (seen for key, seen in standings.answers.items() if key[0] == name and key[1:] in tests)
-        self._answered = {answer_key(s)[1:]: s.row.latency_ms or 0 for s in own if _is_whole(s)}
+        self._answered = {s.key[1:]: s.row.latency_ms or 0 for s in own if _is_whole(s)}
         """The time that each test took, of those that the model has answered."""
 
     def _takes(self, stored: Observation) -> bool:

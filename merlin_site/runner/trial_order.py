@@ -7,6 +7,7 @@ same tests and reaches the same verdict.
 import hashlib
 import heapq
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
 
@@ -25,11 +26,8 @@ def trial_order(suites: Iterable[Suite], most: int) -> list[TestKey]:
         for test in suite.tests:
             distinct.setdefault((test.name, test.hash), (suite.name, test))
     fixed = sorted((_chance(s, test.name), s, test.name) for s, test in distinct.values() if not test.generator)
-    families: dict[tuple[str, str], int] = {}
-    for name, test in distinct.values():
-        if test.generator:
-            families[name, test.family] = families.get((name, test.family), 0) + 1
-    rate = max(1, (POPULATION - len(fixed)) / max(1, sum(families.values())))
+    families = Counter((name, test.family) for name, test in distinct.values() if test.generator)
+    rate = max(1, (POPULATION - len(fixed)) / max(1, families.total()))
     # Every row that `bench` asks begins a stream, so each family and level keeps the share that it has there.
     streams = [_stream(*key, first, size, rate) for key, size in families.items() for first in range(1, size + 1)]
     return [(suite_name, test_name) for _, suite_name, test_name in islice(heapq.merge(fixed, *streams), most)]

@@ -189,10 +189,6 @@ def _pool(files: list[list[Observation]], outlines: Mapping[str, SuiteOutline], 
     return Pool(provider=newest.provider, newest=newest, tests=tests, expected=expected, hard=hard, changes=changes)
 
 
-def _share(passes: list[bool]) -> float | None:
-    return passes.count(True) / len(passes) if passes else None
-
-
 def _fold(
     rows: list[Observation], todays_hash: str, timing: set[int] | None, price: Pricing, excused: set[int]
 ) -> TestScore:
@@ -210,8 +206,8 @@ def _fold(
         hash=newest.hash,
         stale=newest.hash != todays_hash,
         side=Side.of(counted, rows[-1]),
-        rate=_share([row.status == "pass" for row in graded]),
-        answered_rate=_share([row.status == "pass" for row in graded if row.status != "timeout"]),
+        rate=mean([row.status == "pass" for row in graded]),
+        answered_rate=mean([row.status == "pass" for row in graded if row.status != "timeout"]),
         score=mean([row.score for row in graded]),
         points=newest.points,
         cost_usd=mean(map(price, spent)),

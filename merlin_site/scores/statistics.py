@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from statistics import median
+
+from msgspec import Struct
 
 _Z95 = 1.959963984540054
 
@@ -38,6 +41,30 @@ def p95(samples: Iterable[float]) -> float:
     """By nearest rank, so it is the maximum of fewer than 20 samples."""
     ordered = sorted(samples)
     return ordered[math.ceil(95 * len(ordered) / 100) - 1]
+
+
+class FirstTokens(Struct, frozen=True):
+    """Medians, in milliseconds."""
+
+    p50: float | None
+    """Of all replies, or of the cold ones if that is higher: a warm reply can raise it, but never lower it."""
+    cold: float | None
+    warm: float | None
+
+
+def first_tokens(samples: Iterable[tuple[float, bool]]) -> FirstTokens:
+    """The median time to the first token, kept true when a server's prompt cache answered some of the requests.
+
+    Each sample is a time, and whether the request was warm.
+    """
+    cold: list[float] = []
+    warm: list[float] = []
+    for ms, is_warm in samples:
+        (warm if is_warm else cold).append(ms)
+    if not cold:
+        only = median(warm) if warm else None
+        return FirstTokens(only, None, only)
+    return FirstTokens(max(median(cold), median(cold + warm)), median(cold), median(warm) if warm else None)
 
 
 def sign_test(wins: int, losses: int) -> float:

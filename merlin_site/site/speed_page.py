@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from merlin_site.decisions.ranking import Group
 from merlin_site.reports.templating import render
-from merlin_site.scores.effort import effort
+from merlin_site.scores.figures import effort
 from merlin_site.scores.speed import Curve, SizeFigure, Spread
 from merlin_site.site import charts
 from merlin_site.site.content import Content

@@ -4,7 +4,8 @@ import pytest
 
 from merlin_site.config.settings import load_config
 from merlin_site.grading.examples import play
-from merlin_site.grading.regrade import regrade
+from merlin_site.grading.grader import Grader
+from merlin_site.grading.regrade import prepare
 from merlin_site.results.archive import Archive
 from merlin_site.results.outlines import outline
 from merlin_site.scores.pooling import pool_providers
@@ -66,6 +67,12 @@ def test_a_reply_to_another_prompt_is_left(project, record):
     project.write("suites/mine.toml", LENIENT.replace("2 + 2", "1 + 3"))
     assert "Left 1 row of earlier prompts" in project.run("regrade").stdout
     assert project.stored("regrade") == []
+
+
+def regrade(config, archive, suites):
+    done = prepare(config, archive, suites, Grader())
+    done.store_in(archive)
+    return done.changes
 
 
 def test_timeouts_still_count_after_a_regrade(project, record):

@@ -7,8 +7,7 @@ from merlin_site.gate.reasons import Reason, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, each_provider
 from merlin_site.gate.usable_rows import Case, Evidence, having, labels, missing, timed_out, without
 from merlin_site.results.records import Measurement
-from merlin_site.scores.first_tokens import first_tokens
-from merlin_site.scores.statistics import p95
+from merlin_site.scores.statistics import first_tokens, p95
 
 _MORE_TIME = "If it was cut off too soon, first raise its `timeout_s` or `stall_timeout_s`"
 
