@@ -39,7 +39,11 @@ class Base(Struct, frozen=True, kw_only=True):
 
 
 def read_base(config: Config, ref: str) -> Base:
-    revision, root, notices = _revision(config.root, ref), config.root.resolve(), []
+    try:
+        revision = Revision(config.root, ref)
+    except GitError as error:
+        raise UserError(f"--base: {error}; run this in a git checkout, or leave --base out") from error
+    root, notices = config.root.resolve(), []
     try:
         documents = _documents(revision, root)
         before = parse_config(root, documents, partial(_text, revision))
@@ -52,13 +56,6 @@ def read_base(config: Config, ref: str) -> Base:
     return Base(
         revision=revision, config=before, configured=configured, archive=archive, suites=suites, notices=tuple(notices)
     )
-
-
-def _revision(folder: Path, ref: str) -> Revision:
-    try:
-        return Revision(folder, ref)
-    except GitError as error:
-        raise UserError(f"--base: {error}; run this in a git checkout, or leave --base out") from error
 
 
 def _is_record(path: str) -> bool:

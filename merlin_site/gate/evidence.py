@@ -5,29 +5,15 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from msgspec import Struct
-
 from merlin_site.decisions.history import History
-from merlin_site.results.archive import Entry, Observation
+from merlin_site.results.archive import Entry
 from merlin_site.results.layout import provider_folder
 from merlin_site.results.records import Skip, Verification
+from merlin_site.scores.answers import Answers
 from merlin_site.system.files import slug
-
-Rows = tuple[Observation, ...]
-Shelf = tuple[str, str]
-"""Where a file is kept: its provider's folder, and its name without the id. Each is empty where the path has none."""
 
 _STEM = re.compile(r"/([^/]+)-[0-9a-f]{8}\.json$")
 _STARTED_AT = re.compile(rb'"started_at":\s*"([^"]+)"')
-
-
-class SuiteEvidence(Struct, frozen=True, kw_only=True):
-    """One provider on one suite, by test."""
-
-    newest: dict[str, Rows]
-    previous: dict[str, Rows]
-    unreadable: tuple[str, ...]
-    """Files that could hold newer rows, or more of the same run."""
 
 
 class Finder:
@@ -43,23 +29,20 @@ class Finder:
         damaged = [folder for folder, stem in map(_shelf, self.archive.faults) if (stem == "skip") == skipped]
         return sorted(found | {names.get(folder, folder) for folder in damaged if folder})
 
-    def suite(self, provider: str, suite: str, tests: Collection[str]) -> SuiteEvidence:
+    def suite(self, provider: str, suite: str, tests: Collection[str]) -> tuple[dict[str, Answers], list[str]]:
+        """The answers by test, and the unreadable files that could hold newer rows, or more of the same run."""
         answers = self.history.answers(provider, suite, tests)
         faults = self.faults(provider, slug(suite), "")
         if faults and len(answers) == len(tests):
             runs = {found.newest[-1].result.run for found in answers.values()}
             oldest = min((found.newest[-1].at for found in answers.values()), default=datetime.max.replace(tzinfo=UTC))
             faults = [path for path in faults if path.partition("/")[0] in runs or self._time(path) >= oldest]
-        return SuiteEvidence(
-            newest={test: found.newest for test, found in answers.items()},
-            previous={test: found.previous for test, found in answers.items() if found.previous},
-            unreadable=tuple(faults),
-        )
+        return answers, faults
 
-    def newest_skip(self, provider: str, suites: Collection[str], after: datetime | None) -> Skip | None:
+    def newest_skip(self, provider: str, suite: str, after: datetime | None) -> Skip | None:
         entries = [e for e in self._of_kind("skip") if e.provider == provider and not (after and e.started_at <= after)]
         skips = reversed(self.archive.skips(entries))
-        return next((skip for skip in skips if not skip.suites or set(suites) & set(skip.suites)), None)
+        return next((skip for skip in skips if not skip.suites or suite in skip.suites), None)
 
     def unreadable_skips(self, provider: str, after: datetime) -> list[str]:
         return [path for path in self.faults(provider, "skip") if self._time(path) > after]
@@ -96,7 +79,8 @@ class Finder:
         return max([planned, *(entry.started_at for entry in self._entries if path.startswith(f"{entry.run}/"))])
 
 
-def _shelf(path: str) -> Shelf:
+def _shelf(path: str) -> tuple[str, str]:
+    """Where a file is kept: its provider's folder, and its name without the id. Each is empty if the path has none."""
     _, *folders, _ = path.split("/")
     match = _STEM.search(path)
     return (folders[0] if folders else "", match[1] if match else "")

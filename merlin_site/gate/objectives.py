@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from merlin_site.errors import suggest
 from merlin_site.gate import scope
-from merlin_site.gate.advice import against_limit
-from merlin_site.gate.limits import Limit
+from merlin_site.gate.limits import Limit, against_limit
 from merlin_site.gate.outcome import Metric
 from merlin_site.gate.reasons import Reason, quoted
 from merlin_site.gate.slos import enabled

@@ -66,8 +66,8 @@ def budgeted(gate: Gate, suites: Mapping[str, Suite]) -> tuple[Tests, Tests]:
 def tool_tests(gate: Gate, suites: Mapping[str, Suite], finder: Finder, provider: str) -> Tests:
     required, optional = budgeted(gate, suites)
     for suite, tests in optional.items():
-        held = finder.suite(provider, suite, [test.name for test in tests])
-        if ran := tuple(test for test in tests if test.name in held.newest or held.unreadable):
+        answers, unreadable = finder.suite(provider, suite, [test.name for test in tests])
+        if ran := tuple(test for test in tests if test.name in answers or unreadable):
             required[suite] = ran
     return required
 

@@ -10,11 +10,12 @@ from msgspec import Struct
 
 from merlin_site.config.settings import Config, Provider
 from merlin_site.decisions.next_commands import bench_command
-from merlin_site.gate.evidence import Finder, Rows
+from merlin_site.gate.evidence import Finder
 from merlin_site.gate.inputs import FLAGS, PROVIDERS, Inputs
 from merlin_site.gate.reasons import Reason, listed, quoted
 from merlin_site.results.records import GENERATION_KEYS, Measurement
 from merlin_site.results.validation import NewerFormatError
+from merlin_site.scores.answers import Answers, Rows
 from merlin_site.scores.setups import SetUp, SetUpChange, changes_text, reconfigured
 from merlin_site.suites.records import Suite, Test
 
@@ -104,11 +105,12 @@ def admit(case: Case, provider: str, tests: Tests, *, timed: bool = False) -> Ev
     gaps: dict[tuple[Gap, bool], list[Item]] = defaultdict(list)
     for suite, members in tests.items():
         names = [test.name for test in members]
-        held = case.finder.suite(provider, suite, names)
+        answers, faults = case.finder.suite(provider, suite, names)
         timings = case.finder.history.timed(provider, suite, names) if timed else {}
-        reasons += unreadable(case, held.unreadable, provider)
+        reasons += unreadable(case, faults, provider)
         for test in members:
-            item = Item(suite, test, held.newest.get(test.name, ()), held.previous.get(test.name, ()))
+            held = answers.get(test.name, Answers(newest=()))
+            item = Item(suite, test, held.newest, held.previous)
             if timed and not _gap(case, provider, item, newest):  # An error counts on whichever machine it happened.
                 item = Item(suite, test, timings[test.name].newest if test.name in timings else (), ())
             if gap := _gap(case, provider, item, newest):
@@ -264,7 +266,7 @@ def _skipped(case: Case, provider: str, items: list[Item]) -> list[Reason]:
     for suite in dict.fromkeys(item.suite for item in items):
         times = [max((seen.at for seen in item.rows), default=None) for item in items if item.suite == suite]
         after = None if None in times else min(time for time in times if time)
-        if skip := case.finder.newest_skip(provider, [suite], after):
+        if skip := case.finder.newest_skip(provider, suite, after):
             problem = f"{quoted(provider)} was skipped on {skip.started_at:%Y-%m-%d}, and not measured since"
             return [Reason("WARN", "doubt", f"{problem}: {quoted(skip.public_reason)}", rerun(case, provider, items))]
         if after and (paths := case.finder.unreadable_skips(provider, after)):
