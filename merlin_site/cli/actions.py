@@ -45,7 +45,7 @@ def plan(config: Config, folder: Path, inputs: str) -> None:
 def trial(config: Config, inputs: str) -> None:
     """Hold the trial of the model that the inputs name."""
     from merlin_site.cli.trial import try_model
-    from merlin_site.github.trials import trial_request
+    from merlin_site.github.jobs import trial_request
 
     raise SystemExit(0 if try_model(config, trial_request(config, inputs)) else 1)
 

@@ -1,6 +1,7 @@
-"""From the dispatch form to a plan, and from a plan to one job for each provider."""
+"""From the dispatch form to a trial or a plan, and from a plan to one job for each provider."""
 
 import re
+import time
 
 import msgspec
 from msgspec import Struct
@@ -16,6 +17,8 @@ from merlin_site.runner.benchmark import Request, write_plan
 from merlin_site.runner.selection import Selectors
 from merlin_site.runner.session import Options
 from merlin_site.runner.speed import SpeedRequest, parse_contexts, write_speed_plan
+from merlin_site.runner.trial import TrialRequest
+from merlin_site.runner.trial_planning import Entrants
 from merlin_site.system.files import shown
 
 MAX_MINUTES = 330
@@ -24,6 +27,7 @@ SELF_HOSTED_MINUTES = 7170
 """The most on a self-hosted runner, where a job has five days."""
 _HOSTED_LABELS = ("ubuntu-", "windows-", "macos-")
 _OWN_SECRETS = ("RESULTS_DEPLOY_KEY", "GITHUB_TOKEN")
+_TAG = re.compile(r"\w[\w./:-]{0,199}", re.ASCII)
 
 
 class Form(Struct, frozen=True, kw_only=True):
@@ -51,7 +55,7 @@ class Job(Struct, frozen=True, kw_only=True):
     artifact: str
     runner: tuple[str, ...]
     key_name: str
-    hosted: bool = False
+    hosted: bool
 
 
 def plan_run(config: Config, inputs: str) -> str | None:
@@ -59,6 +63,17 @@ def plan_run(config: Config, inputs: str) -> str | None:
     if (form := read_form(inputs)).speed:
         return write_speed_plan(config, _speed_request(form)).run
     return write_plan(config, _request(form)).run
+
+
+def trial_request(config: Config, inputs: str) -> TrialRequest:
+    """`inputs` are the workflow's, as JSON. The model's name goes into the archive for good, so it must be plain."""
+    form = read_form(inputs)
+    if form.model not in config.providers and not _TAG.fullmatch(form.model):
+        raise UserError("model: neither a provider nor an Ollama tag; give one name, such as qwen3:4b")
+    form.refuse_all_but("model", "roles", "suites")
+    entrants = Entrants(model=form.model, roles=split_names([form.roles]), suites=split_names([form.suites]))
+    minutes = float(form.max_minutes or MAX_MINUTES)
+    return TrialRequest(entrants=entrants, options=Options(deadline=time.monotonic() + minutes * 60, pull=True))
 
 
 def read_form(inputs: str) -> Form:
