@@ -78,7 +78,8 @@ def _audit_suite(suite: Suite, found: Audit, grader: Grader, judges: Judges | No
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         each = pool.map(problems, tests) if slow else map(problems, tests)
         found.problems += dict.fromkeys(problem for some in each for problem in some)
-    found.suites += bool(tests)
+    if tests:
+        found.suites += 1
     found.tests += len(tests)
     found.examples += sum(len(labelled_examples(test)) for test in tests)
     if not suite.fetched:

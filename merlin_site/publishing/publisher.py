@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from merlin_site.errors import RunError, UserError
 from merlin_site.publishing.git import TRAILER, WorkTree
-from merlin_site.publishing.remote import Overtaken, Refused, Remote, side_branch
+from merlin_site.publishing.remote import SIDE_BRANCHES, Overtaken, Refused, Remote
 from merlin_site.publishing.validation import read_valid
 from merlin_site.results.archive import Archive
 from merlin_site.results.splitting import split_if_large
@@ -118,7 +118,7 @@ class _Publisher:
 
     def push_aside(self, remote: Remote, run: str, paths: list[str], refusal: Refused) -> None:
         """A run that the remote takes on no branch stays uncommitted, so that the user's own pushes still work."""
-        branch = side_branch(run)
+        branch = f"{SIDE_BRANCHES}/{run.replace('.', '-')}"
         try:
             self.push(remote, branch, paths)
         except Refused as second_refusal:

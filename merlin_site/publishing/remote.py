@@ -66,8 +66,3 @@ class Remote(Struct, frozen=True):
             reasons = [*re.findall(r"(?m)^remote: (.*)", error.output), verdict[1]]
             raise (Overtaken if lost_race else Refused)("push", "\n".join(reasons)) from error
         self.git.run("update-ref", f"refs/remotes/{self.name}/{branch}", commit)
-
-
-def side_branch(run: str) -> str:
-    """Where a run's results go when the push is refused."""
-    return f"{SIDE_BRANCHES}/{run.replace('.', '-')}"

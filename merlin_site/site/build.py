@@ -1,7 +1,6 @@
 """Builds the site from the archive, the suites and the configuration."""
 
 import tempfile
-from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -66,16 +65,13 @@ def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
     }
     prose = {name: text for name, text in manual.pages().items() if not (docs / name).exists()}
     pages = prose | posts | {name: bulk.set_aside(text) for name, text in generated.items()}
-    _write(docs, ((name, text.encode()) for name, text in pages.items()))
-    _write(docs, downloads.files(content, groups, listed))
+    files = {name: text.encode() for name, text in pages.items()}
+    files.update(downloads.files(content, groups, listed))
+    for name, data in files.items():
+        (docs / name).parent.mkdir(parents=True, exist_ok=True)
+        (docs / name).write_bytes(data)
     mkdocs.run(content, source, site)
     bulk.put_back(site)
     of_runs = run_list.older_pages(content, listed, posts), run_pages.pages(content, listed, posts, drilldown)
     plain_pages.write_pages(site, chain(drilldown.pages(), pairs.pages(drilldown), *of_runs))
     drilldown.copy_raw(site)
-
-
-def _write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
-    for name, data in files:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data)

@@ -47,7 +47,8 @@ def place_labels(labels: Sequence[str], spots: Sequence[Spot], line: Sequence[Sp
 
     places = []
     for label, spot in zip(labels, spots, strict=True):
-        places.append(place := min(_NEAREST_FIRST, key=lambda place: fault(place, spot, label)))
+        place = min(_NEAREST_FIRST, key=lambda place: fault(place, spot, label))
+        places.append(place)
         written.append(place.box(spot, label))
         strokes += _leader(spot, place)
     return places

@@ -77,9 +77,10 @@ def _flat(found: Figure) -> Line:
 def _csv(lines: Sequence[Line]) -> bytes:
     """With the byte order mark that Excel needs to read UTF-8."""
     text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
-        [*map(list, lines[:1]), *([_cell(value) for value in line.values()] for line in lines)]
-    )
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    if lines:
+        writer.writerow(lines[0].keys())
+    writer.writerows(map(_cell, line.values()) for line in lines)
     return text.getvalue().encode("utf-8-sig")
 
 

@@ -21,11 +21,12 @@ def check_hidden(config: Config, whole: Archive) -> None:
     known = {*config.providers, *(entry.provider for entry in whole.entries if entry.provider)}
     if set(hidden) - known:
         known |= {name for plan in whole.plans(whole.entries) for name in plan.providers}
-    for name in (name for name in hidden if name not in known):
+    if unknown := [name for name in hidden if name not in known]:
+        name, others = unknown[0], sorted(known - set(hidden))
         where = f'{FILE}: [merlin.site]: "hide_providers": no provider is named "{name}"'
-        if near := _near(name, sorted(known - set(hidden)), config):
+        if near := _near(name, others, config):
             raise UserError(f'{where}, so "{near}" would be published; write "{near}" there, or remove "{name}"')
-        shown = listed(sorted(known - set(hidden)), 10) or "none"
+        shown = listed(others, 10) or "none"
         raise UserError(f"{where}; give the provider's whole name, or remove it (not hidden: {shown})")
 
 
@@ -35,8 +36,8 @@ def check_judges(config: Config, suites: Iterable[Suite], shown: Iterable[Observ
         return
     judges = {name for suite in suites for test in suite.tests for name in test.judges}
     judges |= {name for seen in shown if seen.row.judged for name in seen.row.judged.setups}
-    for name in filter(judges.__contains__, config.site.hide_providers):
-        problem = f'"{name}" is a judge, and the site names the judge of every verdict'
+    if hidden := [name for name in config.site.hide_providers if name in judges]:
+        problem = f'"{hidden[0]}" is a judge, and the site names the judge of every verdict'
         raise UserError(f'{FILE}: [merlin.site]: "hide_providers": {problem}; remove it from that list')
 
 

@@ -1,19 +1,37 @@
 """A page for each provider: its facts, its scores, its history and its regressions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from markupsafe import Markup
+from msgspec import Struct
 
 from merlin_site.config.settings import Prices, Provider
 from merlin_site.reports.templating import page_name, render
+from merlin_site.results.archive import Observation
 from merlin_site.results.records import ResultHead
-from merlin_site.scores.figures import figure, hard_suites
+from merlin_site.scores.figures import Figure, figure, hard_suites
+from merlin_site.scores.pairing import Pair, Tally
+from merlin_site.scores.pooling import Pool
+from merlin_site.scores.regression import newest_changes
+from merlin_site.scores.setups import Place, SetUp, TestKey
 from merlin_site.scores.statistics import sign_test
-from merlin_site.site import charts, provider_history
+from merlin_site.site import charts
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
 
 MAX_REGRESSIONS = 100
+MAX_RUNS = 40
+
+
+class Visit(Struct, frozen=True, kw_only=True):
+    """The provider's part in one run."""
+
+    result: ResultHead
+    suites: tuple[str, ...]
+    figure: Figure
+    series: int
+    """The same for runs that graded the same versions of the same tests."""
 
 
 def pages(content: Content, drilldown: DrillDown) -> dict[str, str]:
@@ -23,8 +41,8 @@ def pages(content: Content, drilldown: DrillDown) -> dict[str, str]:
 def _page(content: Content, provider: str, drilldown: DrillDown) -> str:
     observations = content.history.observations(provider)
     pool, configured = content.pools[provider], content.config.providers.get(provider)
-    visits, changes = provider_history.visits(content, observations), provider_history.changes(pool, observations)
-    worse = sorted((copies[0] for copies in changes.lost), key=lambda found: found.ours.key)
+    visits, tally = _visits(content, observations), changes(pool, observations)
+    worse = sorted((copies[0] for copies in tally.lost), key=lambda found: found.ours.key)
     return render(
         "provider.md.j2",
         site=content,
@@ -38,14 +56,47 @@ def _page(content: Content, provider: str, drilldown: DrillDown) -> str:
         runs=len({seen.result.run for seen in observations}),
         charts=_charts(visits),
         regression=pool.regression,
-        compared=len(changes.paired),
+        compared=len(tally.paired),
         worse=len(worse),
-        better=len(changes.won),
-        p=sign_test(len(changes.won), len(worse)),
+        better=len(tally.won),
+        p=sign_test(len(tally.won), len(worse)),
         regressions=worse[:MAX_REGRESSIONS],
-        what_else_changed=provider_history.what_else_changed,
+        what_else_changed=what_else_changed,
         drilldown=drilldown,
     )
+
+
+def _visits(content: Content, observations: Sequence[Observation]) -> list[Visit]:
+    """The newest runs among one provider's `observations`, oldest first."""
+    runs = defaultdict(list)
+    for seen in observations:
+        runs[seen.result.run].append(seen)
+    series: dict[frozenset[tuple[TestKey, str]], int] = {}
+    found = []
+    for rows in sorted(runs.values(), key=lambda rows: rows[-1].at)[-MAX_RUNS:]:
+        (pooled,) = content.history.pooled(rows).values()
+        graded = frozenset((key, test.hash) for key, test in pooled.tests.items() if test.rate is not None)
+        number = series.setdefault(graded, len(series))
+        found.append(Visit(result=pooled.newest, suites=tuple(pooled.expected), figure=figure(pooled), series=number))
+    return found
+
+
+def changes(pooled: Pool, observations: Sequence[Observation]) -> Tally:
+    """A new model or new settings do not hide a change: they explain it."""
+
+    def is_current(seen: Observation) -> bool:
+        test = pooled.tests.get((seen.result.suite, seen.row.name))
+        return test is not None and test.hash == seen.row.hash
+
+    return newest_changes(observations, is_current)
+
+
+def what_else_changed(found: Pair) -> list[str]:
+    before, after = found.theirs.last.result, found.ours.last.result
+    differences = [change.text for change in SetUp.of(after).changes_since(SetUp.of(before))]
+    if Place.of(before).machine != Place.of(after).machine:
+        differences.append(f"machine changed from {before.machine.name} to {after.machine.name}")
+    return differences
 
 
 def _prices(configured: Provider | None, newest: ResultHead) -> Prices:
@@ -54,7 +105,7 @@ def _prices(configured: Provider | None, newest: ResultHead) -> Prices:
     return configured.prices if configured and priced else newest.prices
 
 
-def _charts(visits: Sequence[provider_history.Visit]) -> list[Markup]:
+def _charts(visits: Sequence[Visit]) -> list[Markup]:
     rates = [
         charts.Reading(visit.result.started_at, visit.figure.pass_rate, str(visit.series), visit.figure.interval)
         for visit in visits

@@ -7,7 +7,7 @@ from merlin_site.decisions.comparison import compare
 from merlin_site.decisions.savings import Savings
 from merlin_site.results.records import Judged, Machine
 from merlin_site.scores.regression import find_regression
-from merlin_site.site.provider_history import changes
+from merlin_site.site.provider_pages import changes
 from tests.archives import SETTINGS
 from tests.scores.pools import marked, pooled, ran
 

@@ -10,7 +10,7 @@ from merlin_site.config.settings import load_config
 from merlin_site.decisions.ranking import rank
 from merlin_site.reports.templating import outcome, page_name
 from merlin_site.results.archive import Archive
-from merlin_site.site import drilldown, gate_page, provider_history, run_list, scorecard
+from merlin_site.site import drilldown, gate_page, provider_pages, run_list, scorecard
 from merlin_site.site.charts import Point, best_trade_offs
 from merlin_site.site.content import gather
 from merlin_site.site.headline import find_field
@@ -103,9 +103,9 @@ def test_a_regression_names_a_new_model_and_passes_over_an_edited_test(project, 
     run(0).result("a", "s", rows(["kept", "edited"]), model=model("a", digest="old"))
     run(1).result("a", "s", [row("kept", "fail"), row("edited", "fail", hash="new")], model=model("a", digest="new"))
     content = content_of(project)
-    ((change,),) = provider_history.changes(content.pools["a"], content.observations).paired
+    ((change,),) = provider_pages.changes(content.pools["a"], content.observations).paired
     assert (change.ours.key, change.their_mark, change.our_mark) == (("s", "kept"), 1, 0)
-    assert provider_history.what_else_changed(change) == ["digest changed from old to new"]
+    assert provider_pages.what_else_changed(change) == ["digest changed from old to new"]
 
 
 def test_a_later_error_does_not_hide_the_reply_behind_a_score(project, run):

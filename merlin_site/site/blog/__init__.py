@@ -1,27 +1,20 @@
 """The blog: two posts for each run of a campaign, one for each trial, the owner's own posts, and a feed of them all."""
 
-from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 from markupsafe import Markup
 from mkdocs.utils import is_markdown_file
 
 from merlin_site.config.settings import Config
-from merlin_site.decisions import comparison_wording
 from merlin_site.errors import UserError, suggest
 from merlin_site.reports.templating import minute, render, run_name
 from merlin_site.results.archive import Archive
 from merlin_site.scores.answers import AnswerLog
-from merlin_site.site.blog.feed import Post, feed, hand_written, read_source, source_name
-from merlin_site.site.blog.findings import results_values
-from merlin_site.site.blog.kickoff import kickoff_values
-from merlin_site.site.blog.progress import progress
-from merlin_site.site.blog.remembered import Written, remembered
-from merlin_site.site.blog.snapshot import Snapshot, snapshots
+from merlin_site.site.blog.campaigns import campaign_posts
+from merlin_site.site.blog.feed import feed, hand_written, read_source, source_name
+from merlin_site.site.blog.snapshot import snapshots
 from merlin_site.site.blog.trials import trial_posts
-from merlin_site.site.hiding import without_hidden
 from merlin_site.text.terminal import note
 
 _HELD_BACK = "---\ndate: 2000-01-01\ndraft: true\n---\n"
@@ -37,7 +30,7 @@ def blog_files(
     for snapshot in snapshots(archive, config.site.hide_providers, now):
         stem = run_name(snapshot.plan.run)
         remarks = {slug: read_source(docs, path).strip() for slug, path in commentary.items() if slug.startswith(stem)}
-        for post, text in remembered(_write, archive, snapshot, config, remarks):
+        for post, text in campaign_posts(archive, snapshot, config, remarks):
             posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
     for post, values in trial_posts(AnswerLog(archive, config.site.hide_providers, now)):
         remark = read_source(docs, commentary[post.slug]).strip() if post.slug in commentary else ""
@@ -59,45 +52,3 @@ def blog_files(
             else:
                 posts[post.slug], files[page] = post, text
     return files | {"blog/feed.xml": feed(config.site, list(posts.values()))}
-
-
-def _write(snapshot: Snapshot, config: Config, remarks: Mapping[str, str]) -> Written:
-    return [
-        (post, render("blog/post.md.j2", post=post, remarks=Markup(remarks.get(post.slug, "")), **values))
-        for post, values in _campaign_posts(snapshot, config)
-    ]
-
-
-def _campaign_posts(snapshot: Snapshot, config: Config) -> Iterator[tuple[Post, dict[str, object]]]:
-    plan, providers = snapshot.plan, progress(snapshot)
-    finished = snapshot.status.state == "ended"
-    stem = run_name(plan.run)
-    shared = {
-        "snapshot": snapshot,
-        "plan": plan,
-        "providers": providers,
-        "finished": finished,
-        "stem": stem,
-        "machines": list({seen.result.machine.name.casefold(): seen.result.machine for seen in snapshot.own}.values()),
-        "wording": comparison_wording,
-        "public": partial(without_hidden, config=config),
-    }
-    yield _post(snapshot, stem, "kickoff", plan.started_at, shared | kickoff_values(snapshot, providers))
-    if finished:
-        yield _post(snapshot, stem, "results", snapshot.until, shared | results_values(snapshot))
-
-
-def _post(
-    snapshot: Snapshot, stem: str, kind: str, at: datetime, values: dict[str, object]
-) -> tuple[Post, dict[str, object]]:
-    """The opening paragraph is the post's excerpt on the blog's page, and its summary in the feed."""
-    opening = Markup(" ".join(render(f"blog/{kind}_opening.md.j2", **values).split()))
-    campaign, begun = snapshot.campaign, minute(snapshot.plan.started_at).removesuffix(" UTC")
-    post = Post(
-        slug=f"{stem}-{kind}",
-        title=f"{kind.capitalize()}: {campaign.title or campaign.name} ({begun})",
-        published=at.astimezone(UTC),
-        updated=snapshot.until.astimezone(UTC),
-        summary=opening.unescape(),
-    )
-    return post, values | {"kind": kind, "opening": opening}
