@@ -104,7 +104,7 @@ def _calling(provider: Provider) -> dict[str, object]:
 
 def _kept_tests(case: Case, base: Base) -> Iterator[tuple[tuple[str, str], Test, Test]]:
     """Each test that both sides have: its suite and name, the base's version and today's."""
-    for name in filter(case.suites.__contains__, base.suites):
+    for name in [name for name in base.suites if name in case.suites]:
         today = {test.name: test for test in case.suites[name].tests}
         yield from (((name, old.name), old, today[old.name]) for old in base.suites[name].tests if old.name in today)
 
@@ -163,7 +163,7 @@ def _settings(case: Case, base: Base) -> Iterator[str]:
         ("", before.gate, after.gate, before.gate.__struct_fields__),
         ("", before.bench, after.bench, before.bench.__struct_fields__),
     ]
-    for name in filter(before.providers.__contains__, after.providers):
+    for name in [name for name in after.providers if name in before.providers]:
         keys = ("model", "baseline", *Prices.__struct_fields__)
         tables.append((f" of {quoted(name)}", before.providers[name], after.providers[name], keys))
     for owner, old, new, keys in tables:

@@ -32,13 +32,22 @@ _CONFIG = {
     "view": {"stroke": None},
     "text": {"color": "var(--chart-label)", "fontSize": 12},
     "axis": {
-        **{"labelColor": _INK, "titleColor": _INK, "gridColor": _GRID, "domain": False, "ticks": False},
-        **{"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "labelPadding": 6},
+        "labelColor": _INK,
+        "titleColor": _INK,
+        "gridColor": _GRID,
+        "domain": False,
+        "ticks": False,
+        "labelFontSize": 12,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "labelPadding": 6,
     },
 }
 # Fixed margins spare Vega a second layout, which would nearly double its time.
 _FRAME = {
-    **{"autosize": "none", "background": None, "config": _CONFIG},
+    "autosize": "none",
+    "background": None,
+    "config": _CONFIG,
     "padding": {"left": 58, "top": 22, "right": 14, "bottom": 42},
 }
 
@@ -51,7 +60,8 @@ _INTERVALS = {"mark": {"type": "rule", "color": _MUTED}, "encoding": _SPAN}
 _LABEL = {
     "type": "text",
     "align": {"expr": "datum.dx > 0 ? 'left' : 'right'"},
-    **{"dx": {"expr": "datum.dx"}, "dy": {"expr": "datum.dy"}},
+    "dx": {"expr": "datum.dx"},
+    "dy": {"expr": "datum.dy"},
 }
 _LEADER = {"type": "rule", "color": _INK, "x2Offset": {"expr": "datum.dx * 0.9"}, "y2Offset": {"expr": "datum.dy"}}
 

@@ -58,12 +58,23 @@ def _tests(content: Content) -> Iterator[Line]:
         for (suite, name), test in pool.tests.items():
             statuses = [seen.row.status for seen in test.observations]
             yield {
-                **{"provider": provider, "suite": suite, "test": name, "hash": test.hash, "stale": test.stale},
-                **{"pass_rate": test.rate, "score": test.score, "points": test.points, "rows": len(statuses)},
-                **{"timeouts": statuses.count("timeout"), "errors": statuses.count("error")},
-                **{"ungraded": statuses.count("ungraded"), "newest_status": statuses[-1]},
-                **{"latency_ms": test.latency_ms, "cost_usd": test.cost_usd},
-                **{"judged": bool(test.judged), "judges": judges_text(test.judged)},
+                "provider": provider,
+                "suite": suite,
+                "test": name,
+                "hash": test.hash,
+                "stale": test.stale,
+                "pass_rate": test.rate,
+                "score": test.score,
+                "points": test.points,
+                "rows": len(statuses),
+                "timeouts": statuses.count("timeout"),
+                "errors": statuses.count("error"),
+                "ungraded": statuses.count("ungraded"),
+                "newest_status": statuses[-1],
+                "latency_ms": test.latency_ms,
+                "cost_usd": test.cost_usd,
+                "judged": bool(test.judged),
+                "judges": judges_text(test.judged),
                 "judge_cost_usd": mean(mark.cost_usd for mark in test.judged),
             }
 
