@@ -115,10 +115,10 @@ def _mend_tokenizer(model: str, weights: Path, into: Path, pre_tokenizer: str | 
     reader = gguf.GGUFReader(weights)
     changes = {}
     if get_field_data(reader, "tokenizer.ggml.model") == "gpt2" and get_field_data(reader, _PRE_TOKENIZER) == "default":
-        if pre_tokenizer:
-            changes[_PRE_TOKENIZER] = MetadataDetails(gguf.GGUFValueType.STRING, pre_tokenizer)
-        else:
-            note(f"Ollama does not know how {model} splits text into tokens, so it may score lower than it should.")
+        if not pre_tokenizer:
+            problem = f'Ollama cannot tell how "{model}" splits text into tokens, so its scores could be too low'
+            raise UnavailableError(f'{problem}; pull a GGUF of it into your own Ollama, and use type = "ollama"')
+        changes[_PRE_TOKENIZER] = MetadataDetails(gguf.GGUFValueType.STRING, pre_tokenizer)
     if add_bos is not None and get_field_data(reader, _ADD_BOS) != add_bos:
         changes[_ADD_BOS] = MetadataDetails(gguf.GGUFValueType.BOOL, add_bos)
     if not changes:

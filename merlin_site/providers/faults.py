@@ -31,6 +31,8 @@ class UnparsedReplyError(TransientError):
 
 
 class TimedOutError(RequestError):
+    """One of the provider's own time limits ran out."""
+
     status: Status = "timeout"
 
 
@@ -141,8 +143,8 @@ def classify(code: int, complaint: str, *, key_env: str | None = None, retry_aft
         return UnavailableError(f"{said}; add credit to the account, or resume when its limit has been reset")
     if code in (404, 405, 410) or 300 <= code < 400 or _NO_MODEL.search(complaint):
         return UnavailableError(f"{said}; check the provider's model and base_url")
-    if code in (408, 504, 524):
-        return TimedOutError(said)
+    if code in (408, 504, 524):  # An outage brings these too. No retry follows, as the model may still be at work.
+        return RequestError(f"{said}; the server is down, or its gateway does not wait long enough for this model")
     if re.search(r"context (length|size|window)|prompt is too long", complaint):
         return ContextFullError(f"{said}; raise max_context_tokens, or the server's own context size")
     if code in (200, 429, _GROQ_IS_FULL) or code >= 500:

@@ -15,6 +15,7 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive, Entry, Observation
 from merlin_site.results.records import GRADED, Plan, Regrade, Skip
 from merlin_site.results.validation import horizon
+from merlin_site.scores.outages import excused_rows
 from merlin_site.scores.setups import SetUp, by_file, newest_setup, of_one_place, of_one_setup
 from merlin_site.text.terminal import note
 from merlin_site.text.units import listed
@@ -144,7 +145,7 @@ class AnswerLog:
         self, provider: str, suite: str, wordings: Mapping[str, str], is_todays: Callable[[SetUp], bool]
     ) -> set[str]:
         """The tests, given with their `ask_hash`, that today's set-up was not the last to answer in today's wording."""
-        stale, waiting = set(), set(wordings)
+        stale, waiting = self._lost_to_outage(provider, suite, wordings), set(wordings)
         for rows in reversed(by_file(self._recent(provider, suite, wordings))):
             alike = is_todays(SetUp.of(rows[0].result))
             for row in (seen.row for seen in rows if seen.row.name in waiting):
@@ -153,6 +154,17 @@ class AnswerLog:
                 if row.status != "error":
                     waiting.remove(row.name)
         return stale | waiting
+
+    def _lost_to_outage(self, provider: str, suite: str, tests: Collection[str]) -> set[str]:
+        """The tests whose newest row is an outage's timeout. After two in succession, the model may just be slow."""
+        rows = self._recent(provider, suite, tests)
+        first = [
+            found.newest[-1]
+            for found in _answers(rows, rows, tests).values()
+            if found.newest[-1].row.status == "timeout" and all(s.row.status != "timeout" for s in found.previous)
+        ]
+        excused = excused_rows(self.observations(provider)) if first else set()
+        return {seen.row.name for seen in first if id(seen) in excused}
 
     def run(self, run: str, until: datetime | None = None) -> list[Observation]:
         """The rows of one run. A regrade after `until` is not applied, unless it gives a reply its first grade."""

@@ -60,10 +60,10 @@ def test_an_outages_timeouts_do_not_make_the_challenger_too_slow(project, server
     assert project.json("trial", "new", status=1)[0]["verdict"] == "undecided"
 
 
-def test_the_timeouts_of_a_benchmark_are_not_reused(project, server):
+def test_the_failures_of_a_benchmark_are_not_reused(project, server):
     equal = adder(old=1, new=1)
     lay_out_trial(project, server, failing(equal, "old", 524, lambda asked: True))
-    project.run("bench", "-p", "old")
+    project.run("bench", "-p", "old", status=1)
     server.answer = equal
     [trial] = project.json("trial", "new")
     assert (trial["verdict"], trial["wins"], trial["reused"]) == ("keep", 0, 0)

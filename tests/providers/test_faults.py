@@ -50,12 +50,26 @@ def test_a_very_long_retry_after_skips_the_provider(project, server):
     assert len(server.chats) == 1
 
 
-@pytest.mark.parametrize("code", [408, 504, 524])
-def test_a_gateways_time_out_is_a_timeout(project, server, code):
+@pytest.mark.parametrize(("code", "again"), [(408, "--resume"), (504, "--stale"), (524, "--resume")])
+def test_a_gateways_time_out_lowers_no_figure_and_is_asked_again(project, server, code, again):
     server.answer = first_then_ok(Raw(status=code))
     lay_out(project, server.provider(), suite=2)
-    assert "50%*" in project.run("bench").stdout
-    assert statuses(project) == [("t1", "timeout"), ("t2", "pass")]
+    project.run("bench", status=1)
+    assert statuses(project) == [("t1", "error"), ("t2", "pass")]
+    (figure,) = project.json("bench", "--history")["providers"]
+    assert (figure["pass_rate"], figure["timeouts"], figure["partial"]) == (1, 0, True)
+    project.run("bench", again)
+    assert [asked.prompt for asked in server.chats] == ["q1", "q2", "q1"]
+
+
+@pytest.mark.parametrize(("silent", "asked_again"), [(1, 0), (3, 3)])
+def test_stale_asks_the_timeouts_of_an_outage_once_more(project, server, silent, asked_again):
+    server.answer = lambda asked: server.closing.wait() and "late"
+    lay_out(project, server.provider(stall_timeout_s=0.2), suite=silent)
+    project.run("bench")
+    for _ in range(2):
+        project.run("bench", "--stale")
+    assert [status for _, status in statuses(project)] == ["timeout"] * (silent + asked_again)
 
 
 def test_silence_ends_as_a_timeout(project, server):
