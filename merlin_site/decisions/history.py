@@ -10,7 +10,7 @@ from typing import NoReturn
 import msgspec
 from msgspec.structs import replace
 
-from merlin_site.config.settings import FILE, Config, load_config
+from merlin_site.config.settings import FILE, Config, Provider, load_config
 from merlin_site.decisions.comparison import Comparison, compare
 from merlin_site.decisions.next_commands import bench_command
 from merlin_site.decisions.role_trials import role_trials, tried_models
@@ -24,7 +24,7 @@ from merlin_site.scores.answers import AnswerLog, oldest_first
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers
 from merlin_site.scores.regression import Regression, find_regression
-from merlin_site.scores.setups import by_file, distinct_setups
+from merlin_site.scores.setups import SetUpChange, by_file, distinct_setups, reconfigured
 from merlin_site.scores.speed import Curve, curves, weighed
 from merlin_site.suites.catalog import load_suites, suite_paths, unknown_suite
 from merlin_site.suites.records import Suite
@@ -123,7 +123,7 @@ class History(AnswerLog):
                     raise UserError(f"{FILE}: [merlin.roster.{name}]: {unknown_suite(self.config, suite)}")
         roles = {name: role for name, role in self.config.roster.items() if role.provider not in self.hidden}
         trials = role_trials(self, self.config, self.outlines)
-        pools = self.pools()
+        pools = {name: _as_configured(pool, self.config.providers.get(name)) for name, pool in self.pools().items()}
         if any(role.context_tokens for role in roles.values()):
             samples = self.archive.speed_samples(self.entries)
             pools = {name: weighed(pool, samples) for name, pool in pools.items()}
@@ -198,6 +198,16 @@ class History(AnswerLog):
             return None
         where = f'{FILE}: [merlin.providers."{provider}"]: "baseline"'
         return self._run_of(provider, configured.baseline, where)[0].started_at
+
+
+def _as_configured(pool: Pool, provider: Provider | None) -> Pool:
+    """With the changes that the configuration has made to its set-up since it last ran."""
+    if provider is None:
+        return pool
+    changes, model = reconfigured(pool.newest.settings, provider), pool.newest.model.requested
+    if model != provider.model:
+        changes = (SetUpChange("model", model, provider.model), *changes)
+    return replace(pool, changes=dict.fromkeys(pool.expected, changes)) if changes else pool
 
 
 def _since(rows: list[Observation], earlier: list[Observation], name: str) -> list[Observation]:

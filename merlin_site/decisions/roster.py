@@ -31,7 +31,7 @@ class Challenge(Struct, frozen=True, kw_only=True):
     p_adjusted: float
     """With Holm's correction for the role's other challengers."""
     decisive: bool
-    """The challenger wins, and would still if it lost every missing test."""
+    """The challenger wins, and would still if it lost every missing test. Both answered with today's set-ups."""
 
     @property
     def provider(self) -> str:
@@ -137,6 +137,7 @@ class _Adviser(Struct, frozen=True):
         advice = replace(advice, challenges=challenges, untested=tuple(c.a for c in comparisons if not c.tests))
         if not challenges or challenges[0].comparison.wins <= challenges[0].comparison.losses:
             might_lead = [found for found in comparisons if found.wins + found.could_win > found.losses]
+            might_lead += [found for found in comparisons if found.changes]
             return self._unanswered(advice, might_lead[0]) if might_lead else self._keep(advice)
         advice = replace(advice, leader=challenges[0].provider, price=price_text(challenges[0].comparison))
         return self._swap(advice) if challenges[0].decisive else self._undecided(advice)
@@ -161,7 +162,8 @@ class _Adviser(Struct, frozen=True):
 
     def _unanswered(self, advice: Advice, found: Comparison) -> Advice:
         sentence = f"Too few tests to tell: {found.a} has {record_text(found)} against {found.b}."
-        return self._filling_gaps(replace(advice, sentence=sentence + unanswered_text(found)))
+        since = f" Since then, {listed(found.changes)}." if found.changes else ""
+        return self._filling_gaps(replace(advice, sentence=sentence + unanswered_text(found) + since))
 
     def _undecided(self, advice: Advice) -> Advice:
         best = advice.challenges[0]
@@ -262,7 +264,12 @@ def _challenges(comparisons: list[Comparison], size: int | None) -> tuple[Challe
         for found, gap in zip(comparisons, missing, strict=True)
     ]
     challenges = [
-        Challenge(comparison=found, missing=gap, p_adjusted=decision.p, decisive=decision.outcome == "better")
+        Challenge(
+            comparison=found,
+            missing=gap,
+            p_adjusted=decision.p,
+            decisive=decision.outcome == "better" and not found.changes,
+        )
         for found, gap, decision in zip(comparisons, missing, decide(records), strict=True)
     ]
     return tuple(sorted(challenges, key=_strength))
