@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Hashable, Iterable, Sequence, Set
-from itertools import chain, groupby
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from itertools import chain, combinations, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -100,6 +100,15 @@ def timed_alike(a: ResultHead, b: ResultHead) -> bool:
     """Whether their timings can be compared. Requests at once slow a local model, but not a vendor's."""
     here, there = Place.of(a), Place.of(b)
     return here == there or (here.machine == there.machine and (is_hosted(a) or is_hosted(b)))
+
+
+def most_timed_alike(timings: Mapping[str, ResultHead]) -> list[str]:
+    """The largest set of these providers whose timings can all be compared."""
+    sets = ([name for name in timings if timed_alike(result, timings[name])] for result in timings.values())
+    comparable = (
+        names for names in sets if all(timed_alike(timings[a], timings[b]) for a, b in combinations(names, 2))
+    )
+    return max(comparable, key=len, default=[])
 
 
 def reconfigured(settings: Settings, provider: Provider) -> tuple[SetUpChange, ...]:

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from merlin_site.config.settings import MARGIN_POINTS
 from merlin_site.decisions.ranking import Group, Standing
+from merlin_site.scores.pooling import timed_result
+from merlin_site.scores.setups import most_timed_alike
 from merlin_site.site.content import Content
 
 _CARD_SIZES_GB = (4, 6, 8, 12, 16, 24, 32, 48, 80, 96, 141, 192)
@@ -47,7 +49,8 @@ class Field(Struct, frozen=True, kw_only=True):
     tiers: tuple[Tier, ...]
     on_cpu: tuple[Standing, ...]
     ram: Pick | None
-    machines: tuple[str, ...]
+    machine: str | None
+    """Where the times in `speed` were taken."""
     left_out: tuple[str, ...]
     contenders: tuple[Standing, ...]
     """Those that may be called the best for anything. There are none while the tests say too little."""
@@ -59,25 +62,34 @@ def find_field(content: Content, groups: Sequence[Group]) -> Field | None:
         return None
     ranked, leaders = group.ranked, _highest(group.ranked)
     vram, contenders = partial(_memory_needed, content), _contenders(ranked, leaders[0])
+    timed = _comparably_timed(content, group)
     return Field(
         group=group,
         leaders=leaders,
         unseparated=tuple(standing for standing in ranked if standing.rank == 1 and standing not in leaders),
-        speed=_pick(ranked, contenders, _latency),
+        speed=_pick(ranked, contenders, lambda s: s.figure.latency_avg_ms if s in timed else None),
         cost=_pick(ranked, contenders, lambda standing: standing.figure.cost_usd),
         vram=_pick(ranked, contenders, vram),
         tiers=_tiers(ranked, vram),
         on_cpu=tuple(s for s in ranked if (model := content.loaded[s.provider]) and model.vram_bytes == 0),
         ram=_pick(ranked, contenders, partial(_ram_needed, content)),
-        machines=tuple(sorted({s.figure.machine.casefold(): s.figure.machine for s in ranked}.values())),
+        machine=timed[0].figure.machine if timed else None,
         left_out=tuple(name for name in content.pools if name not in {standing.provider for standing in ranked}),
         contenders=contenders,
     )
 
 
-def _latency(standing: Standing) -> float | None:
-    """Unknown unless every test that it was asked was timed on one machine."""
-    return None if standing.figure.time_ms is None else standing.figure.latency_avg_ms
+def _comparably_timed(content: Content, group: Group) -> list[Standing]:
+    """The most whose times can be compared, of those that had every test timed. None if no two of several can be."""
+    timings = {}
+    for standing in group.ranked:
+        result = timed_result(content.pools[standing.provider].only(group.suites).tests.values())
+        if result and standing.figure.time_ms is not None:
+            timings[standing.provider] = result
+    alike = most_timed_alike(timings)
+    if len(alike) == 1 and len(timings) > 1:
+        return []
+    return [standing for standing in group.ranked if standing.provider in alike]
 
 
 def _memory_needed(content: Content, standing: Standing) -> float | None:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from datetime import datetime
-from itertools import combinations
 
 from markupsafe import Markup
 from msgspec import Struct
@@ -14,7 +13,7 @@ from merlin_site.results.records import GRADED, ResultHead
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pairing import decide
 from merlin_site.scores.pooling import Pool, TestScore, timed_result
-from merlin_site.scores.setups import timed_alike
+from merlin_site.scores.setups import most_timed_alike
 from merlin_site.site import charts
 from merlin_site.site.blog.fit import Fit, fit
 from merlin_site.site.blog.kickoff import MOST_LISTED
@@ -151,9 +150,8 @@ def _unanimous(groups: list[Group], pools: dict[str, Pool]) -> dict[str, list[st
 def _comparably_timed(ranked: list[Entrant]) -> list[Entrant]:
     """The largest set of those that answered some tests, and whose timings can be compared."""
     timed = [e for e in ranked if e.figure.time_ms and e.figure.answered_rate is not None]
-    sets = ([other for other in timed if timed_alike(entrant.timing, other.timing)] for entrant in timed)
-    comparable = (alike for alike in sets if all(timed_alike(a.timing, b.timing) for a, b in combinations(alike, 2)))
-    return max(comparable, key=len, default=[])
+    alike = most_timed_alike({entrant.provider: entrant.timing for entrant in timed})
+    return [entrant for entrant in timed if entrant.provider in alike]
 
 
 def _racers(timed: list[Entrant]) -> list[Entrant]:

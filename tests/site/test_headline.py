@@ -1,0 +1,32 @@
+"""The headline names the quickest only among times that can be compared."""
+
+import pytest
+from msgspec.structs import replace
+
+from merlin_site.config.settings import load_config
+from merlin_site.decisions.ranking import rank
+from merlin_site.results.archive import Archive
+from merlin_site.site.content import gather
+from merlin_site.site.headline import find_field
+from merlin_site.suites.catalog import load_suites
+from tests.archives import SETTINGS, Run, rows
+from tests.quizzes import lay_out
+
+
+def speed_of(project):
+    config = load_config(project.root)
+    content = gather(config, load_suites(config), Archive(project.root / "results"))
+    return find_field(content, rank(content.pools)).speed
+
+
+@pytest.mark.parametrize(("machine", "concurrency"), [("faster", 1), ("testbed", 4)])
+def test_a_time_from_another_machine_or_concurrency_is_left_out(project, machine, concurrency):
+    lay_out(project, suite=3)
+    quiz, results = load_suites(load_config(project.root))["quiz"], project.root / "results"
+    settings = replace(SETTINGS, concurrency=concurrency)
+    Run(results, 0, machine=machine).result("apart", "quiz", rows(quiz, latency_ms=10), settings=settings)
+    Run(results, 1).result("slow", "quiz", rows(quiz, latency_ms=900))
+    assert speed_of(project) is None
+    Run(results, 2).result("quick", "quiz", rows(quiz, latency_ms=500))
+    speed = speed_of(project)
+    assert ([standing.provider for standing in speed.least], speed.unmeasured) == (["quick"], ("apart",))
