@@ -35,6 +35,8 @@ _OTHER_FIELD = re.compile(r"\s*#+ |[\s>*_+-]*\w+(?:[ -]\w+){0,2}[*_]*:[*_]*(?:\s
 # What a writer may have meant as a label: a few words before a colon or the like, or one word on a line of its own.
 _LOOSE_LABEL = re.compile(r"[\s\d.)|#>*_+-]*(?:(\w+(?:[ -]\w+){0,2})[*_ ]*(?:[:=|\u2013\u2014]|- )|(\w+)[*_ ]*$)")
 _LIMITING_WORDS = {"scope": "Scope", "covers": "Scope"} | dict.fromkeys(("expires", "until", "through"), "Expires")
+_EXCEPT = re.compile(r"\b(?:except|excluding|not|other than|apart from)\b", re.IGNORECASE)
+_TAG = re.compile(r"[a-z][\w./-]*:\w", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
     r"""[`"'(]*(<[^@>]*>|\[[^\]]*\](?!\()|\$?\{|(todo|tbd|n/a|none|pending|(your[ _])?name)\b)""", re.IGNORECASE
 )
@@ -98,9 +100,20 @@ def _void(text: str, managers: Sequence[str]) -> str | None:
 
 
 def _covers(scope: str, metric: Metric, providers: Collection[str]) -> bool:
-    """A scope that names providers covers only those."""
-    named = [name for name in providers if re.search(rf"(?<![\w.:-]){re.escape(name)}(?![\w-]|[.:]\w)", scope)]
-    return _names(scope, metric.id) and (not named or metric.provider in (None, *named))
+    """A scope that names providers covers only those, and none covers what it names as an exception."""
+    included, *exceptions = _EXCEPT.split(scope)
+    if any(_names(text, metric.id) or metric.provider in _providers_in(text, providers) for text in exceptions):
+        return False
+    named = _providers_in(included, providers)
+    return _names(included, metric.id) and (not named or metric.provider in (None, *named))
+
+
+def _providers_in(scope: str, providers: Collection[str]) -> list[str]:
+    """With what is only written like one, since a mistyped name would otherwise widen the scope to every provider."""
+    known = [name for name in providers if re.search(rf"(?<![\w.:-]){re.escape(name)}(?![\w-]|[.:]\w)", scope)]
+    slo_words = " ".join([*NAMES, *NAMES.values()]).casefold().split()
+    words = [word for word in re.findall(r"\w[\w.:/-]*\w", scope) if word.casefold() not in slo_words]
+    return known + [word for word in words if _TAG.match(word) or nearest(word, providers, 0.8)]
 
 
 def _names(scope: str, slo: str) -> bool:

@@ -102,6 +102,10 @@ def test_anything_else_waives_nothing_and_says_why(rule, content, why):
         (SIGNED + "Scope:", "Outside its scope"),
         (SIGNED + "Scope: Provider p95 latency, for `a` only", None),
         (SIGNED + "Scope: Provider p95 latency, for `b` only", "Outside its scope"),
+        (SIGNED + "Scope: Provider p95 latency for retired:7b", "Outside its scope"),
+        (SIGNED + "Scope: everything except Provider p95 latency", "Outside its scope"),
+        (SIGNED + "Scope: Provider p95 latency, but not for `a`", "Outside its scope"),
+        (SIGNED + "Scope: Provider p95 latency, except for `b`", None),
     ],
 )
 def test_a_waiver_is_held_to_the_scope_and_expiry_that_it_states(rule, text, flag):
