@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from merlin_site.config.decoding import Place
 
 _NAME = (
-    r"(?:[a-z0-9]+[_.-]){0,4}"
+    r"(?:[a-z0-9]+[_.-]){0,4}[a-z0-9]{0,16}"  # The words may run together, as in PGPASSWORD and openaiApiKey.
     r"(?:(?:api|access|secret|private|subscription)[_-]?key|(?:api|access|auth|bearer|session|refresh|gh|github|hf)[_-]?token"
-    r"|(?:client)?secret|password|passwd|authorization|credentials?|cookie)"
+    r"|secret|password|passwd|(?:db|mysql)_(?:pass|pwd)|(?:gh|github)_pat|authorization|credentials?|cookie)"
 )
 # Servers also have options with these names that are no secret, so under them only a long word counts.
 _VAGUE_NAME = r"(?:[a-z0-9]+[_.-]){0,4}token|key|auth|sig"

@@ -61,6 +61,9 @@ def test_a_file_with_nearly_our_name_stops_the_command(project, file, meant):
         OPENAI + 'notes = "Its key is sk-X"',
         AGENT + 'command = ["agent", "--api-key", "X"]',
         AGENT + 'command = ["env", "DB_PASSWORD=X", "agent"]',
+        AGENT + 'command = ["env", "PGPASSWORD=X", "agent"]',
+        AGENT + 'command = ["env", "GH_PAT=X", "agent"]',
+        OPENAI + 'options = { openaiApiKey = "X" }',
     ],
 )
 def test_a_secret_in_a_providers_settings_is_refused_and_not_repeated(project, text):
