@@ -67,7 +67,7 @@ def matrix(config: Config, run: str, runner: str) -> None:
 @_run
 @click.option("--trial", "of_trial", is_flag=True, help="Take the newest uncommitted trial, and print run=RUN.")
 @pass_config
-def pack(config: Config, folder: Path, run: str, of_trial: bool = False) -> None:
+def pack(config: Config, folder: Path, run: str, of_trial: bool) -> None:
     """Copy uncommitted records into FOLDER, for upload."""
     if of_trial:
         if not (run := uploads.uncommitted_trial(config.results_dir) or ""):

@@ -16,8 +16,7 @@ from merlin_site.results.archive import Archive
 from merlin_site.runner.benchmark import Request
 from merlin_site.runner.selection import Selectors
 from merlin_site.runner.session import Options
-from merlin_site.runner.trial import TrialRequest
-from merlin_site.runner.trial_planning import Entrants
+from merlin_site.runner.trial_planning import TrialRequest
 from merlin_site.site.build import build_site
 from merlin_site.system.files import shown, write_atomically
 from merlin_site.text.terminal import note, say
@@ -61,7 +60,7 @@ def command(folder: Path, smallest: bool) -> None:
 def _hold_trial(config: Config) -> None:
     options = Options(deadline=time.monotonic() + _TRIAL_SECONDS)
     try:
-        try_model(config, TrialRequest(entrants=Entrants(model=_CHALLENGER), options=options))
+        try_model(config, TrialRequest(model=_CHALLENGER, options=options))
     except UserError as error:  # What the benchmark measured still deserves its site.
         note(str(error))
     else:

@@ -11,9 +11,9 @@ from merlin_site.decisions.trial_wording import next_step, sentence
 from merlin_site.decisions.trials import Trial
 from merlin_site.results.records import GRADED
 from merlin_site.runner.session import Options
-from merlin_site.runner.trial import TrialRequest, run_trial
+from merlin_site.runner.trial import run_trial
 from merlin_site.runner.trial_order import POPULATION
-from merlin_site.runner.trial_planning import Entrants
+from merlin_site.runner.trial_planning import TrialRequest
 from merlin_site.text import units
 from merlin_site.text.escaping import one_line
 from merlin_site.text.terminal import note, print_json, say
@@ -62,8 +62,10 @@ def command(
     if model is None and not resume:
         raise click.UsageError("name the MODEL to try, as in: merlin trial qwen3:4b")
     options = Options(unsafe_exec=unsafe_exec, pull=pull, deadline=deadline_after(max_minutes))
-    entrants = Entrants(model=model, roles=roles, against=against, suites=suites, max_tests=max_tests)
-    if not try_model(config, TrialRequest(entrants=entrants, options=options, resume=resume), as_json):
+    request = TrialRequest(
+        model=model, roles=roles, against=against, suites=suites, max_tests=max_tests, options=options, resume=resume
+    )
+    if not try_model(config, request, as_json):
         raise click.exceptions.Exit(1)
 
 

@@ -15,7 +15,7 @@ from merlin_site.decisions.comparison import Comparison, compare
 from merlin_site.decisions.next_commands import bench_command
 from merlin_site.decisions.role_trials import role_trials, tried_models
 from merlin_site.decisions.roster import Advice, advise
-from merlin_site.decisions.trials import Trial, stored_trials
+from merlin_site.decisions.trials import Trial, trials_of
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.outlines import current_outlines
@@ -94,7 +94,7 @@ class History(AnswerLog):
 
     def figure(self, provider: str, suites: Iterable[str] | None = None) -> Figure:
         """The provider's pass rate, timings and cost, over `suites` or all that it ran."""
-        return figure(self._known(provider), suites)
+        return figure(self.pool(provider) or self._refuse(provider), suites)
 
     def speed(self, run: str | None = None) -> list[Curve]:
         """What `merlin speed` last measured for each provider and machine, or what one run did."""
@@ -130,8 +130,8 @@ class History(AnswerLog):
         return advise(roles, pools, self.outlines, self.config.providers, trials, tried_models(self, self.config))
 
     def trials(self) -> list[Trial]:
-        """Oldest first, with one for each role of a `merlin trial`."""
-        return stored_trials(self)
+        """Oldest first, with one for each role of a `merlin trial`, but none that has shown nothing yet."""
+        return [trial for plan in self.trial_plans for trial in trials_of(self, plan) if trial.has_begun]
 
     def regression(
         self, provider: str, suites: Collection[str] | None = None, *, at_worst: bool = False
@@ -164,9 +164,6 @@ class History(AnswerLog):
 
         rows = [seen for seen in rows if seen.at >= start] if start else rows
         return find_regression(rows, is_current, at_worst=at_worst)
-
-    def _known(self, provider: str) -> Pool:
-        return self.pool(provider) or self._refuse(provider)
 
     def _refuse(self, provider: str) -> NoReturn:
         if provider in self.with_trials().providers:

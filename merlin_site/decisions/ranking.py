@@ -38,13 +38,13 @@ class Standing(Struct, frozen=True, kw_only=True):
     """One more than the number of providers shown to be better. A partial figure has none."""
     shared: bool
     figure: Figure
-    place: int | None = None
+    place: int | None
     """One more than the number of providers with a better rank, so the next after four in first place is fifth."""
 
     @property
     def rank_text(self) -> str:
         """The place, which is what pages and tables show."""
-        return "—" if self.rank is None else f"{self.place or self.rank}{'=' if self.shared else ''}"
+        return "—" if self.place is None else f"{self.place}{'=' if self.shared else ''}"
 
 
 class Group(Struct, frozen=True, kw_only=True):

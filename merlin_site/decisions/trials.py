@@ -240,11 +240,6 @@ def trials_of(log: AnswerLog, plan: Plan) -> list[Trial]:
     return [Scorer(plan, contest, answers).trial() for contest in contests]
 
 
-def stored_trials(log: AnswerLog) -> list[Trial]:
-    """Oldest first, without those that have shown nothing yet."""
-    return [trial for plan in log.trial_plans for trial in trials_of(log, plan) if trial.has_begun]
-
-
 def _outcome(ours: Observation, theirs: Observation) -> int | None:
     """None if either has no grade that is its own, or the two were not graded alike."""
     if any(row.status == "ungraded" or row.may_be_outage for row in (ours.row, theirs.row)):

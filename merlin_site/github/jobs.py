@@ -17,8 +17,7 @@ from merlin_site.runner.benchmark import Request, write_plan
 from merlin_site.runner.selection import Selectors
 from merlin_site.runner.session import Options
 from merlin_site.runner.speed import SpeedRequest, parse_contexts, write_speed_plan
-from merlin_site.runner.trial import TrialRequest
-from merlin_site.runner.trial_planning import Entrants
+from merlin_site.runner.trial_planning import TrialRequest
 from merlin_site.system.files import shown
 
 MAX_MINUTES = 330
@@ -71,9 +70,9 @@ def trial_request(config: Config, inputs: str) -> TrialRequest:
     if form.model not in config.providers and not _TAG.fullmatch(form.model):
         raise UserError("model: neither a provider nor an Ollama tag; give one name, such as qwen3:4b")
     form.refuse_all_but("model", "roles", "suites")
-    entrants = Entrants(model=form.model, roles=split_names([form.roles]), suites=split_names([form.suites]))
-    minutes = float(form.max_minutes or MAX_MINUTES)
-    return TrialRequest(entrants=entrants, options=Options(deadline=time.monotonic() + minutes * 60, pull=True))
+    options = Options(deadline=time.monotonic() + float(form.max_minutes or MAX_MINUTES) * 60, pull=True)
+    roles, suites = split_names([form.roles]), split_names([form.suites])
+    return TrialRequest(model=form.model, roles=roles, suites=suites, options=options)
 
 
 def read_form(inputs: str) -> Form:

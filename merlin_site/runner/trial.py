@@ -21,12 +21,12 @@ from merlin_site.runner.memory import weigh
 from merlin_site.runner.planning import tests_by_key
 from merlin_site.runner.run import Run
 from merlin_site.runner.selection import provider_or_tag
-from merlin_site.runner.session import Options, Session
+from merlin_site.runner.session import Session
 from merlin_site.runner.stored_grades import judge_stored, regrade_stored
 from merlin_site.runner.trial_job import Standings, TrialJob, sides
 from merlin_site.runner.trial_planning import (
-    Entrants,
     Seats,
+    TrialRequest,
     asks,
     draw_contests,
     keys_of,
@@ -46,12 +46,6 @@ _CLOSE_POINTS, _CLOSE_GROWTH = 1, 1.15
 """The model that goes first answers its whole batch, so a batch is kept small when a few tests may decide."""
 
 
-class TrialRequest(Struct, frozen=True, kw_only=True):
-    entrants: Entrants
-    options: Options = Options()
-    resume: bool = False
-
-
 class TrialRun(Struct, frozen=True):
     trials: list[Trial]
     lost_provider: bool = False
@@ -59,16 +53,15 @@ class TrialRun(Struct, frozen=True):
 
 def run_trial(config: Config, request: TrialRequest) -> TrialRun:
     seal_abandoned(config.results_dir)
-    entrants = request.entrants
     with Session(config, request.options) as session:
         if not request.resume:
-            challenger = provider_or_tag(config, entrants.model or "")[0]
-            return _start(session, challenger, seats_for(config, challenger, entrants), entrants.max_tests)
-        plan, contests = _to_resume(config, entrants)
-        if entrants.max_tests in (None, contests[0].max_tests):
+            challenger = provider_or_tag(config, request.model or "")[0]
+            return _start(session, challenger, seats_for(config, challenger, request), request.max_tests)
+        plan, contests = _to_resume(config, request)
+        if request.max_tests in (None, contests[0].max_tests):
             return _resume(session, plan, contests)
         # A plan never changes. A new one with the same terms reuses every answer, and so goes on from the same place.
-        return _start(session, plan.challenger, [(c.role, c.terms) for c in contests], entrants.max_tests)
+        return _start(session, plan.challenger, [(c.role, c.terms) for c in contests], request.max_tests)
 
 
 def _start(session: Session, challenger: str, seats: Seats, max_tests: int | None) -> TrialRun:
@@ -116,18 +109,18 @@ def _repeated(history: History, plan: Plan) -> list[Trial] | None:
     return before if said[0] == said[1] else None
 
 
-def _to_resume(config: Config, entrants: Entrants) -> tuple[Plan, list[Contest]]:
+def _to_resume(config: Config, request: TrialRequest) -> tuple[Plan, list[Contest]]:
     """The newest trial that the command line describes. With no model named, the newest that is unfinished."""
     history = History(config)
-    challenger, incumbent = (name and provider_or_tag(config, name)[0] for name in (entrants.model, entrants.against))
+    challenger, incumbent = (name and provider_or_tag(config, name)[0] for name in (request.model, request.against))
     found = []
     for plan in reversed(history.trial_plans):
         contests = [
             contest
             for contest in plan.contests
             if challenger in (None, plan.challenger) and incumbent in (None, contest.terms.provider)
-            if not entrants.roles or contest.role in entrants.roles
-            if not entrants.suites or set(entrants.suites) == set(contest.terms.suites)
+            if not request.roles or contest.role in request.roles
+            if not request.suites or set(request.suites) == set(contest.terms.suites)
         ]
         if contests:
             if challenger or not all(trial.finished for trial in trials_of(history, plan)):

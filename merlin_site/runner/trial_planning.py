@@ -14,7 +14,7 @@ from merlin_site.results.origin import this_machine
 from merlin_site.results.records import Contest, Plan, PlannedRole, TestGroup
 from merlin_site.runner.planning import empty_plan, tests_by_key
 from merlin_site.runner.selection import provider_or_tag, runnable_suites
-from merlin_site.runner.session import Session
+from merlin_site.runner.session import Options, Session
 from merlin_site.runner.trial_order import POPULATION, trial_order
 from merlin_site.scores.setups import SetUp, TestKey, by_file
 from merlin_site.suites.catalog import load_suites
@@ -26,21 +26,23 @@ Seats = list[tuple[str | None, PlannedRole]]
 """What a challenger is tried for: a role's name, if it has one, and its terms."""
 
 
-class Entrants(Struct, frozen=True, kw_only=True):
-    """What the command line says about who is tried against whom."""
+class TrialRequest(Struct, frozen=True, kw_only=True):
+    """What the command line says about who is tried against whom, and how."""
 
     model: str | None = None
     roles: tuple[str, ...] = ()
     against: str | None = None
     suites: tuple[str, ...] = ()
     max_tests: int | None = None
+    options: Options = Options()
+    resume: bool = False
 
 
-def seats_for(config: Config, challenger: str, entrants: Entrants) -> Seats:
-    seats: Seats = [(role, PlannedRole.of(config.role(role))) for role in entrants.roles or config.roster]
-    if entrants.against:
-        incumbent = provider_or_tag(config, entrants.against)[0]
-        named: Seats = seats if entrants.roles else [(None, PlannedRole(provider=incumbent))]
+def seats_for(config: Config, challenger: str, request: TrialRequest) -> Seats:
+    seats: Seats = [(role, PlannedRole.of(config.role(role))) for role in request.roles or config.roster]
+    if request.against:
+        incumbent = provider_or_tag(config, request.against)[0]
+        named: Seats = seats if request.roles else [(None, PlannedRole(provider=incumbent))]
         seats = [(role, replace(terms, provider=incumbent)) for role, terms in named]
     if not seats:
         raise UserError(f"{FILE} has no roles; name the model to beat with --against, or add a [merlin.roster.NAME]")
@@ -50,7 +52,7 @@ def seats_for(config: Config, challenger: str, entrants: Entrants) -> Seats:
     for role in filter(None, held):
         note(f"{challenger} already holds the role {role}.")
     return [
-        (role, replace(terms, suites=tuple(dict.fromkeys(entrants.suites or terms.suites or _usual(config, terms)))))
+        (role, replace(terms, suites=tuple(dict.fromkeys(request.suites or terms.suites or _usual(config, terms)))))
         for role, terms in seats
         if terms.provider != challenger
     ]

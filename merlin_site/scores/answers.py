@@ -31,10 +31,6 @@ class Answers(Struct, frozen=True):
     previous: Rows = ()
     """The same from the newest earlier run that holds the same version of the test, on any set-up."""
 
-    @property
-    def setup(self) -> SetUp:
-        return SetUp.of(self.newest[-1].result)
-
 
 class AnswerLog:
     """An archive without the `hidden` providers, and without what is dated more than a day after `now`.
