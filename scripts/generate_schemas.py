@@ -6,13 +6,12 @@ import json
 import sys
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from merlin_site.chat import changes, messages
-from merlin_site.checks import records as checks
-from merlin_site.checks import verdict
+from merlin_site.checks import Check, verdict
 from merlin_site.config import settings
 from merlin_site.results import records as results
 from merlin_site.suites import records as suites
@@ -55,6 +54,7 @@ def schema_of(root: Any, title: str, *modules: Any) -> Schema:
     """With the docstring that stands below a field as its description."""
     schema = msgspec.json.schema(root)
     classes = {name: value for module in modules for name, value in vars(module).items() if inspect.isclass(value)}
+    classes |= {check.__name__: check for check in get_args(Check)}
     for name, definition in schema["$defs"].items():
         for key, text in field_notes(classes[name]).items() if name in classes else ():
             definition["properties"][key]["description"] = text
@@ -101,7 +101,7 @@ def with_defaults(schema: Schema) -> Schema:
 
 def main(folder: Path) -> None:
     schemas = {
-        "suite": with_defaults(for_toml(schema_of(SuiteFile, "A merlin suite", checks, suites), templates=True)),
+        "suite": with_defaults(for_toml(schema_of(SuiteFile, "A merlin suite", suites), templates=True)),
         "fledge": for_toml(schema_of(Fledge, "merlin's tables in fledge.toml", settings), templates=False),
         "result": schema_of(
             results.Record, "A file of merlin's archive", changes, settings, messages, verdict, results

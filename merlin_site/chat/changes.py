@@ -60,12 +60,8 @@ def _changed(path: str, old: File | None, new: File | None) -> ChangedFile:
     names = [f"--- {f'a/{path}' if old else '/dev/null'}\n", f"+++ {f'b/{path}' if new else '/dev/null'}\n"]
     if old and new and old.executable != new.executable:
         names.append(f"It is {'now' if new.executable else 'no longer'} executable\n")
-    hunks = list(difflib.unified_diff(_lines(old), _lines(new)))[2:]
-    if hunks[_MAX_DIFF_LINES:]:
+    hunks = list(difflib.unified_diff(old.lines if old else [], new.lines if new else []))[2:]
+    if len(hunks) > _MAX_DIFF_LINES:
         hunks[_MAX_DIFF_LINES:] = [f"[{len(hunks) - _MAX_DIFF_LINES:,} lines left out]\n"]
     diff = "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in names + hunks)
     return ChangedFile(path=path, text=new.text if new else None, executable=bool(new and new.executable), diff=diff)
-
-
-def _lines(file: File | None) -> list[str]:
-    return file.lines if file else []

@@ -92,8 +92,10 @@ def _harmony(text: str) -> tuple[str, str] | None:
     for channel, header, body in _HARMONY_PART.findall(text):
         if "to=" in header:
             answers.append(f"{header.strip()} {body}")
+        elif channel == "final":
+            answers.append(body)
         else:
-            (answers if channel == "final" else thoughts).append(body)
+            thoughts.append(body)
     return "\n".join(thoughts), "\n".join(answers)
 
 

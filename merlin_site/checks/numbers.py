@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
 from fractions import Fraction
 from typing import Annotated
 
@@ -80,7 +79,9 @@ class Number(BaseCheck, frozen=True, kw_only=True, tag="number"):
 
     def judge(self, answer: Answer) -> Finding:
         passage, is_marked = _passage(answer.text)
-        written = list(_mentions(passage))
+        written = [
+            _Mention(match[0], match.start(), match.end(), _values(match)) for match in _NUMBER.finditer(passage)
+        ]
         mentions = [mention for mention in written if not _is_ruled_out(passage, mention, answer.prompt)]
         if not mentions:
             return Finding(False, f"The answer gives no {'exact ' if written else ''}number.")
@@ -142,10 +143,6 @@ def _in_digits(text: str) -> str:
         return text
     text = _PRONOUN.sub("", text)
     return re.sub(_WORDS, lambda match: str(sum(_WORD_VALUES[word] for word in match.groups() if word)), text)
-
-
-def _mentions(text: str) -> Iterator[_Mention]:
-    return (_Mention(match[0], match.start(), match.end(), _values(match)) for match in _NUMBER.finditer(text))
 
 
 def _values(match: re.Match[str]) -> tuple[Fraction, ...]:

@@ -1,5 +1,6 @@
 """Reads TOML into typed records, and says in the user's words what is wrong with it."""
 
+import json
 import re
 import unicodedata
 from pathlib import Path
@@ -100,6 +101,14 @@ def convert(data: object, record: type[T]) -> T:
         message, _, path = str(error).partition(" - at `$")
         place = tuple(int(index) if index else key for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", path))
         raise _explain(message, place, data, shapes.type_info(record)) from error
+
+
+def require_json(value: object, subject: str) -> None:
+    """For a record's `__post_init__`. TOML has values that no request could hold."""
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        raise ValueError(f"{subject} holds a date, inf or nan, which JSON cannot carry; put it in quotes") from None
 
 
 def _explain(message: str, place: Place, data: object, shape: shapes.Type) -> RecordError:

@@ -1,6 +1,5 @@
 """`fledge.toml` as typed records."""
 
-import json
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -10,7 +9,7 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from merlin_site.config.decoding import RecordError, convert, read_toml
+from merlin_site.config.decoding import RecordError, convert, read_toml, require_json
 from merlin_site.config.misplaced_settings import misplaced
 from merlin_site.config.ollama_options import mistyped_option
 from merlin_site.config.project_files import project_text
@@ -140,10 +139,7 @@ class Provider(Table, frozen=True, kw_only=True):
         cache_prices = (self.cached_input_cost_per_mtok, self.cache_write_cost_per_mtok)
         if self.input_cost_per_mtok is None and cache_prices != (None, None):
             raise ValueError('a price for cached tokens needs "input_cost_per_mtok" and "output_cost_per_mtok" too')
-        try:
-            json.dumps(self.options, allow_nan=False)
-        except (TypeError, ValueError):
-            raise ValueError('"options" holds a date, inf or nan, which JSON cannot carry; put it in quotes') from None
+        require_json(self.options, '"options"')
 
     def _check_command(self) -> None:
         if self.type != "command":
@@ -242,6 +238,7 @@ class Config(Struct, frozen=True, kw_only=True):
 
 
 _RECORDS = {"bench": Bench, "providers": Provider, "campaigns": Campaign, "roster": Role, "gate": Gate, "site": Site}
+_KEYS = {table: record.__struct_fields__ for table, record in _RECORDS.items()}
 
 
 def project_root(project: Path | None = None) -> Path:
@@ -264,7 +261,7 @@ def parse_config(
     """Parsed TOML files by name, each merged over those before it. `read` gives the text of a file that they name."""
     merged: dict[str, Any] = {}
     for name, document in documents.items():
-        for problem in misplaced(document, {table: record.__struct_fields__ for table, record in _RECORDS.items()}):
+        if problem := next(misplaced(document, _KEYS), None):
             raise UserError(f"{name}: {problem}")
         merged = _merge(merged, document)
     try:
@@ -315,12 +312,8 @@ def _named_tables(document: dict[str, Any], record: type[T], group: str) -> dict
     for name, table in _keys(document, group).items():
         if not name or name != name.strip() or "," in name or not name.isprintable():
             raise _TableError((group, name), "a name cannot be empty, or hold commas or outer spaces; rename it")
-        if (
-            isinstance(table, dict)
-            and table
-            and "options" not in table
-            and all(type(v) is dict for v in table.values())
-        ):
+        holds_only_tables = isinstance(table, dict) and table and all(type(v) is dict for v in table.values())
+        if holds_only_tables and "options" not in table:
             raise _TableError((group, name), f'a dot splits this name; quote it: "{name}.{next(iter(table))}"')
     return {name: _table(document, record, group, name) for name in _keys(document, group)}
 

@@ -45,14 +45,10 @@ def _copies_in_git(folder: Path, places: set[Path]) -> list[Path]:
     if not folder.is_dir():
         return []
     try:
-        top, history = _lines(run_git(folder, "rev-parse", "--show-toplevel", "--git-common-dir"))
-        listing = _lines(run_git(folder, "worktree", "list", "--porcelain"))
+        top, history = os.fsdecode(run_git(folder, "rev-parse", "--show-toplevel", "--git-common-dir")).splitlines()
+        listing = os.fsdecode(run_git(folder, "worktree", "list", "--porcelain")).splitlines()
     except (UserError, RunError):  # There is no repository, no git, or one that git does not trust.
         return [above / ".git" for above in (folder, *folder.parents)]
     trees = [Path(line.removeprefix("worktree ")) for line in listing if line.startswith("worktree ")]
     inside = [place.relative_to(top) for place in places if place.is_relative_to(top)]
     return [folder / history, *(tree / place for tree in trees for place in inside)]
-
-
-def _lines(output: bytes) -> list[str]:
-    return os.fsdecode(output).splitlines()

@@ -24,7 +24,8 @@ from merlin_site.providers.faults import (
     UnavailableError,
     UnparsedReplyError,
 )
-from merlin_site.providers.kind import Connection, Facts, Kind, OllamaServer, Reply, kind_of
+from merlin_site.providers.kind import Connection, Facts, Kind, Reply, kind_of
+from merlin_site.providers.ollama_models import OllamaModels
 from merlin_site.providers.ollama_replies import forget_partial_counts, refuse_cut_prompt
 from merlin_site.providers.probe import probe_any_server
 from merlin_site.providers.protocol import Draft, Json, Request, Wire
@@ -93,7 +94,7 @@ class Client(Connection):
             with contextlib.suppress(RequestError):  # The first test will meet the same fault, and record it.
                 self.chat(Request(messages=[Message(role="user", content="Warm up.")], max_tokens=1, temperature=0))
 
-    def _load_into(self, ollama: OllamaServer) -> None:
+    def _load_into(self, ollama: OllamaModels) -> None:
         """Ollama's figure for VRAM is a lower bound: it leaves out the driver's share, and can miss the main model."""
         read_vram = self.vram_in_use or (lambda: None)
         known, before = self.model.vram_bytes or 0, read_vram()

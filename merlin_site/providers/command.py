@@ -34,6 +34,7 @@ from merlin_site.system.trees import TooLargeError, Tree, read_tree, write_tree
 MAX_OUTPUT_BYTES = 32 * limits.MIB
 _WATCH_INTERVAL_S = 0.1
 _LOGGED_CHARS = 20_000
+_HOST = Path(__file__).with_name("agent_host.py")
 
 
 class Agent(Connection):
@@ -83,15 +84,7 @@ class Agent(Connection):
         hider = [] if hiding.unavailable_reason() else hiding.arguments(self._hidden, folder, kept=[folder.parent])
         deadline = time.monotonic() + timeout_s
         with subprocess.Popen(
-            [
-                *hider,
-                sys.executable,
-                "-IS",
-                Path(__file__).with_name("agent_host.py"),
-                prompt,
-                *outputs,
-                *self._command,
-            ],
+            [*hider, sys.executable, "-IS", _HOST, prompt, *outputs, *self._command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,24 +19,12 @@ from merlin_site.providers.prompt_cache import SentPrompts
 from merlin_site.providers.protocol import Json, Request
 from merlin_site.results.records import Model, Settings
 
+if TYPE_CHECKING:
+    from merlin_site.providers.ollama_models import OllamaModels
+
 SEED = 42
 THINKING_TOKENS = 4096
 _NO_REASONING = ("none", {"effort": "none"}, {"enabled": False})
-
-
-class OllamaServer(Protocol):
-    loaded_context: int | None
-    """The context that it gave our model at the last load."""
-
-    @property
-    def release(self) -> tuple[int, ...]:
-        """The numbers of its version."""
-
-    def load(self, body: Json, model: Model) -> Model: ...
-
-    def unload(self, tag: str, *, wait: bool) -> None: ...
-
-    def holds(self, tag: str, request: Request) -> bool: ...
 
 
 class Facts(Struct, frozen=True, kw_only=True):
@@ -48,7 +36,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     tools: bool | None = None
     thinks: bool = False
     context_tokens: int | None = None
-    ollama: OllamaServer | None = None
+    ollama: "OllamaModels | None" = None
     """Set where we load and unload the model."""
     ignores_format: bool = False
     """The server takes a test's `format`, and does nothing with it."""

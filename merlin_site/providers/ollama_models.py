@@ -84,6 +84,7 @@ class OllamaModels:
         self._endpoint = endpoint
         self._api = f"{url}/api"
         self.loaded_context: int | None = None
+        """The context that it gave our model at the last load."""
 
     @functools.cached_property
     def version(self) -> str:

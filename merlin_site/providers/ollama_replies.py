@@ -4,7 +4,7 @@ import msgspec
 
 from merlin_site.config.settings import OLLAMA_TYPES
 from merlin_site.providers.faults import ContextFullError
-from merlin_site.providers.kind import OllamaServer
+from merlin_site.providers.ollama_models import OllamaModels
 from merlin_site.providers.protocol import Draft, Request
 from merlin_site.results.records import Settings
 
@@ -17,7 +17,7 @@ _FROM_SOURCE = (0, 0, 0)
 """The version that a build from source gives itself."""
 
 
-def refuse_cut_prompt(ollama: OllamaServer, tag: str, request: Request, settings: Settings, read: int | None) -> None:
+def refuse_cut_prompt(ollama: OllamaModels, tag: str, request: Request, settings: Settings, read: int | None) -> None:
     """Raises ContextFullError if Ollama, which `read` this many tokens, did not read the whole conversation."""
     is_native = settings.type in OLLAMA_TYPES
     context = settings.context_tokens if is_native else ollama.loaded_context
@@ -46,7 +46,7 @@ def _may_have_lost_a_message(request: Request, read: int, context: int) -> bool:
     return any(read + len(msgspec.json.encode(message)) > context for message in droppable)
 
 
-def forget_partial_counts(ollama: OllamaServer, request: Request, draft: Draft) -> None:
+def forget_partial_counts(ollama: OllamaModels, request: Request, draft: Draft) -> None:
     """For a `format`, Ollama used to run a model once to think and again to answer, and count only the second run."""
     if request.format and draft.thinking and draft.content and ollama.release < _FORMATS_IN_ONE_RUN:
         draft.input_tokens = draft.output_tokens = draft.cached_tokens = None

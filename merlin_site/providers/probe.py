@@ -10,9 +10,9 @@ from merlin_site.config.settings import Provider
 from merlin_site.providers.address import is_ollama_cloud
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import RequestError, TransientError, UnreachableError
-from merlin_site.providers.kind import Facts, kind_of
+from merlin_site.providers.kind import Facts
 from merlin_site.providers.ollama_models import OllamaModels, described
-from merlin_site.results.records import Count, Model, Settings
+from merlin_site.results.records import Count, Model
 from merlin_site.system.hosts import is_private
 
 
@@ -45,10 +45,6 @@ class _Props(Struct):
 def configured_model(provider: Provider) -> Model:
     size = round(provider.size_gb * 1e9) if provider.size_gb else None
     return Model(name=provider.model, requested=provider.model, size_bytes=size)
-
-
-def settings_for(provider: Provider, facts: Facts | None = None) -> Settings:
-    return kind_of(provider).settings(provider, facts)
 
 
 def probe_any_server(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:

@@ -3,6 +3,7 @@
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Protocol
 
@@ -73,11 +74,9 @@ class DraftCall:
     """Gemini's signature of the thinking that led to the call."""
 
     def finish(self, number: int) -> ToolCall:
-        arguments: Json | str
-        try:
+        arguments: Json | str = self.arguments
+        with suppress(msgspec.DecodeError, RecursionError):
             arguments = msgspec.json.decode(self.arguments or "{}", type=Json)
-        except (msgspec.DecodeError, RecursionError):
-            arguments = self.arguments
         if _nests_too_deeply(arguments):  # A result that held them could not be read again.
             arguments = self.arguments
         return ToolCall(id=self.id or f"call_{number}", name=self.name, arguments=arguments)
@@ -123,7 +122,7 @@ class Draft:
 
     def add_call(self, index: int, id: str | None, name: str | None, arguments: str | Json | None) -> None:
         """A whole call, or the next fragment of one."""
-        fragment = arguments if isinstance(arguments, str) else as_text(arguments) if arguments else ""
+        fragment = as_text(arguments) if arguments else ""
         if id or name or fragment:
             self._grow(len(id or "") + len(name or "") + len(fragment))
             call = self.calls.setdefault(index, DraftCall())

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from merlin_site.config.settings import Config, Provider
 from merlin_site.decisions.history import History
-from merlin_site.providers.kind import Connection
-from merlin_site.providers.probe import configured_model, settings_for
+from merlin_site.providers.kind import Connection, kind_of
+from merlin_site.providers.probe import configured_model
 from merlin_site.results.layout import new_run_id
 from merlin_site.results.origin import this_machine, this_tool
 from merlin_site.results.outlines import outline
@@ -74,7 +74,7 @@ def _planned(provider: Provider, client: Connection | None) -> PlannedProvider:
         notes=provider.notes,
         runner=provider.runner_labels,
         model=client.model if client else configured_model(provider),
-        settings=client.settings if client else settings_for(provider),
+        settings=client.settings if client else kind_of(provider).settings(provider, None),
         work={},
         hosted=bool(client and client.facts.hosted),
     )

@@ -26,6 +26,7 @@ ENVIRONMENT = {
 }
 
 _PROGRAMS = "/toolchains"
+PATH = f"{_PROGRAMS}:/usr/local/bin:/usr/bin:/bin"
 _USUAL = (*toolchains.TRIALS, "rustdoc")
 # Not all of /usr, since /usr/src and /usr/local/etc hold people's projects and settings.
 _SYSTEM = (
@@ -84,10 +85,6 @@ def arguments(programs: Iterable[str], user: int | None, *, info: int, call_filt
     # merlin enforces the stated limits by watching. These, at twice as much, hold between two of its readings.
     line += ["prlimit", f"--nproc={2 * limits.PROCESSES}", f"--data={2 * limits.MEMORY_BYTES}", "--core=0"]
     return [*line, "--nofile=1024", "nice", "-n", str(limits.NICENESS)]
-
-
-def environment() -> dict[str, str]:
-    return ENVIRONMENT | {"HOME": "/tmp", "PATH": f"{_PROGRAMS}:/usr/local/bin:/usr/bin:/bin"}
 
 
 def _read_only(programs: Iterable[str]) -> Iterator[str]:

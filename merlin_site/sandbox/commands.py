@@ -96,7 +96,7 @@ def _start_confined(command: str, files: Tree, programs: Collection[str], stack:
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd="/",
-        env=bubblewrap.environment(),
+        env=bubblewrap.ENVIRONMENT | {"HOME": "/tmp", "PATH": bubblewrap.PATH},
         pass_fds=[info.fileno(), call_filter.fileno()],
         process_group=0,
     )

@@ -61,8 +61,10 @@ def file_rules(folder: str) -> int:
         raise UnavailableError("the kernel has no Landlock; it needs Linux 5.13+ with Landlock enabled") from error
     descriptor: int = ruleset._fd
     refused = FSAccess.EXECUTE | FSAccess.MAKE_CHAR | FSAccess.MAKE_BLOCK | FSAccess.MAKE_SOCK | FSAccess.MAKE_SYM
+    # The base installation's libraries, since the child runs outside any virtual environment.
+    python = {os.path.join(prefix, sys.platlibdir) for prefix in (sys.base_prefix, sys.base_exec_prefix)}
     try:
-        for path in filter(os.path.exists, (*_python_folders(), *_SYSTEM_FILES)):
+        for path in filter(os.path.exists, (*python, *_SYSTEM_FILES)):
             ruleset.allow(path, rules=FSAccess.READ_FILE | (FSAccess.READ_DIR if os.path.isdir(path) else 0))
         ruleset.allow(os.devnull, rules=FSAccess.READ_FILE | FSAccess.WRITE_FILE)
         ruleset.allow(folder, rules=FSAccess.all() & ~refused)
@@ -70,11 +72,6 @@ def file_rules(folder: str) -> int:
         os.close(descriptor)
         raise
     return descriptor
-
-
-def _python_folders() -> set[str]:
-    """The base installation's libraries, since the child runs outside any virtual environment."""
-    return {os.path.join(prefix, sys.platlibdir) for prefix in (sys.base_prefix, sys.base_exec_prefix)}
 
 
 def libseccomp() -> Any:

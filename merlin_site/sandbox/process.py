@@ -15,6 +15,8 @@ from typing import IO, NamedTuple
 from merlin_site.sandbox import limits, policy, supervisor
 from merlin_site.sandbox.supervisor import Outcome, closing, scratch_file
 
+_CHILD = Path(__file__).with_name("child.py")
+
 
 class _Job(NamedTuple):
     source: str
@@ -67,12 +69,7 @@ def _run(job: _Job, confined: bool, stack: ExitStack) -> Outcome:
         orders = scratch_file(handed_over, _orders(job, ruleset, writer, token))
         process = subprocess.Popen(
             # As -I, except that our own PYTHONHASHSEED is read.
-            [
-                os.path.realpath(sys.executable),
-                "-PSsBXutf8",
-                Path(__file__).with_name("child.py"),
-                str(orders.fileno()),
-            ],
+            [os.path.realpath(sys.executable), "-PSsBXutf8", _CHILD, str(orders.fileno())],
             stdin=scratch_file(handed_over, job.stdin.encode(errors="replace")),
             stdout=output,
             stderr=errors,

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from merlin_site.config.decoding import RecordError
 from merlin_site.config.project_files import inside_project
@@ -28,7 +27,6 @@ from merlin_site.suites.records import (
     Fetch,
     Limit,
     RowCount,
-    Rows,
     TestKeys,
     TestRow,
     Text,
@@ -97,12 +95,7 @@ class Source(TestKeys, frozen=True, kw_only=True):
             raise UserError(f'{error}, or add its "sha256"') from error
 
 
-def dataset_rows(table: dict[str, Any], folder: Path, fetch: Fetch | None, is_read: IsRead) -> Rows:
-    source = Source.of(table)
-    return Rows(_chosen_rows(source, folder, fetch, is_read), source.digest if source.is_remote else None)
-
-
-def _chosen_rows(source: Source, folder: Path, fetch: Fetch | None, is_read: IsRead) -> Iterator[TestRow]:
+def dataset_rows(source: Source, folder: Path, fetch: Fetch | None, is_read: IsRead) -> Iterator[TestRow]:
     if source.is_remote and fetch is None:
         yield from map(TestRow, choose_rows(source, source.rows or 0))
         return

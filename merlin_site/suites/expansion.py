@@ -22,19 +22,20 @@ def with_quoted_files(table: dict[str, Any], files: NamedFiles) -> dict[str, Any
     """For a test without rows, in which a text is a template only if it holds `{{ file("path") }}`."""
     if not quotes_a_file(table):
         return table
-    from merlin_site.suites.templates import Template
+    from merlin_site.suites.templates import fill_each
 
-    return Template(table, files.text, only=quotes_a_file).fill({})
+    (filled,) = fill_each(table, [{}], files.text, only=quotes_a_file)
+    return filled
 
 
 def filled_tables(
     table: dict[str, Any], rows: Sequence[TestRow], read_file: Callable[[str], str]
 ) -> Generator[dict[str, Any], None, None]:
-    from merlin_site.suites.templates import Template
+    from merlin_site.suites.templates import fill_each
 
     name = table.get("name")
     values = (({"level": row.level} if row.level else {}) | (row.values or {}) for row in rows)
-    for row, filled in zip(rows, Template(table, read_file).fill_each(values), strict=True):
+    for row, filled in zip(rows, fill_each(table, values, read_file), strict=True):
         if isinstance(name, str) and not is_template(name):
             filled["name"] = row_name(name, row.number)
         yield filled

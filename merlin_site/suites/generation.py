@@ -16,7 +16,7 @@ from typing import Any
 from merlin_site.config.decoding import RecordError, read_text
 from merlin_site.errors import UserError, suggest
 from merlin_site.generators import VERSIONS
-from merlin_site.suites.records import MAX_SUITE_BYTES, MAX_TESTS, Levels, Rows, TestCount, TestKeys, TestRow, Text
+from merlin_site.suites.records import MAX_SUITE_BYTES, MAX_TESTS, Levels, TestCount, TestKeys, TestRow, Text
 from merlin_site.system.files import shown
 
 DEFAULT_COUNT = 20
@@ -48,20 +48,25 @@ def row_name(family: str, number: int) -> str:
     return f"{family}_{number}"
 
 
-def generated_rows(table: dict[str, Any], folder: Path, *, run: bool, further: Collection[str] = ()) -> Rows:
-    """The first `count` rows, and those of the tests named in `further`. Unless `run`, they are only listed."""
+def generated_rows(
+    table: dict[str, Any], folder: Path, *, run: bool, further: Collection[str] = ()
+) -> tuple[list[TestRow], str]:
+    """The first `count` rows, and those of the tests named in `further`. Unless `run`, they are only listed.
+
+    With them comes a hash of what makes them.
+    """
     source = Generator.of(table)
     path = _find(source.generator, folder)
     named = (re.fullmatch(rf"{re.escape(str(table.get('name')))}_([1-9][0-9]*)", name) for name in further)
     numbers = sorted({*range(1, source.count + 1), *(int(match[1]) for match in named if match)})[:MAX_TESTS]
     values: Sequence[dict[str, Any] | None] = _make(source, path, numbers) if run else [None] * len(numbers)
-    rows = (
+    rows = [
         TestRow(number, row, f"{source.generator}, row {number}", source.level_of(number))
         for number, row in zip(numbers, values, strict=True)
-    )
+    ]
     edition = _declared(source.generator) if source.generator in VERSIONS else _source_digests(path)
     identity = json.dumps([edition, source.levels, source.seed])
-    return Rows(rows, hashlib.sha256(identity.encode()).hexdigest())
+    return rows, hashlib.sha256(identity.encode()).hexdigest()
 
 
 def _find(name: str, folder: Path) -> Path:

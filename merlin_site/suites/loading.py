@@ -25,7 +25,6 @@ from merlin_site.suites.records import (
     MAX_SUITE_BYTES,
     MAX_TESTS,
     Fetch,
-    Rows,
     Suite,
     SuiteTable,
     Table,
@@ -208,7 +207,8 @@ def _tests(
     table = files.inlined(table, PROMPT_KEYS)  # A prompt's file is a template, and a grader's file is not.
     if "generator" in table:
         files.graded_by.update(generator_files(table, files.folder))
-        return _pinned_tests(table, generated_rows(table, files.folder, run=generate, further=further), files), []
+        rows, source_hash = generated_rows(table, files.folder, run=generate, further=further)
+        return _pinned_tests(table, rows, source_hash, files), []
     if "dataset" not in table:
         test = _runnable(files.complete(with_quoted_files(table, files)))
         return [_loaded(test, hashes(test), files, {})], []
@@ -216,10 +216,10 @@ def _tests(
     if not source.is_remote:
         files.graded_by.add(files.folder / source.dataset)
     source.refuse_if_private(files.folder, files.root)
-    rows = dataset_rows(table, files.folder, fetch, reads_column(table))
-    kept, remarks = usable_rows(table, list(rows.items), is_remote=source.is_remote)
-    if rows.source_hash:
-        return _pinned_tests(table, replace(rows, items=kept), files), remarks
+    rows = list(dataset_rows(source, files.folder, fetch, reads_column(table)))
+    kept, remarks = usable_rows(table, rows, is_remote=source.is_remote)
+    if source.is_remote:
+        return _pinned_tests(table, kept, source.digest, files), remarks
     filled = _filled(table, kept, files, files.text)
     tests = (_loaded(test, hashes(test, row.values), files, row.values or {}, table["name"]) for row, test in filled)
     return tests, remarks
@@ -235,17 +235,20 @@ def _refuse_keys_of_other_sources(table: dict[str, Any]) -> None:
             raise RecordError((), f'"{key}" is only for a test with a {wanted}; remove it')
 
 
-def _pinned_tests(table: dict[str, Any], rows: Rows, files: NamedFiles) -> Iterator[Test]:
-    """The tests of a generator or of a dataset at a URL, whose hashes are known without the rows."""
-    listing, items, named = _listing(table), list(rows.items), set[str]()
+def _pinned_tests(table: dict[str, Any], rows: list[TestRow], source_hash: str, files: NamedFiles) -> Iterator[Test]:
+    """The tests of a generator or of a dataset at a URL, whose hashes are known without the rows.
+
+    In those, `source_hash` and a row's number stand for its values.
+    """
+    listing, named = _listing(table), set[str]()
     hashed = files.pinned(files.complete(table), named)
     made: Iterable[tuple[TestRow, TestTable]]
-    if all(row.values is None for row in items):
-        made = ((row, replace(listing, name=row_name(listing.name, row.number))) for row in items)
+    if all(row.values is None for row in rows):
+        made = ((row, replace(listing, name=row_name(listing.name, row.number))) for row in rows)
     else:
-        made = _filled(table, items, files, only_these(named, files))
+        made = _filled(table, rows, files, only_these(named, files))
     for row, test in made:
-        both = template_hashes(hashed, rows.source_hash or "", row.number)
+        both = template_hashes(hashed, source_hash, row.number)
         yield _loaded(replace(test, level=row.level), both, files, row.values or {}, table["name"])
 
 

@@ -1,8 +1,7 @@
 """The records of a suite file, and of a loaded suite. Their docstrings are the help in the JSON Schema."""
 
-import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,7 +9,7 @@ from msgspec import Meta, Struct, field
 
 from merlin_site.checks import Check, schemas
 from merlin_site.checks.judge import Judge
-from merlin_site.config.decoding import convert
+from merlin_site.config.decoding import convert, require_json
 from merlin_site.system.trees import Tree
 
 MAX_SUITE_BYTES = 16 * 2**20
@@ -102,10 +101,7 @@ class Tool(Table, frozen=True, kw_only=True):
             raise ValueError("servers refuse this tool's name; use at most 64 letters, digits, _ and -")
         if self.result is None and not self.results:
             raise ValueError('the tool returns nothing; give it a "result"')
-        try:
-            json.dumps([self.parameters, self.result, *(canned.result for canned in self.results)], allow_nan=False)
-        except (TypeError, ValueError):
-            raise ValueError("it holds a date, inf or nan, which JSON cannot carry; put it in quotes") from None
+        require_json([self.parameters, self.result, *(canned.result for canned in self.results)], "it")
         if self.parameters:
             if self.parameters.get("type") != "object":
                 raise ValueError('"parameters" must be a JSON Schema like {type = "object", properties = {...}}')
@@ -203,7 +199,11 @@ class TestTable(Table, frozen=True, kw_only=True):
         if self.turns and self.turns[-1].reply is not None:
             raise ValueError('the last turn has a written "reply", so the model has nothing to say; remove it')
         if isinstance(self.format, dict):
-            _validate_format(self.format)
+            require_json(self.format, '"format"')
+            try:
+                schemas.validate(self.format, strict=True)
+            except ValueError as error:
+                raise ValueError(f'"format": {error}') from None
 
     @property
     def conversation(self) -> tuple[Turn, ...]:
@@ -228,17 +228,6 @@ class TestTable(Table, frozen=True, kw_only=True):
         return any(check.runs_code for check in self.all_checks)
 
 
-def _validate_format(schema: dict[str, Any]) -> None:
-    try:
-        json.dumps(schema, allow_nan=False)
-    except (TypeError, ValueError):
-        raise ValueError('"format" holds a date, inf or nan, which JSON cannot carry; put it in quotes') from None
-    try:
-        schemas.validate(schema, strict=True)
-    except ValueError as error:
-        raise ValueError(f'"format": {error}') from None
-
-
 class Test(TestTable, frozen=True, kw_only=True):
     """A loaded test. For a dataset, one row of it."""
 
@@ -261,12 +250,6 @@ class TestRow(Struct, frozen=True):
     place: str = ""
     """Where it came from, for a message."""
     level: int | None = None
-
-
-class Rows(Struct, frozen=True):
-    items: Iterable[TestRow]
-    source_hash: str | None = None
-    """With a row's number it stands for the values in a test's hashes, which are then known without them."""
 
 
 class Suite(Struct, frozen=True, kw_only=True):

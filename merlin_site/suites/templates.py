@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
-from operator import itemgetter
+from functools import cache, partial
 from typing import Any
 
 import jinja2
@@ -17,6 +16,7 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.suites.coercion import as_text, fitting, strict_filter
 from merlin_site.suites.datasets import Source
 from merlin_site.suites.limited_process import TooCostlyError, bounded
+from merlin_site.suites.named_files import texts_in
 from merlin_site.suites.readers.cells import BrokenCell
 from merlin_site.suites.records import TestTable
 
@@ -43,73 +43,66 @@ del _JINJA.filters["random"], _JINJA.globals["lipsum"]
 _JINJA.filters.update({name: strict_filter(_JINJA.filters[name]) for name in ("int", "float")})
 
 
-class Template:
-    """A test's table. `read_file` serves `file("path")`, and `only` chooses the texts that are templates."""
+def fill_each(
+    table: dict[str, Any],
+    rows: Iterable[dict[str, Any]],
+    read_file: Callable[[str], str],
+    only: Callable[[str], bool] = lambda text: "{" in text,
+) -> Iterator[dict[str, Any]]:
+    """A test's table for each row. `read_file` serves `file("path")`, and `only` chooses the texts that are templates.
 
-    def __init__(
-        self,
-        table: dict[str, Any],
-        read_file: Callable[[str], str],
-        only: Callable[[str], bool] = lambda text: "{" in text,
-    ) -> None:
-        self._table, self._only = table, only
-        self._read_file = read_file
-        self._texts: list[tuple[str, Place]] = []
-        self._build = self._builder(table, ())
+    Jinja works out constants as it compiles, so even that is done within the limits.
+    """
+    texts = {place: text for place, text in texts_in(table) if only(text) and place[0] not in Source.__struct_fields__}
+    work = partial(_values, table, texts, rows, read_file)
+    try:
+        for values, quoted in bounded(work, cpu_s=MAX_CPU_S, memory_mib=MAX_MEMORY_MIB):
+            for name in quoted:  # They were read in another process, and the reader keeps a list of them.
+                read_file(name)
+            yield _with_values(table, dict(zip(texts, values, strict=True)))
+    except TooCostlyError as error:
+        raise RecordError((), f"a template {error}; {_SIMPLIFY}") from error
 
-    def fill(self, row: dict[str, Any]) -> dict[str, Any]:
-        (filled,) = self.fill_each([row])
-        return filled
 
-    def fill_each(self, rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        """Jinja works out constants as it compiles, so even that is done within the limits."""
-        try:
-            for values, quoted in bounded(lambda: self._values(rows), cpu_s=MAX_CPU_S, memory_mib=MAX_MEMORY_MIB):
-                for name in quoted:  # They were read in another process, and the reader keeps a list of them.
-                    self._read_file(name)
-                yield self._build(values)
-        except TooCostlyError as error:
-            raise RecordError((), f"a template {error}; {_SIMPLIFY}") from error
+def _values(
+    table: dict[str, Any], texts: dict[Place, str], rows: Iterable[dict[str, Any]], read: Callable[[str], str]
+) -> Iterator[tuple[list[Any], list[str]]]:
+    """Each row's values, and the files that they quote.
 
-    def _values(self, rows: Iterable[dict[str, Any]]) -> Iterator[tuple[list[Any], list[str]]]:
-        """Each row's values, and the files that they quote.
+    A column such as "Question Text" is both `question_text` and `row["Question Text"]`.
+    """
+    quoted: list[str] = []
 
-        A column such as "Question Text" is both `question_text` and `row["Question Text"]`.
-        """
-        quoted: list[str] = []
+    def read_file(name: str) -> str:
+        text = read(name)
+        quoted.append(str(name))
+        return text
 
-        def read_file(name: str) -> str:
-            text = self._read_file(name)
-            quoted.append(str(name))
-            return text
+    shape, total = shapes.type_info(TestTable), 0
+    fills = [_compile_text(text, place, shapes_at(shape, table, place)) for place, text in texts.items()]
+    for cells in rows:
+        row = {column: _usable(column, cell) for column, cell in cells.items()}
+        names = {"file": read_file, "row": row} | {_identifier(key): row[key] for key in row} | row
+        if isinstance(names["file"], str):
+            names["file"] = cell = _FileCell(names["file"])
+            cell.read_file = read_file
+        values = [fill(names) for fill in fills]
+        size = sum(len(value if isinstance(value, str) else repr(value)) for value in values)
+        if size > MAX_TEST_CHARS:
+            raise TooCostlyError(f"gives more than the limit of {MAX_TEST_CHARS:,} characters for one test")
+        if (total := total + size) > MAX_TOTAL_CHARS:
+            raise TooCostlyError(f"gives more than the limit of {MAX_TOTAL_CHARS:,} characters for all the rows")
+        yield values, quoted.copy()
+        quoted.clear()
 
-        shape, total = shapes.type_info(TestTable), 0
-        fills = [_compile_text(text, place, shapes_at(shape, self._table, place)) for text, place in self._texts]
-        for cells in rows:
-            row = {column: _usable(column, cell) for column, cell in cells.items()}
-            names = {"file": read_file, "row": row} | {_identifier(key): row[key] for key in row} | row
-            names["file"] = _callable_cell(names["file"], read_file)
-            values = [fill(names) for fill in fills]
-            size = sum(len(value if isinstance(value, str) else repr(value)) for value in values)
-            if size > MAX_TEST_CHARS:
-                raise TooCostlyError(f"gives more than the limit of {MAX_TEST_CHARS:,} characters for one test")
-            if (total := total + size) > MAX_TOTAL_CHARS:
-                raise TooCostlyError(f"gives more than the limit of {MAX_TOTAL_CHARS:,} characters for all the rows")
-            yield values, quoted.copy()
-            quoted.clear()
 
-    def _builder(self, value: Any, place: Place) -> Callable[[list[Any]], Any]:
-        """A function that puts the templates' values back in their places."""
-        if isinstance(value, dict):
-            keys = {key: self._builder(item, (*place, key)) for key, item in value.items()}
-            return lambda values: {key: build(values) for key, build in keys.items()}
-        if isinstance(value, list):
-            items = [self._builder(item, (*place, index)) for index, item in enumerate(value)]
-            return lambda values: [build(values) for build in items]
-        if isinstance(value, str) and self._only(value) and place[0] not in Source.__struct_fields__:
-            self._texts.append((value, place))
-            return itemgetter(len(self._texts) - 1)
-        return lambda values: value
+def _with_values(part: Any, values: dict[Place, Any], place: Place = ()) -> Any:
+    """A copy of a table, or of a part of it, with the templates' values in their places."""
+    if isinstance(part, dict):
+        return {key: _with_values(item, values, (*place, key)) for key, item in part.items()}
+    if isinstance(part, list):
+        return [_with_values(item, values, (*place, index)) for index, item in enumerate(part)]
+    return values.get(place, part)
 
 
 def _usable(column: str, cell: object) -> object:
@@ -117,16 +110,9 @@ def _usable(column: str, cell: object) -> object:
     return jinja2.StrictUndefined(f'the column "{column}" holds {cell}') if isinstance(cell, BrokenCell) else cell
 
 
-def _callable_cell(cell: object, read_file: Callable[[str], str]) -> object:
-    """A column that is named "file" keeps its name, and `file(file)` reads the file that it names."""
-    if not isinstance(cell, str):
-        return cell
-    named = _FileCell(cell)
-    named.read_file = read_file
-    return named
-
-
 class _FileCell(str):
+    """A column that is named "file" keeps its name, and `file(file)` reads the file that it names."""
+
     read_file: Callable[[str], str]
 
     def __call__(self, name: str) -> str:

@@ -4,7 +4,6 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator
-from typing import Protocol
 
 from merlin_site.text import units
 from merlin_site.text.escaping import one_line
@@ -13,11 +12,9 @@ from merlin_site.text.terminal import note
 _LOG_EVERY_S = 10
 
 
-class Bar(Protocol):
-    def update(self, done: int, total: int, doing: str = "") -> None: ...
+class Bar:
+    """Writes a line now and then, as suits a log."""
 
-
-class _Lines:
     def __init__(self, title: str, in_bytes: bool) -> None:
         self._title, self._in_bytes = title, in_bytes
         self._started = time.monotonic()
@@ -37,7 +34,7 @@ class _Lines:
         return f"{count}, about {units.duration(left_s * 1000) if left_s > 120 else f'{left_s:.0f} s'} left"
 
 
-class _Live(_Lines):
+class _Live(Bar):
     def __init__(self, title: str, in_bytes: bool) -> None:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -65,7 +62,7 @@ class _Live(_Lines):
 @contextlib.contextmanager
 def progress_bar(title: str, *, in_bytes: bool = False) -> Iterator[Bar]:
     if not sys.stderr.isatty():
-        yield _Lines(title, in_bytes)
+        yield Bar(title, in_bytes)
         return
     bar = _Live(title, in_bytes)
     bar.display.start()

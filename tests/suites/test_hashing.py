@@ -5,7 +5,7 @@ import hashlib
 import pytest
 from msgspec.structs import asdict
 
-from merlin_site.checks import records as checks
+from merlin_site.checks.text import Equals
 from merlin_site.suites import records
 from merlin_site.suites.hashing import ASKED, GRADED, hashes
 from tests.suites.samples import RECALL, SUM, WEATHER, load, one
@@ -51,7 +51,7 @@ def test_every_field_of_a_test_is_hashed_or_known_not_to_matter():
 
 
 def test_a_new_optional_field_changes_no_hash(tmp_path):
-    class Later(checks.Equals, frozen=True, kw_only=True, tag="equals"):
+    class Later(Equals, frozen=True, kw_only=True, tag="equals"):
         strictness: float = 0.5
 
     test = one(tmp_path, SUM)

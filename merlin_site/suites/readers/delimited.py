@@ -42,7 +42,8 @@ def _find_header(text: str, is_read: IsRead) -> tuple[int, str]:
         reader = csv.reader(head[start:], delimiter=delimiter, skipinitialspace=True)
         found.append((names_read(next(reader), is_read), blank + start, delimiter))
         start += reader.line_num
-    return max(found, key=lambda candidate: candidate[0], default=(0, 0, ","))[1:]
+    _, above, delimiter = max(found, key=lambda candidate: candidate[0], default=(0, 0, ","))
+    return above, delimiter
 
 
 def _fitting_delimiter(text: str, name: str, width: int) -> str:

@@ -19,11 +19,8 @@ def json_lines(text: str, name: str) -> Iterator[Row]:
             if line.strip():
                 yield number, decoder.decode(line)
         except (msgspec.DecodeError, RecursionError) as error:
-            fix = (
-                "end its name in .json"
-                if text.lstrip().startswith("[")
-                else f"write one object on each line, in {_STRICT}"
-            )
+            is_a_list = text.lstrip().startswith("[")
+            fix = "end its name in .json" if is_a_list else f"write one object on each line, in {_STRICT}"
             raise UserError(f"{name}, line {number}: {error}; {fix}") from error
 
 
