@@ -27,7 +27,7 @@ MAX_TRIAL_TESTS = 10_000
 # The upper bounds keep out TOML's inf and nan.
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
-Seconds = Annotated[float, Meta(gt=0, le=1e6)]
+Seconds = Annotated[float, Meta(gt=0, le=1_000_000)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
 ProviderType = Literal["ollama", "openai", "anthropic", "embedded", "command"]
