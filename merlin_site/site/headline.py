@@ -14,6 +14,8 @@ from merlin_site.site.content import Content
 _CARD_SIZES_GB = (4, 6, 8, 12, 16, 24, 32, 48, 80, 96, 141, 192)
 
 Measure = Callable[[Standing], float | None]
+Tier = tuple[int, tuple[Standing, ...]]
+"""The size of a card in GB, and the models with the highest pass rate among those that it holds."""
 
 
 class Pick(Struct, frozen=True, kw_only=True):
@@ -28,13 +30,6 @@ class Pick(Struct, frozen=True, kw_only=True):
     unmeasured: tuple[str, ...]
 
 
-class Tier(Struct, frozen=True):
-    """The highest pass rate among the models that a card of this size holds."""
-
-    card_gb: int
-    best: tuple[Standing, ...]
-
-
 class Field(Struct, frozen=True, kw_only=True):
     """Two or more providers that ran the same tests."""
 
@@ -46,7 +41,7 @@ class Field(Struct, frozen=True, kw_only=True):
     speed: Pick | None
     cost: Pick | None
     vram: Pick | None
-    tiers: tuple[Tier, ...]
+    tiers: list[Tier]
     on_cpu: tuple[Standing, ...]
     ram: Pick | None
     machine: str | None
@@ -140,10 +135,10 @@ def _pick(ranked: Sequence[Standing], contenders: Sequence[Standing], measure: M
     )
 
 
-def _tiers(ranked: Sequence[Standing], vram: Measure) -> tuple[Tier, ...]:
+def _tiers(ranked: Sequence[Standing], vram: Measure) -> list[Tier]:
     """Only the sizes at which a larger card raises the pass rate. Cards are sold in GiB."""
     tiers: dict[float, Tier] = {}
     for card in _CARD_SIZES_GB:
         if best := _highest([s for s in ranked if s.figure.pass_rate and 0 < (vram(s) or 0) <= card * 2**30]):
-            tiers.setdefault(round(best[0].figure.pass_rate or 0, 9), Tier(card, best))
-    return tuple(tiers.values())
+            tiers.setdefault(round(best[0].figure.pass_rate or 0, 9), (card, best))
+    return list(tiers.values())

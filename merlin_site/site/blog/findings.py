@@ -11,7 +11,7 @@ from merlin_site.decisions.ranking import Group, rank
 from merlin_site.decisions.roster import Advice, advise
 from merlin_site.results.records import GRADED, ResultHead
 from merlin_site.scores.figures import Figure, figure
-from merlin_site.scores.pairing import decide
+from merlin_site.scores.pairing import Decision, decide
 from merlin_site.scores.pooling import Pool, TestScore, timed_result
 from merlin_site.scores.setups import most_timed_alike
 from merlin_site.site import charts
@@ -41,22 +41,13 @@ class Entrant(Struct, frozen=True, kw_only=True):
     """Some of its rows are from this run."""
 
 
-class Matrix(Struct, frozen=True, kw_only=True):
-    """One suite, with a cell for each entrant."""
-
-    suite: str
-    rows: dict[str, list[str]]
-    """By test; empty for a suite too large to list."""
-
-
 class Offload(Struct, frozen=True, kw_only=True):
     entrant: Entrant
     against: Comparison | None = None
     """With the best model that fits in VRAM."""
     rivals: int = 0
-    p_adjusted: float = 1.0
+    decision: Decision | None = None
     """With Holm's correction, since the best of several rivals is ahead partly by luck."""
-    significant: bool = False
     lost_to_timeouts: int = 0
 
 
@@ -76,7 +67,7 @@ def results_values(snapshot: Snapshot) -> dict[str, object]:
         "groups": groups,
         "entrants": entrants,
         "best": [e for e in ranked if _same_rate(e.figure, ranked[0].figure)],
-        "matrices": [_matrix(snapshot, suite, ordered) for suite in snapshot.suites],
+        "matrices": {suite: _matrix(snapshot, suite, ordered) for suite in snapshot.suites},
         "totals": {suite: [_total(figure(pool, [suite])) for pool in ordered] for suite in snapshot.suites},
         **_unanimous(groups, pools),
         "racers": _racers(charted),
@@ -110,13 +101,11 @@ def _same_rate(a: Figure, b: Figure) -> bool:
     return abs((a.pass_rate or 0) - (b.pass_rate or 0)) < 1e-9
 
 
-def _matrix(snapshot: Snapshot, suite: str, pools: list[Pool]) -> Matrix:
+def _matrix(snapshot: Snapshot, suite: str, pools: list[Pool]) -> dict[str, list[str]]:
+    """By test, a cell for each entrant. It is empty for a suite too large to list."""
     tests = snapshot.suites[suite].tests
     listed = tests if len(tests) <= MOST_LISTED else ()
-    return Matrix(
-        suite=suite,
-        rows={test.name: [_cell(pool.tests.get((suite, test.name))) for pool in pools] for test in listed},
-    )
+    return {test.name: [_cell(pool.tests.get((suite, test.name))) for pool in pools] for test in listed}
 
 
 def _total(found: Figure) -> str:
@@ -180,13 +169,11 @@ def _offload(entrant: Entrant, entrants: dict[str, Entrant], pools: dict[str, Po
     comparisons = [compare(pool, rival, snapshot.suites) for rival in rivals]
     if not (shared := sorted((found for found in comparisons if found.tests), key=_rival_order)):
         return Offload(entrant=entrant)
-    decision = decide([found.record for found in shared])[0]
     return Offload(
         entrant=entrant,
         against=shared[0],
         rivals=len(shared),
-        p_adjusted=decision.p,
-        significant=decision.outcome is not None,
+        decision=decide([found.record for found in shared])[0],
         lost_to_timeouts=sum(pool.tests[key].answered_rate is None for key in shared[0].lost),
     )
 
