@@ -108,7 +108,7 @@ def _played(test: TestTable, play: Play) -> Iterator[tuple[str, int, list[Messag
     for kind, number, example in labelled_examples(test):
         try:
             yield kind, number, play(test, example)
-        except (ScriptError, CannotRunError):
+        except ScriptError:
             continue  # It is no reply to judge, and `merlin check` names it.
 
 

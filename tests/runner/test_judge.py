@@ -362,3 +362,15 @@ def test_an_example_whose_command_prints_something_new_each_time_still_proves_th
     assert project.json("check", "--judge", "--suite", "quiz")["problems"] == []
     server.judge = lambda answer: ruling("pass")
     assert "fail example 1" in project.run("bench", "-p", "a", status=1).stderr
+
+
+def test_a_judge_whose_examples_cannot_be_run_is_not_believed(project, server, court, bubblewrap):
+    project.write("suites/work/notes.txt", "Hello.")
+    script = '[{tool = "run", arguments = {command = "true"}}, "%s"]'
+    court(
+        suite(examples=f'workspace = "work"\nexamples = {{pass = [{script % "Sorry."}], fail = [{script % "No."}]}}\n')
+    )
+    server.judge = lambda answer: ruling("pass")
+    done = project.run("bench", "-p", "b", status=1, env={"PATH": ""})
+    assert "its examples cannot be run" in done.stderr
+    assert (statuses(project), judged(server)) == (["ungraded"], [])
