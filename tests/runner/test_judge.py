@@ -371,6 +371,6 @@ def test_a_judge_whose_examples_cannot_be_run_is_not_believed(project, server, c
         suite(examples=f'workspace = "work"\nexamples = {{pass = [{script % "Sorry."}], fail = [{script % "No."}]}}\n')
     )
     server.judge = lambda answer: ruling("pass")
-    done = project.run("bench", "-p", "b", status=1, env={"PATH": ""})
+    done = project.run("bench", "-p", "a", status=1, env={"PATH": ""})
     assert "its examples cannot be run" in done.stderr
     assert (statuses(project), judged(server)) == (["ungraded"], [])
