@@ -32,6 +32,7 @@ class Merlin(msgspec.Struct):
     providers: dict[str, settings.Provider] = {}
     campaigns: dict[str, settings.Campaign] = {}
     roster: dict[str, settings.Role] = {}
+    team: settings.Team | None = None
     gate: settings.Gate | None = None
     site: settings.Site | None = None
 

@@ -181,6 +181,15 @@ class Role(Table, frozen=True, kw_only=True):
     context_tokens: Annotated[int, Meta(ge=1, le=100_000_000)] | None = None
 
 
+class Team(Table, frozen=True, kw_only=True):
+    candidates: tuple[Text, ...] = ()
+    """The providers or Ollama tags that `merlin trial` tries when it is given no model."""
+    vram_gb: Positive | None = None
+    """The most memory that the models of the roles in `together` may take between them."""
+    together: tuple[Text, ...] = ()
+    """The roles whose models are loaded at once. Without it, all of them are."""
+
+
 class Gate(Table, frozen=True, kw_only=True):
     """A limit of `false` turns its objective off."""
 
@@ -220,6 +229,7 @@ class Config(Struct, frozen=True, kw_only=True):
     providers: dict[str, Provider] = {}
     campaigns: dict[str, Campaign] = {}
     roster: dict[str, Role] = {}
+    team: Team = Team()
     gate: Gate = Gate()
     site: Site = Site()
 
@@ -237,7 +247,15 @@ class Config(Struct, frozen=True, kw_only=True):
         return _priced(Provider(type="ollama", model=tag), self.bench)
 
 
-_RECORDS = {"bench": Bench, "providers": Provider, "campaigns": Campaign, "roster": Role, "gate": Gate, "site": Site}
+_RECORDS = {
+    "bench": Bench,
+    "providers": Provider,
+    "campaigns": Campaign,
+    "roster": Role,
+    "team": Team,
+    "gate": Gate,
+    "site": Site,
+}
 _KEYS = {table: record.__struct_fields__ for table, record in _RECORDS.items()}
 
 
@@ -271,11 +289,13 @@ def parse_config(
             providers={name: _with_system(name, p, root, read) for name, p in _providers(merged).items()},
             campaigns=_named_tables(merged, Campaign, "campaigns"),
             roster=_named_tables(merged, Role, "roster"),
+            team=_table(merged, Team, "team"),
             gate=_table(merged, Gate, "gate"),
             site=replace(_table(merged, Site, "site"), hide_providers=_hidden(documents.values())),
         )
         _check_secrets(config)
         _check_names(config)
+        _check_team(config)
     except _TableError as error:
         depths = {name: _depth(document, error.place) for name, document in reversed(documents.items())}
         raise UserError(f"{max(depths, key=depths.__getitem__)}: {error}") from error
@@ -383,6 +403,16 @@ def _check_names(config: Config) -> None:
     for table, key, provider in uses:
         if provider not in config.providers:
             raise _TableError(table, f'unknown provider "{provider}"; {suggest(provider, config.providers)}', key)
+
+
+def _check_team(config: Config) -> None:
+    for role in config.team.together:
+        if role not in config.roster:
+            raise _TableError(("team",), f'unknown role "{role}"; {suggest(role, config.roster)}', "together")
+    for name in config.team.candidates:
+        if name not in config.providers and not re.fullmatch(r"\w[\w./:@-]*", name):
+            problem = f'"{name}" is neither a provider nor an Ollama tag; write it like ["qwen3:4b", "gemma3:4b"]'
+            raise _TableError(("team",), problem, "candidates")
 
 
 def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
