@@ -22,17 +22,18 @@ class _Action(NamedTuple):
 
 
 def make(rng: Random, level: int) -> Row:
-    services = rng.sample(SERVICES, 3)
-    service = rng.choice(services)
+    services = rng.sample(SERVICES, by_level(level, 3, 3, 5, 5))
+    service, decoy = services[:2]
     names = rng.sample(list(_TOOLS), by_level(level, 2, 3, 4, 5))
     statuses = {name: _status(rng) for name in services}
     if level < 3:
-        other = rng.choice([name for name in services if name != service])
         action = _action(rng, names[0], statuses[service], direct=level == 1 and rng.random() < 0.5)
-        request = f"Leave {other} alone. For {service}, {action.words}."
-        facts = f"Status of {service}: {_in_words(statuses[service])}.\n"
+        request = f"For {service}, {action.words}. Leave {decoy} alone."
+        facts = f"All is well with {services[2]}.\nStatus of {service}: {_in_words(statuses[service])}.\n"
     else:
-        request, service, action = _runbook(rng, names, statuses)
+        choice, statuses = _choice(rng, statuses)
+        action = _action(rng, names[0], statuses[service], direct=False)
+        request = f"{choice} For that one, {action.words}."
         facts = "".join(f"Status of {name}: {_in_words(status)}.\n" for name, status in statuses.items())
     rng.shuffle(names)
     tools = [_tool(name, _TOOLS[name][0], {_TOOLS[name][1]: _TOOLS[name][2]}) | {"result": "done"} for name in names]
@@ -47,7 +48,7 @@ def make(rng: Random, level: int) -> Row:
         "lookups": ["get_status"] if level == 4 else [],
         "tool": action.tool,
         "arguments": {"service": service, argument: action.value},
-        "wrong": {"service": next(name for name in services if name != service), argument: action.value},
+        "wrong": {"service": decoy, argument: action.value},
     }
 
 
@@ -86,23 +87,28 @@ def _action(rng: Random, tool: str, status: dict[str, Any], *, direct: bool) -> 
     return _Action(tool, words, value)
 
 
-def _runbook(rng: Random, tools: list[str], statuses: dict[str, dict[str, Any]]) -> tuple[str, str, _Action]:
-    """The request, the service that it comes down to, and the action."""
-    for status, errors in zip(statuses.values(), rng.sample(range(1, 99), len(statuses)), strict=True):
-        status["errors"] = errors
-    extreme, pick = rng.choice([("most", max), ("fewest", min)])
-    service = pick(statuses, key=lambda name: statuses[name]["errors"])
-    status = statuses[service]
-    first, second, third = (_action(rng, tool, status, direct=False) for tool in tools[:3])
-    replicas, megabytes = rng.randint(8, 12), 100 * rng.randint(10, 22)
-    request = (
-        f"Of {', '.join(statuses)}, take the service with the {extreme} errors. "
-        f"If it has over {replicas} replicas, {first.words}. "
-        f"Otherwise, if it has over {megabytes} megabytes, {second.words}. Otherwise, {third.words}."
+def _choice(rng: Random, statuses: dict[str, dict[str, Any]]) -> tuple[str, dict[str, dict[str, Any]]]:
+    """Words that come down to the first of five services, and the statuses that make it so, in another order.
+
+    Two rivals would win, but each just misses one condition. The other two meet both, and stand on either side of it.
+    """
+    extreme, replicas, build = rng.choice(["most", "fewest"]), rng.randint(4, 12), rng.randint(300, 800)
+    right, too_small, too_new, before, after = statuses
+    errors = sorted(rng.sample(range(1, 99), 5), reverse=extreme == "most")
+    for name, count in zip([*rng.sample([too_small, too_new], 2), right, before, after], errors, strict=True):
+        near = name == right or rng.random() < 0.5
+        statuses[name]["errors"] = count
+        statuses[name]["replicas"] = replicas + (1 if near else rng.randint(2, 6))
+        statuses[name]["build"] = build - (0 if near else rng.randint(1, 90))
+    statuses[too_small]["replicas"], statuses[too_new]["build"] = replicas, build + 1
+    order = rng.choice([[before, right, after], [after, right, before]])
+    for name in (too_small, too_new):
+        order.insert(rng.randint(0, len(order)), name)
+    words = (
+        f"Of {', '.join(order)}, consider those with over {replicas} replicas and a build of at most {build}, "
+        f"and take the one with the {extreme} errors."
     )
-    if status["replicas"] > replicas:
-        return request, service, first
-    return request, service, second if status["megabytes"] > megabytes else third
+    return words, {name: statuses[name] for name in order}
 
 
 def _tool(name: str, description: str, arguments: dict[str, str]) -> dict[str, Any]:

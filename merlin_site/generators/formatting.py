@@ -15,15 +15,18 @@ def make(rng: Random, level: int) -> Row:
     rules, kept = [], names
     if "choice" in wanted:
         least = sorted(alerts.values())[len(names) // 3]
+        below = max((name for name in names if alerts[name] < least), key=lambda name: alerts[name])
+        alerts[below] = least - 1  # There is a service on each side of the limit.
         kept = [name for name in names if alerts[name] >= least]
         rules.append(f"Leave out services with fewer than {least} alerts.")
-    orders = {"in the order given": kept}
-    if "order" in wanted:
-        orders = {
-            "in alphabetical order": sorted(kept),
-            "with the most alerts first": sorted(kept, key=lambda name: -alerts[name]),
-        }
-    order = rng.choice(list(orders))
+    orders = {
+        "in the order given": kept,
+        "in alphabetical order": sorted(kept),
+        "with the most alerts first": sorted(kept, key=lambda name: -alerts[name]),
+    }
+    if len({tuple(listed) for listed in orders.values()}) < len(orders):
+        return make(rng, level)  # A wrong order would pass.
+    order = rng.choice(list(orders)[1:]) if "order" in wanted else "in the order given"
     kept = items = orders[order]
     rules.append(f"List the names of the services {order}.")
     if "short" in wanted:
@@ -50,6 +53,7 @@ def make(rng: Random, level: int) -> Row:
     return {
         "services": "\n".join(f"{name} has {count} alerts" for name, count in alerts.items()),
         "rules": bulleted(rules),
+        "stems": "|".join(name[:3] for name in names),
         "answer": line,
         "wrong": line.replace(separator, f"{separator} "),
     }

@@ -25,6 +25,8 @@ class _Field(NamedTuple):
     correction: str
     """What a follow-up message says to change the field."""
     corrected: object
+    decoy: str = ""
+    """A wrong value that `said` holds too. There is none if the right one has to be worked out."""
 
 
 def make(rng: Random, level: int) -> Row:
@@ -32,6 +34,8 @@ def make(rng: Random, level: int) -> Row:
     makers = [_order, _email, _damaged, _product, _phone, _deadline, _refund][: by_level(level, 5, 6, 7, 7)]
     fields = [maker(rng, level, sent) for maker in rng.sample(makers, by_level(level, 3, 4, 6, 7))]
     changed = rng.sample(fields, by_level(level, 1, 1, 2, 4))
+    if not any(f.said.rfind(f.decoy) > f.said.find(str(f.value)) for f in fields if f not in changed):
+        return make(rng, level)  # The last value that is mentioned would be right for every field.
     sentences = [field.said for field in fields] + rng.sample(_ASIDES, level)
     rng.shuffle(sentences)
     follow_ups = [f"Follow-up, same day: {field.correction}" for field in changed]
@@ -53,7 +57,7 @@ def _order(rng: Random, level: int, sent: date) -> _Field:
         ]
     )
     return _Field(
-        "order", "the id of the order with the problem", right, said, f"I misread, it is order {later}.", later
+        "order", "the id of the order with the problem", right, said, f"I misread, it is order {later}.", later, other
     )
 
 
@@ -67,7 +71,7 @@ def _email(rng: Random, level: int, sent: date) -> _Field:
         ]
     )
     return _Field(
-        "email", "the address to reply to", right, said, f"I am away now, so reply to {later} instead.", later
+        "email", "the address to reply to", right, said, f"I am away now, so reply to {later} instead.", later, other
     )
 
 
@@ -78,7 +82,9 @@ def _damaged(rng: Random, level: int, sent: date) -> _Field:
     if level > 2:
         said = f"Only {total - broken} of the {total} units are undamaged."
         correction = f"We found {more} more damaged units."
-    return _Field("damaged", "how many units are damaged, as a number", broken, said, correction, broken + more)
+    return _Field(
+        "damaged", "how many units are damaged, as a number", broken, said, correction, broken + more, str(total)
+    )
 
 
 def _product(rng: Random, level: int, sent: date) -> _Field:
@@ -87,15 +93,15 @@ def _product(rng: Random, level: int, sent: date) -> _Field:
         [f"The {other} is great, it is the {right} that is faulty.", f"Faulty: the {right}. The {other} works."]
     )
     correction = f"My mistake, the faulty one is the {later}, not the {right}."
-    return _Field("product", "the faulty product, as one singular word", right, said, correction, later)
+    return _Field("product", "the faulty product, as one singular word", right, said, correction, later, other)
 
 
 def _phone(rng: Random, level: int, sent: date) -> _Field:
     right, other, later = (f"555-01{number}" for number in rng.sample(range(10, 99), 3))
     meaning, correction = "the number to call, or null if there is none", f"You can call me on {later} from now on."
     if level > 1 and rng.random() < 0.5:
-        return _Field("phone", meaning, None, f"Don't ring {other}, that line is dead.", correction, later)
-    return _Field("phone", meaning, right, f"Call {right}, since {other} is just the fax.", correction, later)
+        return _Field("phone", meaning, None, f"Don't ring {other}, that line is dead.", correction, later, other)
+    return _Field("phone", meaning, right, f"Call {right}, since {other} is just the fax.", correction, later, other)
 
 
 def _deadline(rng: Random, level: int, sent: date) -> _Field:

@@ -47,37 +47,47 @@ def ticket(test):
     return json.dumps({key: known[key] for key in re.findall(r"(?m)^- (\w+):", test.prompt)}, default=str)
 
 
-def log(test):
+def log(test, rollbacks=True):
     lines, question = test.prompt.split("\n\n")
     running, before, undone, requests = {}, {}, [], {}
     for line in lines.splitlines():
         _, service, *words = line.split()
         if words[0] == "deployed":
-            before[words[1]], running[service] = running.get(service), words[1]
+            before[service, words[1]], running[service] = running.get(service, "v1"), words[1]
         elif words[0] == "rolled":
-            assert running[service] == words[2]
-            running[service] = before[words[2]]
-            undone.append(words[2])
+            if rollbacks:
+                assert running[service] == words[2]
+                running[service] = before[service, words[2]]
+            undone.append((service, words[2]))
         else:
             fields = dict(word.split("=") for word in words[:3])
-            facts = {"service": service, "version": running.get(service), "ms": int(words[3][:-2]), "n": len(requests)}
+            facts = {
+                "service": service,
+                "version": running.get(service, "v1"),
+                "ms": int(words[3][:-2]),
+                "n": len(requests),
+            }
             requests[fields["id"]] = fields | facts
     conditions = {
         r"request to (\w+)": lambda r, name: r["service"] == name,
         r"(?<!served) by (\w+)": lambda r, name: r["user"] == name,
-        r"status of (\d+) or above": lambda r, status: r["status"] >= status,
+        r"status of (\d+)": lambda r, status: r["status"] == status,
         r"status other than (\d+)": lambda r, status: r["status"] != status,
         r"same version as (r\d+)": lambda r, other: r["version"] == requests[other]["version"],
         r"the user of (r\d+)": lambda r, other: r["user"] == requests[other]["user"],
         r"made after (r\d+)": lambda r, other: r["n"] > requests[other]["n"],
-        r"runs at the end of the log": lambda r, _: r["version"] == running.get(r["service"]),
-        r"later rolled back": lambda r, _: r["version"] in undone,
+        r"made from (r\d+)": lambda r, other: r["n"] >= requests[other]["n"],
+        r"runs at the end of the log": lambda r, _: r["version"] == running.get(r["service"], "v1"),
+        r"later rolled back": lambda r, _: (r["service"], r["version"]) in undone,
     }
     left = list(requests.values())
     for pattern, holds in conditions.items():
         for found in re.findall(pattern, question):
             left = [request for request in left if holds(request, found)]
     which = re.search(r"id of the (\w+)", question)[1]
+    if which == "only":
+        (only,) = left
+        return answer(only["id"])
     key, pick = {"first": ("n", min), "last": ("n", max), "quickest": ("ms", min), "slowest": ("ms", max)}[which]
     (best,) = (request for request in left if request[key] == pick(other[key] for other in left))
     return answer(best["id"])
@@ -131,17 +141,23 @@ def dispatch(test, agent):
         name: {key: int(value) if value.isdigit() else value for key, value in re.findall(r"(\w+) (\w+)", facts)}
         for name, facts in re.findall(r"Status of (\w+): (.+)", request)
     }
-    if m := re.search(r"For (\w+), (.+)\.", request):
+    if m := re.search(r"For (\w+), (.+?)\.", request):
         service, words = m.groups()
     else:
-        names, extreme = re.search(r"Of (.+), take the service with the (\w+) errors", request).groups()
+        names, extreme, words = re.search(
+            r"Of (.+), consider .+ the (\w+) errors. For that one, (.+)\.", request
+        ).groups()
         statuses = statuses or {name: agent("get_status", service=name) for name in names.split(", ")}
-        ranked = sorted(statuses, key=lambda name: statuses[name]["errors"], reverse=extreme == "most")
-        service = ranked[0]
-        assert statuses[service]["errors"] != statuses[ranked[1]]["errors"]
-        branches = re.findall(r"[Ii]f it has over (\d+) (\w+), (.+?)\.", request)
-        otherwise = request.rpartition("Otherwise, ")[2].rstrip(".")
-        words = next((then for limit, key, then in branches if statuses[service][key] > int(limit)), otherwise)
+        left = names.split(", ")
+        for limit in re.findall(r"over (\d+) replicas", request):
+            left = [name for name in left if statuses[name]["replicas"] > int(limit)]
+        for limit in re.findall(r"build of at most (\d+)", request):
+            left = [name for name in left if statuses[name]["build"] <= int(limit)]
+        if not left:
+            return "No service fits."
+        ranked = sorted(left, key=lambda name: statuses[name]["errors"])
+        assert len({statuses[name]["errors"] for name in left}) == len(left)
+        service = {"most": ranked[-1], "fewest": ranked[0], "first": left[0], "last": left[-1]}[extreme]
     status, n = statuses[service], int(re.sub(r"\D", "", words) or 0)
     tool, argument, value = {
         "run N replicas": ("scale", "replicas", n),

@@ -31,8 +31,9 @@ def an_id(test):
     return chance(test.row["answer"], re.findall(r"id=(\w+)", test.prompt))
 
 
-def different_queues(test):
-    return 1 / math.perm(len(re.findall(r"(?m)^\d+\. ", test.prompt)), len(test.row["answer"]))
+def each_queue_and_one_twice(test):
+    queues = len(re.findall(r"(?m)^\d+\. ", test.prompt))
+    return 1 / (queues * math.factorial(queues + 1) / 2)
 
 
 def a_value_of_each_fields_kind(test):
@@ -58,7 +59,7 @@ def a_tool_a_service_and_a_value(test):
 PICKS = dict.fromkeys(["output", "table", "money", "dependencies", "reports"], a_number) | {
     "schedule": a_time,
     "log": an_id,
-    "routing": different_queues,
+    "routing": each_queue_and_one_twice,
     "ticket": a_value_of_each_fields_kind,
     "dispatch": a_tool_a_service_and_a_value,
 }
