@@ -2,16 +2,18 @@
 
 It is the betting test of Waudby-Smith and Ramdas (2024). A gambler bets at each test that the lead is over some
 value. If it is not, the chance that the gambler's wealth ever grows twentyfold is at most 5% (Ville's inequality).
+A claim in the challenger's favour can be held to a higher bar than twenty, which makes a false one rarer in proportion.
 """
 
 from collections.abc import Iterable, Iterator
 from math import exp, log1p
 from typing import Literal, NamedTuple
 
+from merlin_site.results.records import FIRST_BAR
+
 TrialVerdict = Literal["swap", "no_worse", "keep", "unfit", "undecided"]
 
 _STAKES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7)
-_DECISIVE_WEALTH = 20
 _PRECISION_POINTS = 0.001
 
 
@@ -39,7 +41,7 @@ class Counts(NamedTuple):
     def mirrored(self) -> "Counts":
         return Counts(self.losses, self.wins, self.ties)
 
-    def shows_lead_over(self, points: float) -> bool:
+    def shows_lead_over(self, points: float, bar: float = FIRST_BAR) -> bool:
         if self.lead <= points:
             return False
         m, wealth = points / 100, 0.0
@@ -49,7 +51,7 @@ class Counts(NamedTuple):
                 self.wins * log1p(bet * (1 - m)) + self.losses * log1p(bet * (-1 - m)) + self.ties * log1p(-bet * m)
             )
             wealth += exp(min(growth, 100))
-        return wealth / len(_STAKES) >= _DECISIVE_WEALTH
+        return wealth / len(_STAKES) >= bar
 
     def shows_lead_under(self, points: float) -> bool:
         return self.mirrored.shows_lead_over(-points)
@@ -77,51 +79,52 @@ class Evidence(NamedTuple):
 
 
 class Interval(NamedTuple):
-    """The leads, in points, that no look so far has refuted. Each bound holds at 95%."""
+    """The leads, in points, that no look so far has refuted. Each bound holds at 95% or more."""
 
     low: float = -100.0
     high: float = 100.0
 
-    def narrowed(self, evidence: Evidence) -> "Interval":
-        return Interval(_raised(self.low, evidence.worst), -_raised(-self.high, evidence.best.mirrored))
+    def narrowed(self, evidence: Evidence, bar: float) -> "Interval":
+        """The lower bound is held to the `bar`, so that it passes 0 just when the challenger wins."""
+        return Interval(_raised(self.low, evidence.worst, bar), -_raised(-self.high, evidence.best.mirrored, FIRST_BAR))
 
 
-def intervals(outcomes: Iterable[int | None]) -> Iterator[tuple[Counts, Interval]]:
+def intervals(outcomes: Iterable[int | None], bar: float = FIRST_BAR) -> Iterator[tuple[Counts, Interval]]:
     """After each paired test."""
     evidence, interval = Evidence(), Interval()
     for outcome in outcomes:
         evidence = evidence.after(outcome)
         if outcome is not None:
-            interval = interval.narrowed(evidence)
+            interval = interval.narrowed(evidence, bar)
             yield evidence.paired, interval
 
 
-def _raised(low: float, counts: Counts) -> float:
+def _raised(low: float, counts: Counts, bar: float) -> float:
     """Wealth falls as the value that is bet against rises, so bisection finds the highest value that is refuted."""
-    if not counts.shows_lead_over(low):
+    if not counts.shows_lead_over(low, bar):
         return low
     high = counts.lead
     while high - low > _PRECISION_POINTS:
         middle = (low + high) / 2
-        low, high = (middle, high) if counts.shows_lead_over(middle) else (low, middle)
+        low, high = (middle, high) if counts.shows_lead_over(middle, bar) else (low, middle)
     return low
 
 
 class Referee:
     """Takes the tests in their order, and says when the verdict is known."""
 
-    def __init__(self, margin_points: float, tolerate_points: float | None = None) -> None:
+    def __init__(self, margin_points: float, tolerate_points: float | None = None, bar: float = FIRST_BAR) -> None:
         self.evidence = Evidence()
-        self._margin, self._tolerance = margin_points, tolerate_points
+        self._margin, self._tolerance, self._bar = margin_points, tolerate_points, bar
         self._better = self._under_margin = self._tolerable = self._worse = False
 
     def add(self, outcome: int | None) -> None:
         self.evidence = self.evidence.after(outcome)
         worst, best = self.evidence.worst, self.evidence.best
-        self._better = self._better or worst.shows_lead_over(0)
+        self._better = self._better or worst.shows_lead_over(0, self._bar)
         self._under_margin = self._under_margin or best.shows_lead_under(self._margin)
         if self._tolerance is not None:
-            self._tolerable = self._tolerable or worst.shows_lead_over(-self._tolerance)
+            self._tolerable = self._tolerable or worst.shows_lead_over(-self._tolerance, self._bar)
             # A tolerance wider than the margin must not be cut short by a loss that lies well inside it.
             self._worse = self._worse or best.shows_lead_under(min(0, self._margin - self._tolerance))
 

@@ -12,14 +12,15 @@ from msgspec.structs import replace
 
 from merlin_site.config.settings import FILE, Config, Provider, load_config
 from merlin_site.decisions.comparison import Comparison, compare
+from merlin_site.decisions.ladder import Ladder
 from merlin_site.decisions.next_commands import bench_command
-from merlin_site.decisions.role_trials import role_trials, tried_models
+from merlin_site.decisions.role_trials import Seats, ladders, tried_models
 from merlin_site.decisions.roster import Advice, advise
 from merlin_site.decisions.trials import Trial, trials_of
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.outlines import current_outlines
-from merlin_site.results.records import SuiteOutline
+from merlin_site.results.records import PlannedRole, SuiteOutline
 from merlin_site.scores.answers import AnswerLog, oldest_first
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers
@@ -122,12 +123,23 @@ class History(AnswerLog):
                 if suite not in self.outlines and suite not in self.gone:
                     raise UserError(f"{FILE}: [merlin.roster.{name}]: {unknown_suite(self.config, suite)}")
         roles = {name: role for name, role in self.config.roster.items() if role.provider not in self.hidden}
-        trials = role_trials(self, self.config, self.outlines)
+        trials = {name: ladder.trials for name, ladder in self.ladders().items()}
         pools = {name: _as_configured(pool, self.config.providers.get(name)) for name, pool in self.pools().items()}
         if any(role.context_tokens for role in roles.values()):
             samples = self.archive.speed_samples(self.entries)
             pools = {name: weighed(pool, samples) for name, pool in pools.items()}
         return advise(roles, pools, self.outlines, self.config.providers, trials, tried_models(self, self.config))
+
+    def ladders(self) -> dict[str, Ladder]:
+        """For each role whose holder is not hidden: its trials, and who leads it."""
+        return self._ladders
+
+    @cached_property
+    def _ladders(self) -> dict[str, Ladder]:
+        roles = {name: role for name, role in self.config.roster.items() if role.provider not in self.hidden}
+        seats: Seats = [(name, PlannedRole.of(role)) for name, role in roles.items()]
+        found = ladders(self, self.config, self.outlines, seats)
+        return {name: found[name] for name in roles}
 
     def trials(self) -> list[Trial]:
         """Oldest first, with one for each role of a `merlin trial`, but none that has shown nothing yet."""

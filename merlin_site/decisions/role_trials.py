@@ -1,72 +1,81 @@
-"""Each role's newest trials, and whether they still speak for the role as it is today."""
+"""Whether each stored trial still speaks for its role as it is today, and the ladder that those trials make."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from functools import cache
 
 from msgspec.structs import replace
 
-from merlin_site.config.settings import Config, Role
-from merlin_site.decisions.trials import Trial, trial_answers, trials_of
-from merlin_site.results.archive import Observation
+from merlin_site.config.settings import Config
+from merlin_site.decisions.ladder import Ladder, Reviewed, climb
+from merlin_site.decisions.trials import Findings, Trial, findings_of
 from merlin_site.results.records import Plan, PlannedProvider, PlannedRole, SuiteOutline
 from merlin_site.scores.answers import AnswerLog
 from merlin_site.scores.setups import SetUp, changes_text, reconfigured
 
+Seats = list[tuple[str | None, PlannedRole]]
+"""What a challenger can be tried for: a role's name, if it has one, and its terms."""
 
-def role_trials(log: AnswerLog, config: Config, outlines: Mapping[str, SuiteOutline]) -> dict[str, list[Trial]]:
-    """By role, newest first. Of several trials between the same two models, only the newest is given."""
-    found: dict[str, dict[tuple[str, str], Trial]] = {name: {} for name in config.roster}
+
+def ladders(
+    log: AnswerLog,
+    config: Config,
+    outlines: Mapping[str, SuiteOutline],
+    seats: Seats,
+    today: Mapping[str, SetUp] | None = None,
+) -> dict[str | None, Ladder]:
+    """By role. `today` holds the set-ups that servers have just reported, which the archive may not know yet."""
     hashes = {(name, test.name): test.hash for name, suite in outlines.items() for test in suite.tests}
-    for plan in reversed(log.trial_plans):
-        for trial in trials_of(log, plan):
-            pair = (trial.challenger, trial.incumbent)
-            if trial.role in found and trial.has_begun and pair not in found[trial.role]:
-                rows = [seen for key, seen in trial_answers(log, plan).items() if key[0] in pair]
-                outdated = (
-                    _changed_role(trial, config.roster[trial.role])
-                    or _changed_setup(log, config, plan, pair, rows)
-                    or _changed_tests(trial, rows, hashes)
-                )
-                found[trial.role][pair] = replace(trial, outdated=outdated)
-    return {name: list(trials.values()) for name, trials in found.items()}
+    newest = cache(lambda name: (today or {}).get(name) or log.with_trials().setup(name))
+    terms = dict(seats)
+    reviewed: dict[str | None, list[Reviewed]] = {role: [] for role in terms}
+
+    def changed_setup(name: str, plan: Plan, found: Findings) -> str | None:
+        answered = found.setups.get(name)
+        changes = answered and (setup := newest(name)) and setup.changes_since(answered)
+        return _reconfigured(config, plan, name) or (f"{name}'s {changes_text(changes)}" if changes else None)
+
+    for plan in log.trial_plans:
+        found = findings_of(log, plan)
+        for trial in found.trials:
+            if trial.role in terms and trial.has_begun:
+                other_role, limits = _other_role(trial, terms[trial.role]), _changed_limits(trial, terms[trial.role])
+                ours, theirs = (changed_setup(name, plan, found) for name in (trial.challenger, trial.against))
+                tests = _changed_tests(trial, found, hashes)
+                trial = replace(trial, outdated=other_role or limits or ours or theirs or tests)
+                counts = not (other_role or theirs or tests)
+                reviewed[trial.role].append(Reviewed(trial, counts, same_challenger=not ours))
+    return {role: climb(role, terms[role].provider, trials) for role, trials in reviewed.items()}
 
 
 def tried_models(log: AnswerLog, config: Config) -> dict[str, PlannedProvider]:
     """Each challenger as its newest trial found it, unless it has been set up otherwise since."""
-    newest = {plan.challenger: plan for plan in log.trial_plans}
-    unchanged = (name for name, plan in newest.items() if not _changed_setup(log, config, plan, [name], []))
-    return {name: newest[name].providers[name] for name in unchanged}
+    newest = {plan.challenger: plan for plan in log.trial_plans if plan.contests}
+    return {name: plan.providers[name] for name, plan in newest.items() if not _reconfigured(config, plan, name)}
 
 
-def _changed_role(trial: Trial, role: Role) -> str | None:
-    if trial.challenger == role.provider:
+def _other_role(trial: Trial, terms: PlannedRole) -> str | None:
+    if trial.challenger == terms.provider:
         return f"{trial.challenger} has since taken the role"
-    if trial.incumbent != role.provider:
-        return f"{trial.incumbent} does not hold the role"
-    if role.suites and set(role.suites) != set(trial.terms.suites):
+    if terms.suites and set(terms.suites) != set(trial.terms.suites):
         return "the role has other suites"
-    if replace(PlannedRole.of(role), suites=trial.terms.suites) != trial.terms:
-        return "the role's limits have changed"
     return None
 
 
-def _changed_setup(
-    log: AnswerLog, config: Config, plan: Plan, names: Iterable[str], rows: list[Observation]
-) -> str | None:
-    for name in names:
-        planned, provider = plan.providers[name], config.providers.get(name)
-        if provider and provider.model != planned.model.requested:
-            return f"{name} now names another model"
-        changes = reconfigured(planned.settings, provider) if provider else ()
-        answered = next((seen.result for seen in reversed(rows) if seen.result.provider == name), None)
-        if not changes and answered and (newest := log.with_trials().setup(name)):
-            changes = newest.changes_since(SetUp.of(answered))
-        if changes:
-            return f"{name}'s {changes_text(changes)}"
-    return None
+def _changed_limits(trial: Trial, terms: PlannedRole) -> str | None:
+    is_changed = replace(terms, provider=trial.terms.provider, suites=trial.terms.suites) != trial.terms
+    return "the role's limits have changed" if is_changed else None
 
 
-def _changed_tests(trial: Trial, rows: list[Observation], hashes: Mapping[tuple[str, str], str]) -> str | None:
+def _reconfigured(config: Config, plan: Plan, name: str) -> str | None:
+    planned, provider = plan.providers[name], config.providers.get(name)
+    if provider and provider.model != planned.model.requested:
+        return f"{name} now names another model"
+    changes = reconfigured(planned.settings, provider) if provider else ()
+    return f"{name}'s {changes_text(changes)}" if changes else None
+
+
+def _changed_tests(trial: Trial, found: Findings, hashes: Mapping[tuple[str, str], str]) -> str | None:
     """Only the tests that `bench` asks are listed, but a change in a generator changes those too."""
-    own = (seen for seen in rows if seen.result.suite in trial.terms.suites)
-    is_changed = any(hashes.get((seen.result.suite, seen.row.name), seen.row.hash) != seen.row.hash for seen in own)
+    asked = (test for name in (trial.challenger, trial.against) for test in found.hashes.get(name, ()))
+    is_changed = any(hashes.get((suite, name), old) != old for suite, name, old in asked if suite in trial.terms.suites)
     return "its tests have changed" if is_changed else None

@@ -13,11 +13,12 @@ from merlin_site.text import units
 
 
 def headline(trial: Trial) -> str:
-    new, old, role = trial.challenger, trial.incumbent, f" as {trial.role}" if trial.role else ""
+    new, old, role = trial.challenger, trial.against, f" as {trial.role}" if trial.role else ""
+    met_holder = old == trial.incumbent
     return {
-        "swap": f"Swap {old} for {new}{role}",
+        "swap": f"Swap {old} for {new}{role}" if met_holder else f"{new} beats {old}{role}",
         "no_worse": f"{new} is no worse than {old}{role}, and cheaper",
-        "keep": f"Keep {old}{role} rather than {new}",
+        "keep": f"Keep {old}{role} rather than {new}" if met_holder else f"{old} stays ahead of {new}{role}",
         "unfit": f"{new} is unfit{role}",
         "undecided": f"Undecided between {new} and {old}{role}",
     }[trial.verdict]
@@ -39,6 +40,8 @@ def sentence(trial: Trial, *, in_full: bool = True) -> str:
 
 def next_step(trial: Trial, config: Config) -> tuple[str, str] | None:
     """Words that lead up to a command, and the command."""
+    if trial.verdict == "unfit":
+        return None
     if not trial.finished:
         return "To go on:", shlex.join(["merlin", "trial", trial.challenger, *_role(trial), "--resume"])
     if trial.favours_challenger and trial.role in config.roster:
@@ -57,9 +60,7 @@ def next_step(trial: Trial, config: Config) -> tuple[str, str] | None:
 
 def show_command(trial: Trial) -> str:
     suites = sorted({group.suite for group in trial.groups})
-    return shlex.join(
-        ["merlin", "show", f"{trial.challenger},{trial.incumbent}", *(suites if len(suites) == 1 else [])]
-    )
+    return shlex.join(["merlin", "show", f"{trial.challenger},{trial.against}", *(suites if len(suites) == 1 else [])])
 
 
 def _has_more_tests(trial: Trial) -> bool:

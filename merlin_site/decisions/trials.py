@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
+import msgspec
 from msgspec import Struct
 
 from merlin_site.decisions import role_limits
@@ -14,7 +15,7 @@ from merlin_site.results.questions import question
 from merlin_site.results.records import Contest, Plan, PlannedRole, TestGroup, judges_text
 from merlin_site.scores.answers import AnswerLog, ended
 from merlin_site.scores.pairing import Side, pair
-from merlin_site.scores.setups import TestKey
+from merlin_site.scores.setups import SetUp, TestKey
 
 AnswerKey = tuple[str, str, str]
 """A provider, a suite and a test."""
@@ -38,11 +39,13 @@ class GroupResult(Struct, frozen=True, kw_only=True):
 
 
 class Trial(Struct, frozen=True, kw_only=True):
-    """One challenger against one incumbent. Leads are in points, from the challenger's side."""
+    """One challenger against one opponent. Leads are in points, from the challenger's side."""
 
     role: str | None
     incumbent: str
     challenger: str
+    against: str
+    """The opponent, whom every figure is about: the leader of the role's ladder, which is the incumbent at first."""
     verdict: TrialVerdict
     tests: int
     """Those that were graded for both, up to the verdict."""
@@ -71,7 +74,11 @@ class Trial(Struct, frozen=True, kw_only=True):
     planned_tests: int
     """With those that are repeats."""
     max_tests: int
+    bar: float
+    """The lower bound holds with a chance of 1 - 1 / bar, and a win takes that much proof."""
     run: str
+    night: str | None
+    """The id that all the trials of one command share, if it had several models."""
     started_at: datetime
     ended_at: datetime
     judges: str = ""
@@ -89,7 +96,17 @@ class Trial(Struct, frozen=True, kw_only=True):
 
     def course(self) -> list[tuple[Counts, Interval]]:
         """Where the trial stood after each test."""
-        return list(intervals(_OUTCOMES[mark] for mark in self.outcomes))
+        return list(intervals((_OUTCOMES[mark] for mark in self.outcomes), self.bar))
+
+
+class Findings(Struct, frozen=True):
+    """All that is read from the rows of one plan."""
+
+    trials: list[Trial]
+    setups: dict[str, SetUp]
+    """Of each provider's last answer."""
+    hashes: dict[str, list[tuple[str, str, str]]]
+    """The suite, name and hash of each test that a provider answered."""
 
 
 class Scorer:
@@ -115,7 +132,7 @@ class Scorer:
         self._outcomes: list[int | None] = []
         self._questions: set[str] = set()
         self._lacks_answers = False
-        self._referee = Referee(contest.terms.margin_points, contest.terms.tolerate_points)
+        self._referee = Referee(contest.terms.margin_points, contest.terms.tolerate_points, contest.bar)
         self._savings = Savings()
         self._screened: list[Observation] = []
         self._too_slow = Counts()
@@ -142,14 +159,14 @@ class Scorer:
         within_limits = len(self._screened) - 1 if self._reason else len(self._screened)
         while self.is_open and self.position < within_limits:
             key = self.order[self.position]
-            if not (theirs := self._answers.get((self.contest.terms.provider, *key))):
+            if not (theirs := self._answers.get((self.contest.opponent, *key))):
                 break
             self._pair(key, self._screened[self.position], theirs)
         if self.verdict is None and self._reason:
             self.verdict = "unfit"
 
     def _screen(self) -> None:
-        """Holds the challenger's answers against the role's limits, which takes no answer from the incumbent."""
+        """Holds the challenger's answers against the role's limits, which takes no answer from the opponent."""
         terms = self.contest.terms
         while self.verdict is None and not self._reason and len(self._screened) < len(self.order):
             if not (seen := self._answers.get((self.challenger, *self.order[len(self._screened)]))):
@@ -188,7 +205,7 @@ class Scorer:
         else:
             self._pairs.append((self._groups[self.position], ours, theirs))
             self._savings.add(ours, theirs)
-            self.interval = self.interval.narrowed(self._referee.evidence)
+            self.interval = self.interval.narrowed(self._referee.evidence, self.contest.bar)
 
     def trial(self) -> Trial:
         plan, counts = self.plan, self.counts
@@ -198,6 +215,7 @@ class Scorer:
             role=self.contest.role,
             incumbent=self.contest.terms.provider,
             challenger=self.challenger,
+            against=self.contest.opponent,
             verdict=self.verdict or "undecided",
             tests=counts.tests,
             lead=round(counts.lead, 3),
@@ -218,7 +236,9 @@ class Scorer:
             terms=self.contest.terms,
             planned_tests=len(self.order) + self.contest.repeated,
             max_tests=self.contest.max_tests,
+            bar=self.contest.bar,
             run=plan.run,
+            night=plan.night.id if plan.night else None,
             started_at=plan.started_at,
             ended_at=max([plan.started_at, *map(ended, own)]),
             judges=judges_text(seen.row.judged for seen in rows if seen.row.judged),
@@ -228,16 +248,41 @@ class Scorer:
 def trial_answers(log: AnswerLog, plan: Plan) -> dict[AnswerKey, Observation]:
     """The trial's own rows and those that it reused, each with its newest grade, but none that awaits a judge."""
     everything = log.with_trials()
-    earlier = (seen for run in {path.partition("/")[0] for path in plan.reused} for seen in everything.run(run))
+    earlier = (seen for run in _reused_runs(plan) for seen in everything.run(run))
     reused = [seen for seen in earlier if seen.row.repeat == 1 and seen.row.name in plan.reused.get(seen.path, ())]
     return {seen.key: seen for seen in (*reused, *everything.run(plan.run)) if not seen.row.awaits_judge}
 
 
 def trials_of(log: AnswerLog, plan: Plan) -> list[Trial]:
     """One for each role of the plan."""
+    return findings_of(log, plan).trials
+
+
+def findings_of(log: AnswerLog, plan: Plan) -> Findings:
+    """They are remembered in the archive's index, since a ladder takes those of every trial that was ever stored."""
+    entries = [entry for run in (plan.run, *_reused_runs(plan)) for entry in log.with_trials().files_of(run)]
+    basis = msgspec.json.encode(sorted(log.hidden))
+    found = log.archive.remembered(
+        f"findings of {plan.run!a}", entries, basis, lambda: msgspec.json.encode(_findings(log, plan))
+    )
+    return msgspec.json.decode(found, type=Findings)
+
+
+def _findings(log: AnswerLog, plan: Plan) -> Findings:
     answers = trial_answers(log, plan)
-    contests = (contest for contest in plan.contests if contest.terms.provider not in log.hidden)
-    return [Scorer(plan, contest, answers).trial() for contest in contests]
+    contests = (
+        contest for contest in plan.contests if log.hidden.isdisjoint([contest.terms.provider, contest.opponent])
+    )
+    heads = {provider: seen.result for (provider, *_), seen in answers.items()}
+    return Findings(
+        [Scorer(plan, contest, answers).trial() for contest in contests],
+        {name: SetUp.of(head) for name, head in heads.items()},
+        {name: [(*key[1:], seen.row.hash) for key, seen in answers.items() if key[0] == name] for name in heads},
+    )
+
+
+def _reused_runs(plan: Plan) -> list[str]:
+    return sorted({path.partition("/")[0] for path in plan.reused})
 
 
 def _outcome(ours: Observation, theirs: Observation) -> int | None:

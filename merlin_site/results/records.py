@@ -14,6 +14,8 @@ from merlin_site.checks.verdict import Verdict
 from merlin_site.config.settings import MARGIN_POINTS, Prices, Role
 
 FORMAT = 1
+FIRST_BAR = 20.0
+"""The bar of a role's first challenger, which gives a false claim a chance of one in twenty."""
 
 Time = Annotated[datetime, Meta(tz=True)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -451,6 +453,10 @@ class Contest(Struct, frozen=True, kw_only=True):
     role: str | None = None
     terms: PlannedRole
     """Its provider is the incumbent."""
+    against: str = ""
+    """The leader that the challenger meets, where that is not the incumbent."""
+    bar: Annotated[float, Meta(ge=FIRST_BAR, le=1e30)] = FIRST_BAR
+    """How many times the betting test's stake must grow for the challenger to win."""
     max_tests: Count
     asks: str
     """A hash of what all its tests ask."""
@@ -459,6 +465,22 @@ class Contest(Struct, frozen=True, kw_only=True):
     """How many of the tests that were drawn are not in `groups`, since they ask the same as an earlier one."""
     challenger: str = ""
     """Set where it is not the plan's `challenger`."""
+
+    @property
+    def opponent(self) -> str:
+        return self.against or self.terms.provider
+
+
+class Night(Struct, frozen=True, kw_only=True):
+    """One `merlin trial` of several models, as its command line gave it. Each of its plans has a copy."""
+
+    id: str
+    started_at: Time
+    models: tuple[str, ...]
+    roles: tuple[str, ...] = ()
+    against: str | None = None
+    suites: tuple[str, ...] = ()
+    max_tests: Count | None = None
 
 
 class Plan(Stored, frozen=True, kw_only=True, tag="plan"):
@@ -475,6 +497,8 @@ class Plan(Stored, frozen=True, kw_only=True, tag="plan"):
     challenger: str = ""
     """Set if the run is a trial."""
     contests: tuple[Contest, ...] = ()
+    """Empty in a trial if the challenger could not be pulled or loaded. A `Skip` then says why."""
+    night: Night | None = None
     reused: dict[str, tuple[str, ...]] = {}
     """The answers that a trial takes from earlier runs: the names of tests, by the path of their result."""
     contexts: tuple[Count, ...] = ()

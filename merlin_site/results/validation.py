@@ -82,7 +82,8 @@ def _contradictions(record: Record) -> Iterator[str]:
         if at.year not in _YEARS:
             yield f'"{field}" is in the year {at.year}'
     if isinstance(record, Plan) and (record.challenger or record.contests):
-        for name in {record.challenger, *(c.terms.provider for c in record.contests)} - record.providers.keys():
+        met = (name for contest in record.contests for name in (contest.terms.provider, contest.opponent))
+        for name in {record.challenger, *met} - record.providers.keys():
             yield f'the trial names "{name}", which is not among its providers'
     answered = set()
     for row in record.tests if isinstance(record, Result | Regrade) else ():

@@ -162,9 +162,12 @@ class AnswerLog:
         excused = excused_rows(self.observations(provider)) if first else set()
         return {seen.row.name for seen in first if id(seen) in excused}
 
+    def files_of(self, run: str) -> list[Entry]:
+        return self._of_run.get(run, [])
+
     def run(self, run: str, until: datetime | None = None) -> list[Observation]:
         """The rows of one run. A regrade after `until` is not applied, unless it gives a reply its first grade."""
-        entries = self._of_run.get(run, [])
+        entries = self.files_of(run)
         rows = self._as_of(entries, until)
         if all(seen.row.status != "ungraded" for seen in rows):
             return rows
@@ -184,7 +187,7 @@ class AnswerLog:
 
     def skips(self, run: str | None = None) -> list[Skip]:
         """With reasons that are fit to publish."""
-        skips = self.archive.skips(self._of_run.get(run, []) if run else self.entries)
+        skips = self.archive.skips(self.files_of(run) if run else self.entries)
         return [replace(skip, reason=skip.public_reason) for skip in skips]
 
     def before(self, run: str, until: datetime) -> "AnswerLog":
