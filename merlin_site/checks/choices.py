@@ -3,12 +3,13 @@
 import re
 
 from merlin_site.checks import doubt
-from merlin_site.checks.markup import as_read
+from merlin_site.checks.markup import as_read, plain_maths
 
 _CHOSEN = re.compile(r"(?:option |choice )?\(?(?P<letter>[a-z])(?P<mark>\)|[.:](?= )| [-–—](?= ))[.:]? ?(?P<text>.*)")
 _OFFERED = re.compile(r"(?:- )?\(?([a-z])[).:] (.+)")
 _OTHER_LETTER = re.compile(
-    r"(?:^| )\(?[a-j]\)|(?:^|[,;/&] ?|\b(?:or|and|be|is|also|option|choice) )[a-h](?:$|[.,:;]| (?:is|too|as)\b| [-–—])"
+    rf"(?:^| )\(?[a-j]\)|(?:^|[,;/&或] ?|\b(?:{doubt.OR}|and|be|is|also|option|choice) )[a-h]"
+    r"(?:$|[.,:;]| (?:is|too|as)\b| [-–—])"
 )
 
 
@@ -32,7 +33,14 @@ def chosen_letter(said: str, prompt: str) -> str | None:
     return letter
 
 
+def restated_letter(said: str, elsewhere: str, prompt: str) -> str | None:
+    """The letter that the reply gives `elsewhere`, if `said` is that option's own text."""
+    letter = chosen_letter(elsewhere, prompt) or elsewhere.strip("(). ")
+    option = _options(prompt).get(letter)
+    return letter if option and option.replace(" ", "") == said.rstrip(".").replace(" ", "") else None
+
+
 def _options(prompt: str) -> dict[str, str]:
     """The text of each option that the prompt gives on a line of its own."""
-    offered = (_OFFERED.fullmatch(as_read(line)) for line in prompt.split("\n"))
+    offered = (_OFFERED.fullmatch(as_read(plain_maths(line))) for line in prompt.split("\n"))
     return {option[1]: option[2].rstrip(".") for option in offered if option}

@@ -10,6 +10,7 @@ from functools import partial
 _words = partial(re.compile, flags=re.IGNORECASE)
 
 # Doubt: the answer may be right.
+OR = r"or|oder|ou|o|oppure|eller|lub|или|veya|atau|hoặc|또는"
 _MAYBE = r"maybe|perhaps|possibly"
 _UNSURE = r"unsure|not sure"
 _ALSO_RIGHT = r"also (?:right|correct|possible|valid|works?)"
@@ -25,7 +26,9 @@ _LESS_THAN_SURE = _words(
     r"\b(?:possible|guess|tempting|unlikely|wrong|incorrect|if|whether|suppose|assuming|may|could|doubt|false that"
     r"|candidates?)\b"
 )
-_ALTERNATIVE = _words(rf"(?: ?[^\W\d]++){{0,2}}[ ,(]*\b(?:or|{_MAYBE})\b[a-z ,']{{0,20}}")
+_ALTERNATIVE = _words(
+    rf"(?: ?[^\W\d]++){{0,2}}[ ,(]*\b(?:{OR}|{_MAYBE})\b[a-z ,']{{0,20}}|.{{0,3}}(?:或者?|还是|または) ?"
+)
 
 # Denial: the answer is wrong.
 _PROBABLY = r"(?:(?:probably|likely) )?"
@@ -35,16 +38,28 @@ _WITHDRAWAL = _words(rf"{_THAT_IS_WRONG}|scratch that")
 _ASKS_FOR_A_FAULT = _words(
     r"\b(?:which (?:step|line|row)|wrong|incorrect|invalid|false|fault|flaw|fail|error|mistake|bug)"
 )
-_NEGATIVE_ANSWER = _words(r"\b(?:no|not|false|wrong|incorrect|invalid)\Z")
+_NEGATIVE_ANSWER = _words(r"\b(?:no|not|false|wrong|incorrect|invalid)\W{0,3}\Z|\A\W{0,3}(?:no|false)\W{0,2}[,.]")
+_RIVAL_DENIED = _words(
+    r"(?:(?:it|the answer)(?: is|'s) not|(?:it|the answer) isn't|not) (?!only|just|sure|certain|clear)[^,;.]{1,40}?"
+    r"(?:,? but(?: rather)?|[,;.] (?:so )?(?:it|the (?:correct )?answer)(?: is|'s)) "
+)
 
 # Correction: another answer may follow. An admission, unlike "wait", says that the first was at fault.
-_PAUSE = r"(?<!the )wait|actually|sorry|oops|on second thoughts?"
+_HALT = r"(?<!the )wait|hmm+|hold on(?=[,.!])|sorry|oops|on second thoughts?"
+_PAUSE = rf"{_HALT}|actually"
 _MISTAKE = r"I made an? (?:mistake|error)"
-_MY_FAULT = rf"{_MISTAKE}|I (?:forgot|missed|miscounted|miscalculated|overlooked|was wrong)"
+_MY_FAULT = (
+    rf"{_MISTAKE}|I (?:forgot|missed|misread|(?:mis|over|under|double[- ]?)counted|miscalculated|overlooked|was wrong)"
+)
+# Whatever the writer says of their own work, "the correct total is 80" after it makes that a correction.
+_RESTATEMENT = r"(?:I|my|counted twice)(?=[\s\S]{0,200}?\bcorrect(?:ed)? \w++ (?:is|should be) \W{0,3}\d)"
 _NOT_MENDED_YET = r"(?! to (?:mention|say|note)|[^.\n]{0,80}\b(?:earlier|before|previous|at first))"
 _SECOND_THOUGHT = _words(rf"\b(?:{_PAUSE}|no(?=,))\b")
 _CONFESSION = _words(rf"\b(?:{_MY_FAULT})\b{_NOT_MENDED_YET}")
-_RETRACTION = _words(rf"\b(?:{_PAUSE}|{_MISTAKE}|correction(?! \w)|(?<=\n)no(?=, ))\b")
+_RETRACTION = _words(rf"\b(?:{_PAUSE}|{_MISTAKE}|{_RESTATEMENT}|correction(?! \w)|(?<=\n)no(?=, ))\b")
+_CHANGE_OF_MIND = _words(
+    rf"\b(?:{_HALT}|{_MY_FAULT}|scratch that|yes)\b|\banswer (?:is|should be) (?!\W{{0,3}}(?:no|false)\b)"
+)
 _ADMISSION = _words(rf"\b(?:{_WITHDRAWAL.pattern}|{_MY_FAULT}|oops|correction(?! \w))\b{_NOT_MENDED_YET}")
 _OBJECTION = _words(r"\bhowever\b|\b(?:correct|right|better) (?:answer|choice|option|one) is\b")
 _CONFIRMATION = _words(r"\W*(?:(?:correct|right|indeed|still|the same)\b|[a-z]+ed\b)")
@@ -121,6 +136,17 @@ def undermines_option(text: str, prompt: str) -> bool:
     if _DOUBT_IN_OPTION.search(text) or _DENIAL_IN_OPTION.search(claim) or reconsiders(text):
         return True
     return bool(_DENIAL_AFTER.search(text)) and not _ASKS_FOR_A_FAULT.search(prompt)
+
+
+def after_denied_rival(said: str) -> str:
+    """The "C" of "It is not A, the answer is C". Any other answer stays as it is."""
+    denial = _RIVAL_DENIED.match(said)
+    return said[denial.end() :] if denial else said
+
+
+def explains_a_no(answer: str, remark: str) -> bool:
+    """Whether what follows a "No" corrects the claim that was asked about, and not the "No" itself."""
+    return bool(_NEGATIVE_ANSWER.search(answer)) and not _CHANGE_OF_MIND.search(remark)
 
 
 def contests(rest: str) -> bool:

@@ -12,10 +12,22 @@ MAX_LINE_CHARS = 20_000
 _LEAD = (
     r"(?:(?:so|thus|therefore|hence|and|the|my|our|final|correct|corrected|revised|short|numeric|numerical),? ){0,4}"
 )
-_START = r"(?:^[^\w\n]{0,12}?(?:\d{1,2}[.)] )?|(?<=[.!?,;:)*] )|(?<=→ )|(?<=> ))"
+_START = r"(?:^[^\w\n]{0,12}?(?:\d{1,2}[.)] )?|(?<=[.!?,;:)*] )|(?<=[→>] )|(?<=[。，]))"
+_IN_OTHER_LANGUAGES = (
+    r"antwort|antwoord|svar|vastaus|réponse|respuesta|resposta|risposta|răspuns|odpowiedź|odpověď|válasz|ответ"
+    r"|відповідь|απάντηση|cevap|yanıt|jawaban|jibu|đáp án|الإجابة|الجواب|उत्तर|উত্তর|คำตอบ|答案|答え|回答|答|정답|답변|답"
+)
+_ANSWER = (
+    r"(?:answer|(?:(?:die|la|endgültige|finale|richtige|окончательный|최종) |最终|最終|正确){0,2}"
+    rf"(?:{_IN_OTHER_LANGUAGES})(?: finale?| correct[ae])?(?: ist| es| est|是|は)?)"
+)
+# GSM8K marks its answer so. With words after the number, the line is a heading.
+_HASHES = r"^(?P<hashes>####) ?(?=[-$€£]{0,2}\d(?:[\d,./]{0,40}\d)?%?[ \t]*+$)"
+_MAY_HAVE_LABEL = re.compile(rf"answer|####|{_IN_OTHER_LANGUAGES}")
 _LABEL = re.compile(
-    rf"{_START}(?P<open>[*_`]{{0,3}}+)(?P<tex>\\text(?:bf)?\{{)?{_LEAD}(?P<inner>[*_]{{0,3}}+)answer"
-    r"(?:(?: is)?(?P<shut>[*_]{0,3}+)(?: is)?\}? ?[:：=]|(?P<heading>[*_]{0,3}+)[ \t]*+$)",
+    rf"{_START}(?P<open>[*_`]{{0,3}}+)(?P<tex>\\text(?:bf)?\{{)?{_LEAD}(?P<inner>[*_]{{0,3}}+){_ANSWER}"
+    r"(?:(?: is)?(?P<shut>[*_]{0,3}+)(?: is)?\}? ?[:：=]|(?P<heading>[*_]{0,3}+)[ \t]*+$)"
+    rf"|{_HASHES}",
     re.IGNORECASE | re.MULTILINE,
 )
 _PHRASE = re.compile(r"\b(?:the|my) (?:final |correct )?answer is ", re.IGNORECASE)
@@ -25,6 +37,7 @@ _CONCLUSION = re.compile(
 )
 _FAREWELL = re.compile(r"\s*+(?:I hope|Hope (?:this|that)|Let me know|Feel free|If you (?:have|need))\b")
 _INNER_LABEL = re.compile(r"\A(\\text(?:bf)?\{ ?)?(?:the )?(?:final )?answer(?::| is )\s*+", re.IGNORECASE)
+_FILLED_BOX = re.compile(r"\\boxed ?\{(?![\s.…\\]*+\})")
 _TAGGED = re.compile(r"<answer>([^<]*+)</answer>", re.IGNORECASE)
 _FILLER = re.compile(r"[\s*_$}]*+|\s*+(?:\\[\[\]]|(?:```|~~~)\w*+)\s*+")
 _WRAPPED = re.compile(r"(\*{1,3}|`{1,3})(.+?)\1\.?")
@@ -40,7 +53,9 @@ class Statement(Struct, frozen=True):
 
 def labelled(text: str) -> Statement | None:
     """What follows the last `Answer:`, on that line or else below it."""
-    labels = list(_LABEL.finditer(text)) if "answer" in text.lower() else []
+    labels = list(_LABEL.finditer(text)) if _MAY_HAVE_LABEL.search(text.lower()) else []
+    if len([label for label in labels if label["hashes"]]) > 1:  # Then they number the steps.
+        labels = [label for label in labels if not label["hashes"]]
     if not labels:
         return None
     label = labels[-1]
@@ -61,8 +76,8 @@ def labelled(text: str) -> Statement | None:
 
 
 def boxed(text: str) -> Statement | None:
-    r"""The last `\boxed{}`, with the rest of its line if that offers an alternative."""
-    start = max(text.rfind("\\boxed{"), text.rfind("\\boxed {"))
+    r"""The last `\boxed{}` that is not empty, with the rest of its line if that offers an alternative."""
+    start = max((box.start() for box in _FILLED_BOX.finditer(text)), default=-1)
     if start < 0:
         return None
     depth, end = 0, len(text)
@@ -88,7 +103,7 @@ def marked(text: str) -> Statement | None:
         found = Statement(_unwrapped(tags[-1][1]), tags[-1].end())
     if not found:
         return _closing(text)
-    rest = text[found.end :]
+    rest = "" if doubt.explains_a_no(found.text, text[found.end :]) else text[found.end :]
     if (later := _closing(rest)) and doubt.corrects(rest, later.text):
         return Statement(later.text, len(text))
     if (replacement := doubt.replacement(rest[-MAX_LINE_CHARS:])) is not None:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from merlin_site.checks import doubt, extraction
+from merlin_site.checks import doubt, extraction, literals
 from merlin_site.checks.base import BaseCheck, Text
-from merlin_site.checks.choices import chosen_letter
+from merlin_site.checks.choices import chosen_letter, restated_letter
 from merlin_site.checks.extraction import MAX_LINE_CHARS
 from merlin_site.checks.framing import MAX_SENTENCE_CHARS, Frame
 from merlin_site.checks.markup import as_read, folded, plain_maths, without_emphasis, without_latex
@@ -18,6 +18,15 @@ _BETWEEN_ITEMS = re.compile(r"""(?:[ ,;&#"'()\[\]{}<>→⇒⟶]|[-=]++>|(?<=\w)[
 _PLACE = re.compile(r"\b(\d++)(?:st|nd|rd|th)?\b ?(?:[.:]|[=-](?!>))?")
 _NO_ADDITION = r"(?!(?:and|also|plus|but),? )"
 _SYMBOL = re.compile(r"[a-z]?\d+|.")
+# Only known units: a word such as "million" or "squared" would change the number.
+_UNIT = (
+    r" ?(?:%|°[cf]?|percent|degrees?|radians?|dollars?|cents?|euros?|(?:second|minute|hour|day|week|month|year)s?"
+    r"|(?:square |cubic )?(?:units?|(?:kilo|centi|milli)?(?:met(?:er|re)|lit(?:er|re)|gram)s?|inch(?:es)?|f(?:oo|ee)t"
+    r"|miles?|yards?|pounds?|ounces?|[kcm]m|ft|(?<= )m|(?<= )in)(?:\^?[23²³])?|[km]g|ml|mph|km/h|m/s|(?<= )[gl])"
+    r"|_\{?[1-9]\d?\}?"
+)
+_QUANTITY = re.compile(rf"(?:[$€£¥] ?)?(-?[\d.,/√π]*[\dπ])(?:{_UNIT})?\.?")
+_ASKS_FOR_AN_INTEGER = re.compile(r"\b(?:an|the) (?:[\w-]++ )?(?:integer|whole number)\b", re.IGNORECASE)
 _NOT_A_NOUN = re.compile(r"not|without|less|minus|besides|(?:except|exclud|skip|omit)\w*")
 
 
@@ -49,12 +58,17 @@ class FinalAnswer(BaseCheck, frozen=True, kw_only=True, tag="final_answer"):
         said = _said(answer.text, frame)
         if said is None:
             return Finding(False, 'The reply has no "Answer:" line.')
-        if len(said) <= MAX_LINE_CHARS:
-            sentence = " ".join(without_emphasis(without_latex(plain_maths(said))).split())
-            if any(_is_right(self, _plain(part), answer.prompt) for part in (said, *frame.contents(sentence))):
-                return Finding(True, f"The final answer is {quoted(said)}.", said)
+        if len(said) <= MAX_LINE_CHARS and self._is_right(said, frame, answer):
+            return Finding(True, f"The final answer is {quoted(said)}.", said)
         key = ", ".join(self.items) or self.accepted[0]
         return Finding(False, f"The final answer is {quoted(said)}, not {quoted(key)}.", said)
+
+    def _is_right(self, said: str, frame: Frame, answer: Answer) -> bool:
+        if not self.items:
+            return any(_gives(key, said, frame, answer) for key in self.accepted)
+        items = [_plain(item) for item in self.items]
+        arranged = sorted if self.any_order else list
+        return any(arranged(_listed(text, items)) == arranged(items) for text in _parts(said, frame, answer.prompt))
 
 
 def _said(text: str, frame: Frame) -> str | None:
@@ -73,15 +87,42 @@ def _said(text: str, frame: Frame) -> str | None:
     return statement.text
 
 
-def _is_right(check: FinalAnswer, said: str, prompt: str) -> bool:
-    texts = [said, *_without_explanation(said, prompt)]
-    if check.items:
-        items = [_plain(item) for item in check.items]
-        arranged = sorted if check.any_order else list
-        return any(arranged(_listed(text, items)) == arranged(items) for text in texts)
-    wanted = {_comparable(_bare(_plain(value))) for value in check.accepted}
-    readings = [*_readings(texts), chosen_letter(said, prompt)]
-    return any(_comparable(_bare(reading)) in wanted for reading in readings if reading is not None)
+def _wholes(said: str, frame: Frame) -> list[str]:
+    """What was said, and whatever its sentence only introduces."""
+    sentence = " ".join(without_emphasis(without_latex(plain_maths(said))).split())
+    return [_plain(whole) for whole in (said, *frame.contents(sentence))]
+
+
+def _parts(said: str, frame: Frame, prompt: str) -> list[str]:
+    """Each of those, with its explanation and without."""
+    return [part for whole in _wholes(said, frame) for part in (whole, *_without_explanation(whole, prompt))]
+
+
+def _gives(key: str, said: str, frame: Frame, answer: Answer) -> bool:
+    spelled, prompt = literals.spelled_as(key, said), answer.prompt
+    if spelled is None:
+        return False
+    line, box = extraction.labelled(answer.text), extraction.boxed(answer.text)
+    letters = [chosen_letter(whole, prompt) for whole in _wholes(spelled, frame)]
+    if line and box:
+        letters += [restated_letter(_plain(said), _plain(mark.text[:MAX_LINE_CHARS]), prompt) for mark in (line, box)]
+    is_integer = bool((box and box.text == said) or _ASKS_FOR_AN_INTEGER.search(prompt))
+    readings = [*_readings(_parts(spelled, frame, prompt)), *filter(None, letters)]
+    return any(_is_same(reading, _plain(key), is_integer=is_integer) for reading in readings)
+
+
+def _is_same(said: str, key: str, *, is_integer: bool) -> bool:
+    """One side may leave out the unit. Leading zeros count, as in a postcode, unless it is known to be an integer."""
+    for pair in ((said, key), (_without_unit(said), key), (said, _without_unit(key))):
+        one, other = (_comparable(_bare(text)) for text in pair)
+        if one == other or (is_integer and one.isdigit() and other.isdigit() and one.lstrip("0") == other.lstrip("0")):
+            return True
+    return False
+
+
+def _without_unit(text: str) -> str:
+    quantity = _QUANTITY.fullmatch(text)
+    return quantity[1] if quantity else text
 
 
 def _bare(text: str) -> str:
@@ -134,6 +175,8 @@ def _readings(texts: list[str]) -> Iterator[str]:
     for text in texts:
         yield text
         text = text.rstrip(".!?,;: ")
+        if re.fullmatch(r"-?\d{1,3}(?: \d{3})+", text):
+            yield text.replace(" ", "")
         if text[:1] + text[-1:] in _PAIRS:
             text = text[1:-1].strip()
             yield text

@@ -37,8 +37,8 @@ class Frame:
             return
         lead = _CONNECTIVE.match(sentence)
         sentence = sentence[lead.end() if lead else 0 :].rstrip(".! ")
-        if lead:
-            yield sentence
+        sentence = doubt.after_denied_rival(sentence)
+        yield sentence
         for link in _LINK.finditer(sentence):
             subject = sentence[: link.start()]
             if self._is_neutral(sentence[: link.end()]) and not self._holds_key(subject):

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from merlin_site.checks import formats
 from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.verdict import Answer, Case, Finding, quoted
 
@@ -78,8 +79,10 @@ class _Ruling(Struct):
 def read_ruling(text: str) -> Finding:
     """Only a reply that is one JSON object counts. A verdict amid prose could be a quotation from the answer."""
     fenced = _FENCE.fullmatch(text.strip())
+    data = fenced[1] if fenced else text
     try:
-        ruling = msgspec.json.decode(fenced[1] if fenced else text, type=_Ruling)
+        formats.parse("json", data)  # It refuses a repeated key, of which msgspec would take the last.
+        ruling = msgspec.json.decode(data, type=_Ruling)
     except (ValueError, RecursionError):
         ruling = _Ruling("", "")
     verdict = ruling.verdict.lower()

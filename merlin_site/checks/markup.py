@@ -1,13 +1,19 @@
 """Sees through the Markdown, LaTeX and typography in which models wrap their answers."""
 
+import ast
 import re
 import textwrap
 import unicodedata
+import warnings
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from msgspec import Struct
 
-_TYPOGRAPHY = str.maketrans("‘’ʼ“”„‐‑−", "'''\"\"\"---", "\u00ad\u200b\u2060\ufeff")
+TYPOGRAPHY = str.maketrans("‘’ʼ“”„‐‑−", "'''\"\"\"---", "\u00ad\u200b\u2060\ufeff")
+# The full-width comma parts two things, and never the thousands of one number.
+_FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {ord("，"): ", "}
+_SPACED_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:[\u00a0\u2009\u202f]\d{3})+(?!\d)")
 # The star in a*b and the underscore in a_b are not emphasis.
 _EMPHASIS = re.compile(r"`+|(?<![\w*])\*++(?! )|(?<![ *])\*++(?!\w)|(?<!\w)_++(?=[^\W_])|(?<=[^\W_])_++(?!\w)")
 _OPENING_FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+([\w+#.-]*+)[^`]{0,200}$")
@@ -44,11 +50,12 @@ class Block(Struct, frozen=True):
 
 def folded(text: str) -> str:
     """Text without the differences that a reader passes over: case, typography and runs of white space."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY).casefold().split())
+    return " ".join(unicodedata.normalize("NFC", text).translate(TYPOGRAPHY).casefold().split())
 
 
 def as_read(text: str) -> str:
-    """Folded, and without its Markdown and LaTeX."""
+    """Folded, without its Markdown and LaTeX, and with its letters and numbers as ASCII has them."""
+    text = _SPACED_THOUSANDS.sub(lambda number: ",".join(number[0].split()), text.translate(_FULL_WIDTH))
     return folded(without_emphasis(without_latex(text)))
 
 
@@ -99,12 +106,35 @@ def _blocks(lines: list[str]) -> Iterator[Block]:
             yield Block((whole[1] or "").lower(), whole[2].strip(), range(at, at + 1))
         elif (opening := _OPENING_FENCE.search(lines[at])) and opening[1] not in lines[at][: opening.start()]:
             indent = _indent(lines[at])
-            end = next((n for n in range(at + 1, len(lines)) if _closes(lines[n], opening[1], indent)), len(lines))
+            end = _closing_line(lines, at + 1, opening[1], indent)
             last = lines[end].rstrip().rstrip(opening[1][0]) if end < len(lines) else ""
             body = "\n".join([*lines[at + 1 : end], last]).rstrip()
             yield Block(opening[2].lower(), textwrap.dedent(body) if indent else body, range(at, end + 1))
             at = end
         at += 1
+
+
+def _closing_line(lines: list[str], start: int, fence: str, indent: int) -> int:
+    """A fence inside a triple-quoted string closes nothing, if a later one leaves the block as valid Python."""
+    ends = chain((n for n in range(start, len(lines)) if _closes(lines[n], fence, indent)), [len(lines)])
+    first = next(ends)
+    if not _leaves_string_open(lines[start:first]):
+        return first
+    return next((end for end in islice(ends, 10) if _is_python(lines[start:end])), first)
+
+
+def _leaves_string_open(lines: list[str]) -> bool:
+    is_odd = any(sum(line.count(quote * 3) for line in lines) % 2 for quote in "'\"")
+    return is_odd and not _is_python(lines)
+
+
+def _is_python(lines: list[str]) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(textwrap.dedent("\n".join(lines)))
+    except (SyntaxError, ValueError, MemoryError, RecursionError):
+        return False
+    return True
 
 
 def _closes(line: str, fence: str, indent: int) -> bool:

@@ -34,7 +34,7 @@ _JOINED = re.compile(
 )
 _WORDS = rf"\b(?:({_TENS})(?:[- ]({_ONES}))?|({_SMALL}))\b"
 _RULED_OUT = re.compile(
-    r"(?:\b(?:not|isn't|than|instead of|anything but|(?:cannot|can't|not) be)|√|\\sqrt"
+    r"(?:\b(?:not|isn't|than|instead of|anything but|(?:cannot|can't|not) be|nicht|pas|no es|не)|不是|√|\\sqrt"
     r"|\b(?:(?<!left )over|under|above|below|nearly|almost|exceeds)|[≤≥]|[<>]=|\\[gl]eq?)[ {(]{0,2}\Z"
 )
 _OPEN_ENDED = re.compile(r"(?: [a-z]++)? or (?:more|less|fewer|higher|lower|above|below)\b")
@@ -45,7 +45,8 @@ _BOUNDS = (
 )
 _RANGE = re.compile(r"[-–]| ?[–~] ?| to ")
 _LIST_OR_SUM = re.compile(r" ?(?:[,;+×*x÷&-]|,? and) ?")
-_EXPLANATION = re.compile(r"[.!] |\b(?:because|since|which|as)\b| [-–—] (?=[a-z])")
+_REASON = re.compile(r"\b(?:because|since)\b|\b(?:when|if|where|at|for|with) \w{1,2} ?=(?!.{0,200}, )")
+_EXPLANATION = re.compile(rf"{_REASON.pattern}|[.!] |\b(?:which|as)\b| [-–—] (?=[a-z])")
 _QUALIFIER = re.compile(r"\b(?:in|per|for|after|of|over|each|at|on|from|with|by|when|if|across|to)\b|^[^,]*, ")
 _CIRCUMSTANCE = re.compile(
     r"\b(?:in|per|after|over|across|within|during|out of|by \w+ing|(?P<for>for))(?: the| all)? \Z"
@@ -85,7 +86,7 @@ class Number(BaseCheck, frozen=True, kw_only=True, tag="number"):
         mentions = [mention for mention in written if not _is_ruled_out(passage, mention, answer.prompt)]
         if not mentions:
             return Finding(False, f"The answer gives no {'exact ' if written else ''}number.")
-        chosen = _stated(passage, mentions) if is_marked else mentions[-1]
+        chosen = _stated(passage, mentions, answer.prompt) if is_marked else mentions[-1]
         if rival := _rival(passage, mentions, chosen, is_marked):
             both = passage[min(chosen.start, rival.start) : max(chosen.end, rival.end)]
             return Finding(False, f"The answer does not settle on one number: {quoted(both)}.", both)
@@ -141,6 +142,10 @@ def _in_digits(text: str) -> str:
     """Spells out numbers below 100 in a text that has no digits."""
     if re.search(rf"\d|\b(?:hundred|half|thirds?|quarters?|{'|'.join(_SCALES)})\b", text):
         return text
+    return _words_as_digits(text)
+
+
+def _words_as_digits(text: str) -> str:
     text = _PRONOUN.sub("", text)
     return re.sub(_WORDS, lambda match: str(sum(_WORD_VALUES[word] for word in match.groups() if word)), text)
 
@@ -158,16 +163,18 @@ def _values(match: re.Match[str]) -> tuple[Fraction, ...]:
     return (value, value / 100) if match["percent"] else (value,)
 
 
-def _stated(line: str, mentions: list[_Mention]) -> _Mention:
+def _stated(line: str, mentions: list[_Mention], prompt: str) -> _Mention:
     """The result, not the working or the circumstances: 42 in "6 × 7 = 42 eggs in 3 days (14 a day)"."""
     outside = re.sub(r"\([^()]*\)", lambda match: " " * len(match[0]), line)
     mentions = [mention for mention in mentions if outside[mention.start] != " "] or mentions
     leads = not re.search(r"[^\W\d]{2}.* [^\W\d]", line[: mentions[0].start])
-    explanation = (_EXPLANATION if leads else re.compile(r"\b(?:because|since)\b")).search(outside, mentions[0].end)
+    explanation = (_EXPLANATION if leads else _REASON).search(outside, mentions[0].end)
     mentions = [mention for mention in mentions if not explanation or mention.start < explanation.start()]
     equals = max(outside.rfind(sign, 0, mentions[-1].start) for sign in "=≈")
     first, *others = [mention for mention in mentions if mention.start > equals]
     if not others or (leads and line.startswith(" is the ", first.end)):
+        return first
+    if _only_repeats_prompt(line, first, others, prompt):
         return first
     if _VERB.search(line, first.end, others[-1].start):
         return others[-1]
@@ -177,6 +184,16 @@ def _stated(line: str, mentions: list[_Mention]) -> _Mention:
     # "Pays $42 for 3" states the price, and so does "buys 3 for $42".
     circumstance = _CIRCUMSTANCE.search(gap) if len(others) == 1 else None
     return first if circumstance and not (circumstance["for"] and first.text[0].isdigit()) else others[-1]
+
+
+def _only_repeats_prompt(line: str, first: _Mention, others: list[_Mention], prompt: str) -> bool:
+    """Whether the first number is new, and the others count things that were given: "18 litres fill 3 tanks"."""
+    last = others[-1]
+    if not re.match(r" [a-z]", line[last.end :]) or _QUALIFIER.search(line, 0, first.start) or doubt.wavers(line):
+        return False
+    asked = _words_as_digits(_plain(prompt[-extraction.MAX_LINE_CHARS :]))
+    given = {_values(match) for match in _NUMBER.finditer(asked)}
+    return first.values not in given and all(other.values in given for other in others)
 
 
 def _neighbours(mentions: list[_Mention], chosen: _Mention) -> list[_Mention]:
