@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import replace
 
 from merlin_site.cli import project_option
 from merlin_site.config.settings import Config, load_config, split_names
@@ -28,12 +29,20 @@ unsafe_exec_option = click.option(
 
 
 def pass_config(function: Callable[..., None]) -> Callable[..., None]:
-    """Adds `--project`, which may also stand before the command, and passes the configuration first."""
+    """Adds `--project`, which may also stand before the command, and passes the configuration first.
+
+    Among the `providers` that a command is given, a sweep stands for its variants.
+    """
 
     @project_option
     @functools.wraps(function)
     def with_config(project: Path | None, **options: Any) -> None:
-        function(load_config(project or click.get_current_context().find_root().params["project"]), **options)
+        config = load_config(project or click.get_current_context().find_root().params["project"])
+        if "providers" in options:
+            options["providers"] = config.expanded(options["providers"])
+        if selectors := options.get("selectors"):
+            options["selectors"] = replace(selectors, providers=config.expanded(selectors.providers))
+        function(config, **options)
 
     return with_config
 

@@ -61,7 +61,7 @@ def command(
         stored.report_faults()
         if not found:
             note(f"No speed has been measured{' for ' + ', '.join(providers) if providers else ''}; run: merlin speed")
-        print_curves(found, as_json)
+        print_curves(config, found, as_json)
         return
     if resume is not None and (models or contexts or repeat):
         raise click.UsageError("--resume follows the run's plan; only --provider narrows it")
@@ -80,12 +80,12 @@ def measure_speed(config: Config, request: SpeedRequest, as_json: bool) -> bool:
     """Whether every sample that was asked for was taken."""
     if (plan := run_speed(config, request)) is None:
         note("No speed run is unfinished.")
-        print_curves([], as_json)
+        print_curves(config, [], as_json)
         return True
     names, history = request.providers_in(plan), History(config)
     found = [curve for name in names for curve in history.speed(plan.run) if curve.provider == name]
     history.report_faults()
-    print_curves(found, as_json)
+    print_curves(config, found, as_json)
     if not as_json:
         say(f"Results: {shown(config.results_dir / plan.run)}")
     left = samples_left(plan, stored_samples(config, plan))

@@ -14,9 +14,11 @@ from merlin_site.config.misplaced_settings import misplaced
 from merlin_site.config.ollama_options import mistyped_option
 from merlin_site.config.project_files import project_text
 from merlin_site.config.stored_secrets import secret_places
+from merlin_site.config.sweeps import JOINT, variant_tables
 from merlin_site.errors import UserError, nearest, suggest
 from merlin_site.system.files import shown
 from merlin_site.system.hosts import is_private
+from merlin_site.text.units import listed
 
 FILE = "fledge.toml"
 LOCAL_FILE = "fledge.local.toml"
@@ -125,6 +127,8 @@ class Provider(Table, frozen=True, kw_only=True):
     baseline: Text | None = None
     command: tuple[str, ...] = ()
     """For the type "command": the program and its arguments."""
+    sweep: dict[str, Any] = {}
+    """A list of values for any keys of the set-up. Each combination becomes a provider, in place of this one."""
     tier: Any = None  # Another tool's key.
 
     def __post_init__(self) -> None:
@@ -227,6 +231,8 @@ class Config(Struct, frozen=True, kw_only=True):
     root: Path
     bench: Bench = Bench()
     providers: dict[str, Provider] = {}
+    parents: dict[str, str] = {}
+    """For each provider that is a variant, the name of the table whose `sweep` made it."""
     campaigns: dict[str, Campaign] = {}
     roster: dict[str, Role] = {}
     team: Team = Team()
@@ -241,6 +247,23 @@ class Config(Struct, frozen=True, kw_only=True):
         if name not in self.roster:
             raise UserError(f'{FILE}: unknown role "{name}"; {suggest(name, self.roster)}')
         return self.roster[name]
+
+    def variants(self, name: str) -> list[str]:
+        """Empty unless `name` is a sweep."""
+        return [variant for variant, parent in self.parents.items() if parent == name]
+
+    def expanded(self, names: Iterable[str]) -> tuple[str, ...]:
+        """`names`, with each sweep's variants in its place."""
+        return tuple(dict.fromkeys(each for name in names for each in self.variants(name) or [name]))
+
+    def ambiguity(self, name: str) -> str | None:
+        """What is wrong with `name` where just one provider is wanted."""
+        variants = self.variants(name)
+        return f'"{name}" is a sweep; name one of its variants: {listed(variants, 4)}' if variants else None
+
+    def values_of(self, variant: str) -> str:
+        """The part of a variant's name that tells it from the others."""
+        return variant.removeprefix(self.parents[variant] + JOINT)
 
     def ollama_provider(self, tag: str) -> Provider:
         """For a model that has no table of its own."""
@@ -282,9 +305,12 @@ def parse_config(
         if problem := next(misplaced(document, _KEYS), None):
             raise UserError(f"{name}: {problem}")
         merged = _merge(merged, document)
+    parents: dict[str, str] = {}
     try:
+        merged, parents = _with_variants(merged)
         config = Config(
             root=root,
+            parents=parents,
             bench=_table(merged, Bench, "bench"),
             providers={name: _with_system(name, p, root, read) for name, p in _providers(merged).items()},
             campaigns=_named_tables(merged, Campaign, "campaigns"),
@@ -296,10 +322,13 @@ def parse_config(
         _check_secrets(config)
         _check_names(config)
         _check_team(config)
-    except _TableError as error:
+    except _TableError as found:
+        error = found.as_written(parents)
         depths = {name: _depth(document, error.place) for name, document in reversed(documents.items())}
-        raise UserError(f"{max(depths, key=depths.__getitem__)}: {error}") from error
-    return config
+        raise UserError(f"{max(depths, key=depths.__getitem__)}: {error}") from found
+    campaigns = {name: replace(c, providers=config.expanded(c.providers)) for name, c in config.campaigns.items()}
+    team = replace(config.team, candidates=config.expanded(config.team.candidates))
+    return replace(config, campaigns=campaigns, team=team)
 
 
 def split_names(values: Iterable[str]) -> tuple[str, ...]:
@@ -312,6 +341,14 @@ class _TableError(Exception):
         header = ".".join(key if re.fullmatch(r"[\w-]+", key) else f'"{key}"' for key in ("merlin", *table))
         super().__init__(f"[{header}]: {problem}")
         self.place = ("merlin", *table, *inside)
+        self._table, self._problem, self._inside = table, problem, inside
+
+    def as_written(self, parents: dict[str, str]) -> "_TableError":
+        """A variant has no table in the file, so its fault is its parent's."""
+        match self._table:
+            case ("providers", name) if name in parents:
+                return _TableError(("providers", parents[name]), self._problem, *self._inside)
+        return self
 
 
 def _keys(document: dict[str, Any], *table: str) -> dict[str, Any]:
@@ -336,6 +373,26 @@ def _named_tables(document: dict[str, Any], record: type[T], group: str) -> dict
         if holds_only_tables and "options" not in table:
             raise _TableError((group, name), f'a dot splits this name; quote it: "{name}.{next(iter(table))}"')
     return {name: _table(document, record, group, name) for name in _keys(document, group)}
+
+
+def _with_variants(document: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The document with each sweep's variants in its place, and the parent of each variant."""
+    written, tables, parents = _keys(document, "providers"), {}, {}
+    for name, table in written.items():
+        if not isinstance(table, dict) or "sweep" not in table:
+            tables[name] = table
+            continue
+        try:
+            variants = variant_tables(name, table)
+        except RecordError as error:
+            raise _TableError(("providers", name), error.problem, *error.place) from error
+        for taken in variants.keys() & {*written, *parents}:
+            raise _TableError(
+                ("providers", name), f'its variant "{taken}" has the name of another provider; rename one'
+            )
+        tables |= variants
+        parents |= dict.fromkeys(variants, name)
+    return document | {"merlin": _keys(document) | {"providers": tables}}, parents
 
 
 def _providers(document: dict[str, Any]) -> dict[str, Provider]:
@@ -398,18 +455,20 @@ def _check_names(config: Config) -> None:
     for name, configured in config.providers.items():
         if problem := mistyped_option(configured):
             raise _TableError(("providers", name), problem, "options")
-    uses = [(("campaigns", name), "providers", p) for name, c in config.campaigns.items() for p in c.providers]
+    entrants = {name: config.expanded(campaign.providers) for name, campaign in config.campaigns.items()}
+    uses = [(("campaigns", name), "providers", provider) for name in entrants for provider in entrants[name]]
     uses += [(("roster", name), "provider", role.provider) for name, role in config.roster.items()]
     for table, key, provider in uses:
         if provider not in config.providers:
-            raise _TableError(table, f'unknown provider "{provider}"; {suggest(provider, config.providers)}', key)
+            unknown = f'unknown provider "{provider}"; {suggest(provider, config.providers)}'
+            raise _TableError(table, config.ambiguity(provider) or unknown, key)
 
 
 def _check_team(config: Config) -> None:
     for role in config.team.together:
         if role not in config.roster:
             raise _TableError(("team",), f'unknown role "{role}"; {suggest(role, config.roster)}', "together")
-    for name in config.team.candidates:
+    for name in config.expanded(config.team.candidates):
         if name not in config.providers and not re.fullmatch(r"\w[\w./:@-]*", name):
             problem = f'"{name}" is neither a provider nor an Ollama tag; write it like ["qwen3:4b", "gemma3:4b"]'
             raise _TableError(("team",), problem, "candidates")

@@ -139,7 +139,7 @@ def _provider_names(config: Config, archive: Archive) -> Iterator[Problem]:
     """These may also name a provider that is only in the archive, so an unknown name is only a warning."""
     uses = {
         "[merlin.gate] required_providers": config.gate.required_providers,
-        "[merlin.site] hide_providers": config.site.hide_providers,
+        "[merlin.site] hide_providers": config.expanded(config.site.hide_providers),
     }
     for place, names in uses.items():
         for name in names:

@@ -1,7 +1,9 @@
 """The figures of `merlin speed`, with a row for each size of context."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from merlin_site.config.settings import Config
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.results.records import Model
 from merlin_site.scores.speed import Curve, SizeFigure, Spread
@@ -10,23 +12,42 @@ from merlin_site.text.escaping import one_line
 from merlin_site.text.terminal import note, print_json, say
 
 
-def print_curves(curves: Sequence[Curve], as_json: bool) -> None:
+def print_curves(config: Config, curves: Sequence[Curve], as_json: bool) -> None:
     if as_json:
         print_json([line for curve in curves for line in curve.lines()])
         for curve in curves:
             for remark in remarks(curve):
                 note(f"{curve.provider}: {remark}")
         return
+    tables = defaultdict(list)
     for curve in curves:
-        say(one_line(f"{curve.provider} {curve.where}"))
-        curve_table(curve).print()
-        if curve.vram_text:
-            say(f"It {curve.vram_text}.")
-        for remark in remarks(curve):
-            say(one_line(remark))
+        tables[config.parents.get(curve.provider, curve.provider), curve.where].append(curve)
+    for (name, where), found in tables.items():
+        say(one_line(f"{name} {where}"))
+        if variants := {config.values_of(c.provider): c for c in found if c.provider in config.parents}:
+            _print_variants(variants)
+        else:
+            _print_curve(found[0])
         say()
     if any(size.samples > 1 for curve in curves for size in curve.sizes):
         say("Each figure is a median, with the lowest and the highest sample in brackets.")
+
+
+def _print_curve(curve: Curve) -> None:
+    curve_table(curve).print()
+    if curve.vram_text:
+        say(f"It {curve.vram_text}.")
+    for remark in remarks(curve):
+        say(one_line(remark))
+
+
+def _print_variants(curves: dict[str, Curve]) -> None:
+    """The rows of one size stand together, since they are the ones to compare."""
+    rows = sorted(((name, size) for name in curves for size in curves[name].sizes), key=lambda r: r[1].context_tokens)
+    Table([Text("Variant", name), *size_cells(size), _notes(size)] for name, size in rows).print()
+    for name, curve in curves.items():
+        for remark in remarks(curve):
+            say(one_line(f"{name}: {remark}"))
 
 
 def remarks(curve: Curve) -> list[str]:
@@ -35,10 +56,11 @@ def remarks(curve: Curve) -> list[str]:
 
 
 def curve_table(curve: Curve) -> Table:
-    table = Table()
-    for size in curve.sizes:
-        table.add(*size_cells(size), Text("Notes", size.status_text if size.error else "", needed=bool(size.error)))
-    return table
+    return Table([*size_cells(size), _notes(size)] for size in curve.sizes)
+
+
+def _notes(size: SizeFigure) -> Text:
+    return Text("Notes", size.status_text if size.error else "", needed=bool(size.error))
 
 
 def size_cells(size: SizeFigure) -> list[Cell]:

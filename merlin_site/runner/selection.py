@@ -99,6 +99,7 @@ def _by_default(config: Config) -> list[str]:
 
 
 def configured(config: Config, names: Iterable[str]) -> dict[str, Provider]:
+    names = config.expanded(names)
     for name in names:
         if name not in config.providers:
             fix = suggest(name, config.providers)
@@ -142,13 +143,17 @@ def _named_providers(config: Config, selectors: Selectors) -> dict[str, Provider
         if not (installed := installed_chat_models()):
             raise UserError('--installed: Ollama holds no chat model; fetch one with "ollama pull llama3.2:3b"')
         tags += installed
-    return configured(config, selectors.providers) | dict(_for_tag(config, tag) for tag in tags)
+    sweeps = [tag for tag in tags if config.variants(tag)]
+    named = configured(config, [*selectors.providers, *sweeps])
+    return named | dict(_for_tag(config, tag) for tag in tags if tag not in sweeps)
 
 
 def provider_or_tag(config: Config, name: str) -> tuple[str, Provider]:
     """The provider of that name, or else the Ollama model of that tag."""
     if not name or name != name.strip() or "," in name or not name.isprintable():
         raise UserError(f'"{name}" is neither a provider nor an Ollama tag; give one name, such as llama3.2:3b')
+    if problem := config.ambiguity(name):
+        raise UserError(problem)
     return (name, config.providers[name]) if name in config.providers else _for_tag(config, name)
 
 
@@ -158,7 +163,7 @@ def _for_tag(config: Config, tag: str) -> tuple[str, Provider]:
         name: provider
         for name, provider in config.providers.items()
         if provider.type == "ollama" and provider.model.removesuffix(":latest") == tag.removesuffix(":latest")
-        if name == tag or not (provider.base_url or provider.system)
+        if name == tag or not (provider.base_url or provider.system or name in config.parents)
     }
     if same:
         name = tag if tag in same else next(iter(same))

@@ -25,6 +25,7 @@ from merlin_site.site import (
 from merlin_site.site.blog import blog_files
 from merlin_site.site.content import gather
 from merlin_site.site.drilldown import DrillDown
+from merlin_site.site.hiding import with_variants_hidden
 from merlin_site.site.html_slots import Bulk
 from merlin_site.site.pair_pages import Pairs
 from merlin_site.suites.catalog import load_suites
@@ -43,6 +44,7 @@ def build_site(config: Config, out: Path | None = None, *, drafts: bool = False)
 
 def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
     suites, whole = load_suites(config), Archive(config.results_dir)
+    config = with_variants_hidden(config, whole)
     content = gather(config, suites, whole)
     gate = gate_page.public_outcome(config, suites, whole)
     groups, listed = rank(content.pools), run_list.list_runs(content)

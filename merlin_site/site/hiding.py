@@ -4,7 +4,10 @@ import json
 import re
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from merlin_site.config.settings import FILE, Config
+from merlin_site.config.sweeps import is_variant
 from merlin_site.errors import UserError, nearest
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.layout import provider_folder
@@ -13,6 +16,19 @@ from merlin_site.text.units import listed
 
 HIDDEN = "(hidden)"
 _RESIDENTS = re.compile(rb'"other_residents":\s*\[\s*"')
+
+
+def with_variants_hidden(config: Config, whole: Archive) -> Config:
+    """A sweep among the hidden names stands for every variant that it has, or has had."""
+    if not config.site.hide_providers:
+        return config
+    known = {*config.providers, *(entry.provider for entry in whole.entries if entry.provider)}
+    known |= {name for plan in whole.plans(whole.entries) for name in plan.providers}
+    hidden = []
+    for name in config.site.hide_providers:
+        variants = sorted(other for other in known if is_variant(other, name))
+        hidden += variants if variants and name not in known else [name, *variants]
+    return replace(config, site=replace(config.site, hide_providers=tuple(hidden)))
 
 
 def check_hidden(config: Config, whole: Archive) -> None:

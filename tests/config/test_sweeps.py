@@ -1,0 +1,101 @@
+"""A provider's `sweep`: its variants, their names, and the commands that take the parent's name."""
+
+import re
+
+import pytest
+
+from merlin_site.config.settings import load_config
+from merlin_site.results.archive import Archive
+from merlin_site.site.hiding import with_variants_hidden
+from tests.metered_server import MeteredServer
+from tests.quizzes import lay_out
+from tests.servers import complaint
+
+PARENT = '[merlin.providers.p]\ntype = "ollama"\nmodel = "m:1b"\noptions = {top_k = 5}\n[merlin.providers.p.sweep]\n'
+
+
+def variants(project, sweep):
+    lay_out(project, PARENT + sweep)
+    return load_config(project.root).providers
+
+
+def test_each_combination_is_a_provider_whose_name_no_other_value_changes(project):
+    few = variants(project, 'options.think = [true, false]\nmodel = ["qwen3:4b"]\n')
+    assert list(few) == ["p--qwen3-4b--think-true", "p--qwen3-4b--think-false"]
+    assert few["p--qwen3-4b--think-false"].options == {"top_k": 5, "think": False}
+    more = variants(project, 'model = ["a/b:1", "qwen3:4b"]\n"options.think" = ["low", false, true]\n')
+    assert len(more) == 6
+    assert {name: more[name] for name in few} == few
+
+
+def test_any_value_gives_a_plain_name_of_its_own(project):
+    project.write("prompts/terse.md", "Be terse.")
+    assert variants(project, 'system_file = ["prompts/terse.md"]')["p--terse"].system == "Be terse."
+    long = "Think, then answer. " * 9
+    sweep = f'system = ["", "{long}A", "{long}B", "简短", "仔细"]\noptions.num_predict = [-1, 1]\n'
+    names = list(variants(project, sweep + 'options.stop = [["a,b"], ["c/d@e"]]'))
+    assert len(names) == 20
+    assert all(re.fullmatch(r"p--[A-Za-z0-9._-]{1,100}", name) for name in names)
+
+
+@pytest.mark.parametrize(
+    ("sweep", "words"),
+    [
+        ("", '[merlin.providers.p]: "sweep" must list the values'),
+        ("model = []", '"sweep.model" must list the values'),
+        ("options.think = true", '"sweep.options.think" must list the values'),
+        ('modle = ["a"]', 'did you mean "model"?'),
+        ('label = ["a"]', '"sweep.label" is no part of a set-up'),
+        ('model = ["a/m.gguf", "b/m.gguf"]', "would give a variant the same name"),
+        ('max_context_tokens = [1, "2k"]', '[merlin.providers.p]: "max_context_tokens" must be a whole number'),
+        (f"options.seed = {list(range(13))}\noptions.top_k = [1, 2, 3, 4, 5]", "65 variants, and the limit is 64"),
+        ('model = ["a"]\n[merlin.roster.scout]\nprovider = "p"', '"p" is a sweep; name one of its variants: p--a'),
+        ('model = ["a"]\n[merlin.providers.p--a]\ntype = "ollama"\nmodel = "b"', "has the name of another provider"),
+        ('options.api_key = ["sk-abcdefghijklmnop1234"]', "holds a key or a password"),
+    ],
+)
+def test_a_mistake_is_named(project, sweep, words):
+    lay_out(project, PARENT + sweep)
+    said = project.run("bench", "--dry-run", status=2).stderr
+    assert words in said
+    assert "abcdefgh" not in said
+
+
+def test_the_parents_name_selects_every_variant(project, server):
+    swept = server.provider(default=False, sweep={"options.think": [True, False]})
+    server.models["other"] = {}
+    lay_out(project, swept, server.provider("other"), '[merlin.campaigns.c]\nproviders = ["m:1b"]\n')
+    for selector in (["-p", "m:1b"], ["--model", "m:1b"], ["--campaign", "c"]):
+        server.chats.clear()
+        project.run("bench", *selector)
+        assert [asked.body["think"] for asked in server.chats] == [True, False]
+    assert len(project.json("bench", "--history", "-p", "m:1b")["providers"]) == 2
+    assert {result["provider"] for result in project.stored("result")} == {"m:1b--think-true", "m:1b--think-false"}
+
+
+def test_hiding_the_parent_hides_a_variant_that_has_left_the_sweep(project, server):
+    hide = '[merlin.site]\nhide_providers = ["m:1b"]\n'
+    lay_out(project, server.provider(sweep={"options.top_k": [1, 2]}), hide)
+    project.run("bench")
+    for providers in (server.provider(sweep={"options.top_k": [2]}), ""):
+        lay_out(project, providers, hide)
+        config = with_variants_hidden(load_config(project.root), Archive(project.root / "results"))
+        assert set(config.site.hide_providers) == {"m:1b--top_k-1", "m:1b--top_k-2"}
+
+
+def test_speed_gives_one_table_in_which_too_large_is_a_result(project):
+    with MeteredServer() as server:
+        load = server.load
+        server.load = lambda body: (
+            complaint(500, "out of memory") if body.get("options", {}).get("num_gpu") == 99 else load(body)
+        )
+        lay_out(project, server.provider(retries=0, sweep={"options.num_gpu": [99, 10]}))
+        said = project.run("speed", "-p", "m:1b", "--context", "1k,2k", "--repeat", 1).stdout
+    assert said.count("First token") == 1
+    rows = [line.split() for line in said.splitlines() if re.match(r"num_gpu-\d+ ", line.strip())]
+    assert [(*row[:2], row[-1] == "large") for row in rows] == [
+        ("num_gpu-99", "1k", True),
+        ("num_gpu-10", "1k", False),
+        ("num_gpu-99", "2k", True),
+        ("num_gpu-10", "2k", False),
+    ]
