@@ -55,6 +55,8 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Output that the server counted for a reply in which it delivered nothing."""
     written: bool = False
     """The test gave this reply, and the model did not write it."""
+    feedback: bool = False
+    """merlin said this in a workspace, in answer to the reply before it. The turn goes on."""
     change: WorkspaceChange | None = None
     """On the last reply of a turn in a workspace: how its files then differed from the test's."""
 

@@ -120,6 +120,8 @@ class Provider(Table, frozen=True, kw_only=True):
     """Goes before each test's system prompt."""
     system_file: Text | None = None
     """A file that holds that text, as a path from the project's folder."""
+    edits: Literal["tools", "blocks"] = "tools"
+    """How the model changes a workspace's files: by calling tools, or by writing each out whole in a fenced block."""
     stream: bool = True
     default: bool = True
     suites: tuple[str, ...] | None = None
@@ -152,6 +154,8 @@ class Provider(Table, frozen=True, kw_only=True):
             return
         if not self.command or any("\0" in word for word in self.command):
             raise ValueError('"command" is missing or holds a NUL; write it like ["my-agent", "--yes"]')
+        if self.edits == "blocks":
+            raise ValueError('"edits" has no effect on a command, which changes the files itself; remove it')
         for key in ("base_url", "chat_path", "options", "thinking_tokens", "input_cost_per_mtok"):
             if getattr(self, key):
                 raise ValueError(f'"{key}" has no effect on a command; remove it, and configure the agent itself')

@@ -7,8 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from merlin_site.chat.messages import Message, ToolCall
-from merlin_site.checks import arguments_match, schemas
+from merlin_site.checks import Check, arguments_match, schemas
 from merlin_site.checks.patterns import PatternTimeoutError
+from merlin_site.grading.editors import ToolEditor
 from merlin_site.suites.records import TestTable, Tool
 from merlin_site.suites.workspace import Workspace
 
@@ -23,33 +24,61 @@ def _canned_result(tool: Tool, arguments: dict[str, Any]) -> str:
     return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
 
 
-def converse(test: TestTable, ask: Ask, transcript: list[Message], workspace: Workspace | None = None) -> None:
-    """Appends every message to `transcript`, which therefore survives an exception from `ask` or a tool."""
+def converse(
+    test: TestTable,
+    ask: Ask,
+    transcript: list[Message],
+    workspace: Workspace | None = None,
+    editor: ToolEditor | None = None,
+) -> None:
+    """Appends every message to `transcript`, which therefore survives an exception from `ask` or a tool.
+
+    Without an `editor`, as for an agent or an example, nothing is said but the test's own prompts.
+    """
     if test.system:
         transcript.append(Message(role="system", content=test.system))
-    for turn in test.conversation:
-        transcript.append(Message(role="user", content=turn.prompt))
+    for number, turn in enumerate(test.conversation, 1):
+        prompt = editor.begin_turn(turn.prompt, wants_change=_reads_files(test.all_checks)) if editor else turn.prompt
+        transcript.append(Message(role="user", content=prompt))
         if turn.reply is not None:
             transcript.append(Message(role="assistant", content=turn.reply, written=True))
             continue
-        answered = _answer_turn(test, ask, transcript, workspace)
+        checks = (*turn.checks, *test.checks) if number == len(test.conversation) else turn.checks
+        answered = _answer_turn(test, ask, transcript, workspace, editor, _reads_files(checks))
         if workspace:
             transcript[-1] = replace(transcript[-1], change=workspace.change())
         if not answered:
             return
 
 
-def _answer_turn(test: TestTable, ask: Ask, transcript: list[Message], workspace: Workspace | None) -> bool:
-    """Whether the model answered within `max_steps` requests."""
+def _reads_files(checks: Sequence[Check]) -> bool:
+    return any(not check.reads_reply for check in checks)
+
+
+def _answer_turn(
+    test: TestTable,
+    ask: Ask,
+    transcript: list[Message],
+    workspace: Workspace | None,
+    editor: ToolEditor | None,
+    wants_change: bool,
+) -> bool:
+    """Whether the model answered within `max_steps` requests. The calls of the last still take effect."""
     for step in range(1, test.max_steps + 1):
-        reply = ask(tuple(transcript))
+        reply, is_last = ask(tuple(transcript)), step == test.max_steps
         transcript.append(reply)
-        if not reply.tool_calls:
-            return True
-        if step < test.max_steps:
-            for call in reply.tool_calls:
-                result = _tool_result(test, call, workspace)
+        for call in reply.tool_calls:
+            result = _tool_result(test, call, workspace)
+            if not is_last:
                 transcript.append(Message(role="tool", content=result, tool_call_id=call.id, tool_name=call.name))
+        if reply.tool_calls:
+            continue
+        if not editor or reply.filtered:
+            return True
+        feedback = editor.respond(reply, wants_change=wants_change, is_last=is_last)
+        if feedback is None or is_last:
+            return True
+        transcript.append(Message(role="user", content=feedback, feedback=True))
     return False
 
 

@@ -58,9 +58,9 @@ class Grader(Struct, frozen=True):
         """One for each turn that was answered: the reply that ended it, and the calls made on the way."""
         prompt, start, fixture = "", 0, test.fixture if isinstance(test, Test) else {}
         for end, message in enumerate(transcript, 1):
-            if message.role == "user":
+            if message.role == "user" and not message.feedback:
                 prompt = message.content
-            elif message.role == "assistant" and not message.tool_calls and not message.written:
+            elif _ends_turn(message, transcript[end : end + 1]):
                 yield Answer(
                     text=message.content,
                     tool_calls=tuple(call for step in transcript[start:end] for call in step.tool_calls),
@@ -76,6 +76,18 @@ class Grader(Struct, frozen=True):
                     workspace=message.change.applied_to(fixture) if message.change else fixture,
                 )
                 start = end
+
+
+def _ends_turn(message: Message, following: Sequence[Message]) -> bool:
+    """A model that is still calling tools at `max_steps` is graded on the change that it left, if there is one."""
+    if message.role != "assistant" or message.written or any(after.feedback for after in following):
+        return False
+    return not message.tool_calls or bool(message.change and message.change.files)
+
+
+def _still_calling(test: TestTable, turn: int | None = None) -> Verdict:
+    reason = f"The model was still calling tools after {test.max_steps} steps, and gave no answer."
+    return Verdict(type="max_steps", passed=False, reason=reason, turn=turn)
 
 
 def _score(test: TestTable, verdicts: Sequence[Verdict]) -> float:
@@ -112,9 +124,8 @@ def _verdicts(test: TestTable, answers: list[Answer]) -> Iterator[Verdict]:
         return
     asked = test.asked_turns
     if len(answers) < len(asked):
-        reason = f"The model was still calling tools after {test.max_steps} steps, and gave no answer."
-        stuck_at = list(asked)[len(answers)] if test.turns else None
-        yield Verdict(type="max_steps", passed=False, reason=reason, turn=stuck_at)
+        finished = sum(not answer.transcript[-1].tool_calls for answer in answers)
+        yield _still_calling(test, list(asked)[finished] if test.turns else None)
         return
     for (number, turn), answer in zip(asked.items(), answers, strict=False):
         yield from (replace(verdict, turn=number) for verdict in _checked(test, turn.checks, answer))
@@ -128,6 +139,9 @@ def _checked(test: TestTable, checks: Sequence[Check], answer: Answer) -> Iterat
     quirks = _quirks(test, reply)
     if checks and reply.change and reply.change.too_large:
         yield Verdict(type="workspace", passed=False, reason=TOO_LARGE)
+        return
+    if reply.tool_calls and any(check.reads_reply for check in checks):
+        yield _still_calling(test)
         return
     if reply.filtered or CALL_AS_TEXT in quirks or SWALLOWED in quirks:
         # Work that was done stands, whatever the model went on to say.

@@ -118,7 +118,7 @@ class Client(Connection):
     def chat(self, request: Request) -> Reply:
         """One attempt. A parameter that the model refuses is dropped, recorded, and costs no attempt."""
         if request.tools and self.facts.tools is False:
-            raise NoToolsError("the model has no tool calling")
+            raise NoToolsError(self.facts.why_no_tools)
         settings = self.settings_for(request.context_tokens)
         wire = self._kind.wire(self.provider, request, settings)
         try:

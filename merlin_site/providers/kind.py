@@ -34,6 +34,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     server: str | None = None
     """Set for a model server that we know, which runs one model at a time on our own hardware."""
     tools: bool | None = None
+    why_no_tools: str = "the model has no tool calling"
     thinks: bool = False
     context_tokens: int | None = None
     ollama: "OllamaModels | None" = None
@@ -140,6 +141,7 @@ class Kind(ABC):
             concurrency=provider.concurrency,
             timeout_s=provider.timeout_s,
             system=provider.system,
+            edits=provider.edits,
         )
 
     def enlarged(self, settings: Settings, context_tokens: int) -> Settings:

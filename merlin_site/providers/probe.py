@@ -34,6 +34,7 @@ class _ServedList(Struct):
 
 class _Caps(Struct):
     supports_tools: bool | None = None
+    supports_tool_calls: bool | None = None
 
 
 class _Props(Struct):
@@ -109,6 +110,8 @@ def _llama_server(provider: Provider, endpoint: Endpoint, root: str, served: lis
     """It answers to any name with the one model that it has, and drops tools that its template lacks."""
     ours = served[0] if len(served) == 1 else next((m for m in served if m.id == provider.model), None)
     props = endpoint.try_ask(f"{root}/props", _Props) or _Props()
+    caps = props.chat_template_caps or _Caps()
+    lack = "supports_tools" if caps.supports_tools is False else "supports_tool_calls"
     meta = ours.meta if ours and ours.meta else _Meta()
     return Facts(
         model=Model(
@@ -121,7 +124,8 @@ def _llama_server(provider: Provider, endpoint: Endpoint, root: str, served: lis
         ),
         hosted=False,
         server=f"llama-server {props.build_info}".strip(),
-        tools=props.chat_template_caps.supports_tools if props.chat_template_caps else None,
+        tools=False if caps.supports_tool_calls is False else caps.supports_tools,
+        why_no_tools=f"the model's chat template has no tool calling, since llama-server gives {lack} as false",
         thinks="<think>" in props.chat_template,
         context_tokens=meta.n_ctx,
     )

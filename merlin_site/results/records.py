@@ -26,7 +26,16 @@ GRADED: frozenset[Status] = frozenset({"pass", "fail", "timeout", "unsupported"}
 """The statuses that count toward a pass rate."""
 ANSWERED: frozenset[Status] = frozenset({"pass", "fail", "ungraded"})
 """The statuses of a complete reply."""
-GENERATION_KEYS = ("type", "seed", "max_context_tokens", "thinking_tokens", "extra_context_tokens", "options", "system")
+GENERATION_KEYS = (
+    "type",
+    "seed",
+    "max_context_tokens",
+    "thinking_tokens",
+    "extra_context_tokens",
+    "options",
+    "system",
+    "edits",
+)
 """The fields of `Settings` that can change an answer, and so belong to a set-up."""
 
 
@@ -107,6 +116,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Parameters that the server rejects or ignores, and parts of a `format` that it does not enforce."""
     system: str = ""
     """The provider's own system prompt, which went before each test's."""
+    edits: str = "tools"
+    """How the model changed the files of a workspace: with "tools", or by writing them out in "blocks"."""
 
     def is_like(self, other: "Settings") -> bool:
         """Whether the two generate alike."""

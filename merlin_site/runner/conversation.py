@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from merlin_site.chat.messages import Message
 from merlin_site.checks.code_runner import Sandbox
 from merlin_site.grading.dialogue import converse
+from merlin_site.grading.editors import BlockEditor, ToolEditor
 from merlin_site.providers.faults import ContextFullError, NoToolsError, RequestError, TransientError, UnavailableError
 from merlin_site.providers.kind import Connection, Reply
 from merlin_site.providers.prompt_cache import is_mostly_cached
@@ -16,7 +17,7 @@ from merlin_site.results.records import Row, Settings, now
 from merlin_site.runner.pacing import Pacer
 from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.records import Test
-from merlin_site.suites.workspace import CannotRunError, Workspace, needs_visible_calls
+from merlin_site.suites.workspace import CannotRunError, Workspace, edits_in_blocks, needs_visible_calls
 from merlin_site.system.gpu import Gpus
 from merlin_site.text.units import total
 
@@ -35,6 +36,13 @@ class Conversation:
     ) -> None:
         if ours := client.settings.system:
             test = replace(test, system=f"{ours}\n\n{test.system}" if test.system else ours)
+        self._question = question_hash(test)
+        self._workspace = Workspace.of(test, sandbox or Sandbox())
+        self._editor: ToolEditor | None = None
+        if self._workspace and edits_in_blocks(test, client.settings.edits):
+            self._editor, test = BlockEditor(self._workspace), replace(test, tools=())
+        elif self._workspace and not client.has_own_tools:
+            self._editor = ToolEditor(self._workspace)
         self._test, self._client, self._pacer, self._meter = test, client, pacer, meter
         self._max_tokens = self._limit()
         self.context_full_at: int | None = None
@@ -43,7 +51,6 @@ class Conversation:
         self._joules: list[float | None] = []
         self._retries = 0
         self._sandbox = sandbox
-        self._workspace = Workspace.of(test, sandbox or Sandbox())
         self._sent_before = False
         """The server has seen most of the first request."""
 
@@ -55,12 +62,14 @@ class Conversation:
         try:
             if self._client.has_own_tools and needs_visible_calls(self._test):
                 raise NoToolsError("the test offers tools or checks their calls, and an agent uses only its own")
-            converse(self._test, functools.partial(self._ask, repeat), transcript, workspace=self._workspace)
+            converse(self._test, functools.partial(self._ask, repeat), transcript, self._workspace, self._editor)
         except UnavailableError:
             raise
         except CannotRunError as fault:
             return self._row(repeat, transcript, RequestError(f"{COMMAND_NOT_RUN}: {fault}"))
         except RequestError as fault:
+            if isinstance(fault, NoToolsError) and edits_in_blocks(self._test, "blocks"):
+                fault.args = (f'{fault}; with edits = "blocks" it needs none for this test',)
             if isinstance(fault, ContextFullError) and self._workspace and self._replies:
                 fault.status = "fail"  # As an error it would be left out, and a model that flails would gain by it.
             return self._row(repeat, transcript, fault)
@@ -87,7 +96,8 @@ class Conversation:
 
     def _limit(self) -> int:
         settings = self._client.settings
-        return int(_option(settings, LIMIT_OPTIONS, self._test.max_tokens + settings.thinking_tokens))
+        extra = settings.thinking_tokens + (self._editor.extra_tokens if self._editor else 0)
+        return int(_option(settings, LIMIT_OPTIONS, self._test.max_tokens + extra))
 
     def _request(self, repeat: int, messages: Sequence[Message]) -> Request:
         return Request(
@@ -155,7 +165,7 @@ class Conversation:
             repeat=repeat,
             ask_hash=test.ask_hash,
             hash=test.hash,
-            question=question_hash(test),
+            question=self._question,
             status=fault.status if fault else "ungraded",
             score=0,
             points=test.points,

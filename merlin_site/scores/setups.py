@@ -118,7 +118,7 @@ def reconfigured(settings: Settings, provider: Provider) -> tuple[SetUpChange, .
     thinking = settings.thinking_tokens if provider.thinking_tokens is None else provider.thinking_tokens
     today = replace(settings, options=provider.options, max_context_tokens=context, thinking_tokens=thinking)
     learns = settings.learns_thinking and provider.thinking_tokens is None
-    today = replace(today, learns_thinking=learns, system=provider.system)
+    today = replace(today, learns_thinking=learns, system=provider.system, edits=provider.edits)
     return tuple(_settings_changes(settings, today))
 
 

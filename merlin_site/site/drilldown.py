@@ -18,6 +18,7 @@ from merlin_site.site.content import Content
 from merlin_site.site.hiding import public_file
 from merlin_site.site.plain_pages import PlainPage
 from merlin_site.suites.records import Tool
+from merlin_site.suites.workspace import edits_in_blocks
 
 PAGE_TESTS = 100
 MAX_TESTS = 15_000
@@ -122,12 +123,14 @@ class DrillDown:
         rows = dict(zip(map(id, by_file), self._content.archive.rows(by_file), strict=True))
         command = self._content.command(provider, [suite])
         today = self._content.suites.get(suite)
-        tools = {test.ask_hash: test.tools for test in today.tests} if today else {}
+        tests = {test.ask_hash: test for test in today.tests} if today else {}
         answers = []
         for score in scores:
             newest, *failed = (self._answer(score, seen, rows[id(seen)], command) for seen in _shown(score))
             failure = failed[0] if failed else None
-            answers.append(replace(newest, tools=tools.get(newest.row.ask_hash, ()), failure=failure))
+            test = tests.get(newest.row.ask_hash)
+            tools = test.tools if test and not edits_in_blocks(test, newest.seen.result.settings.edits) else ()
+            answers.append(replace(newest, tools=tools, failure=failure))
         return answers
 
     def _answer(self, score: TestScore, seen: Observation, row: Row, command: str) -> Answer:

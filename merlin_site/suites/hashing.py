@@ -16,6 +16,8 @@ GRADED = ("checks", "points", "expected_tool_calls", "partial")
 LAYOUT = ("columns", "records", "sheet")
 """The keys that decide which rows a dataset's file gives."""
 LENGTH = 12
+WORKSPACE_WORDING = 2
+"""The version of what merlin itself says to a model in a workspace."""
 
 
 def hashes(test: TestTable, row: Mapping[str, Any] | None = None) -> tuple[str, str]:
@@ -44,6 +46,8 @@ def _hashes(keys: Mapping[str, Any], turns: list[dict[str, Any]], **source: obje
     graded = {key: keys[key] for key in GRADED if key in keys}
     if "checks" in graded:
         graded["checks"] = _undescribed(graded["checks"])
+    if "workspace" in asked:
+        asked["wording"] = WORKSPACE_WORDING
     if "format" in asked:  # A model writes a schema's keys in their order, so that order is part of the question.
         asked["format"] = json.dumps(asked["format"], default=str)
     if any("reply" in turn for turn in turns):

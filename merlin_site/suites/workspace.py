@@ -1,8 +1,10 @@
 """One answer's copy of a test's folder, and the tools with which a model works on it."""
 
 import difflib
+import re
+import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from merlin_site.chat.changes import WorkspaceChange
@@ -18,6 +20,14 @@ from merlin_site.text.units import listed
 MAX_RESULT_CHARS = 3000
 MAX_STEPS = 20
 _RUN_CPU_S = 30.0
+# How visible tests are run for a model with no tools, by their paths. Python's status is 5 if it finds only asserts.
+_TEST_RUNNERS = {
+    r"tests/\w+\.rs": "cargo test --offline --quiet",
+    r"(?:.*/)?(?:test_\w*|\w+_test)\.py": "python -m unittest {} || [ $? = 5 ]",
+    r".*\.test\.[cm]?js|test/.*\.[cm]?js": "node --test",
+    r".*_test\.go": "go test ./...",
+    r"test\.sh": "sh test.sh",
+}
 
 
 def _tool(name: str, description: str, *texts: str, **optional: str) -> dict[str, Any]:
@@ -43,6 +53,17 @@ def needs_visible_calls(test: TestTable) -> bool:
     return has_others or any(isinstance(check, ToolCheck | NoOtherCalls) for check in test.all_checks)
 
 
+def edits_in_blocks(test: TestTable, edits: str) -> bool:
+    """A test that is about tool calls is asked with tools, whatever a provider's `edits` says."""
+    return edits == "blocks" and bool(test.workspace) and not needs_visible_calls(test)
+
+
+def named_in(text: str, paths: Iterable[str]) -> list[str]:
+    """The paths that a text names, whole or by their last part."""
+    words = {word.removeprefix("./").rstrip(".") for word in re.findall(r"[\w./@+-]+", text)}
+    return sorted(path for path in paths if words & {path, path.rpartition("/")[2]} or (" " in path and path in text))
+
+
 def all_text(files: Tree) -> str:
     return "\n".join(file.text or "" for file in files.values())
 
@@ -60,7 +81,7 @@ class Workspace:
 
     def __init__(self, test: Test, sandbox: Sandbox) -> None:
         self.files: Tree = test.fixture
-        self._fixture, self._sandbox = test.fixture, sandbox
+        self.fixture, self._sandbox = test.fixture, sandbox
         checks = [check for check in test.all_checks if isinstance(check, Command)]
         self._programs = [program for check in checks for program in check.programs]
         self._cpu_s = max([_RUN_CPU_S, *(check.timeout_s for check in checks)])
@@ -77,7 +98,7 @@ class Workspace:
         return cls(test, sandbox) if test.workspace and isinstance(test, Test) else None
 
     def change(self) -> WorkspaceChange:
-        return WorkspaceChange.between(self._fixture, self.files)
+        return WorkspaceChange.between(self.fixture, self.files)
 
     def use(self, name: str, arguments: dict[str, Any]) -> str | None:
         """None for a tool that is not the workspace's. Raises CannotRunError."""
@@ -88,6 +109,18 @@ class Workspace:
             return self._tools[name](**{key: value for key, value in arguments.items() if key in known})
         except _MistakeError as error:
             return without_middle(f"Error: {error}", MAX_RESULT_CHARS)
+
+    def failing_tests(self) -> str | None:
+        """The output of the visible tests, if there are any and they fail. Raises CannotRunError."""
+        for pattern, command in _TEST_RUNNERS.items():
+            if tests := [path for path in self.fixture if re.fullmatch(pattern, path)]:
+                by_pytest = "pytest" in self._programs and tests[0].endswith(".py")
+                files = self.files
+                output = self._run("pytest -q" if by_pytest else command.format(shlex.join(tests[:100])))
+                self.files = files  # What the tests leave behind is not the model's work.
+                if "Exit status 0." not in output.split("\n")[-2:]:
+                    return output
+        return None
 
     def _list(self) -> str:
         return without_middle("\n".join(sorted(sources(self.files))), MAX_RESULT_CHARS) or "There are no files."
@@ -121,15 +154,17 @@ class Workspace:
         if not old:
             raise _MistakeError("old is empty. Give the text to replace, or use write_file.")
         if old not in text:
-            first = old.strip().partition("\n")[0][:200]
-            nearest = difflib.get_close_matches(first, [line[:200] for line in text.split("\n")[:5000]], n=1)
-            hint = f" The nearest line is:\n{nearest[0]}" if nearest else ""
-            raise _MistakeError(f"old is not in {path}. Read the file, and copy the text exactly.{hint}")
-        if (count := text.count(old)) > 1:
-            raise _MistakeError(f"old is in {path} {count} times. Include more of the text around it.")
-        if old == new:
-            raise _MistakeError("old and new are the same, so nothing changed.")
-        return self._write(path, text.replace(old, new))
+            old, new = (re.sub(r"\r?\n", "\r\n" if "\r\n" in text else "\n", part) for part in (old, new))
+        if (count := text.count(old)) == 0:
+            problem = f"old is not in {path}. Copy it exactly."
+        elif count > 1:
+            problem = f"old is in {path} {count} times. Include more of the text around it."
+        elif old == new:
+            problem = "old and new are the same, so nothing changed."
+        else:
+            return self._write(path, text.replace(old, new))
+        start = _line_before(old, text) if len(text) > MAX_RESULT_CHARS else 1
+        return f"Error: {problem} This is the file, from line {start}:\n{self._read(path, start)}"
 
     def _run(self, command: str) -> str:
         if len(command) > MAX_COMMAND_CHARS or "\0" in command:
@@ -160,6 +195,13 @@ class Workspace:
         if file.text is None:
             raise _MistakeError(f"{path} is not a text file.")
         return file
+
+
+def _line_before(old: str, text: str) -> int:
+    """A little above the line that is most like the first of `old`."""
+    lines = [line.strip()[:200] for line in text.split("\n")[:5000]]
+    nearest = difflib.get_close_matches(old.strip().partition("\n")[0][:200], lines, n=1)
+    return max(1, lines.index(nearest[0]) - 4) if nearest else 1
 
 
 def _inside(path: str) -> str:

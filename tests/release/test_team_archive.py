@@ -52,6 +52,19 @@ def test_a_workspace_keeps_its_change_and_its_verdict(team):
     assert (file["path"], file["text"]) == ("calc.py", "def add(a, b):\n    return a + b\n")
 
 
+def test_a_workspace_that_was_asked_in_other_words_shows_whole_and_is_asked_again(team, server):
+    stored = next(
+        result for result in team.stored("result") if (result["provider"], result["suite"]) == ("new", "repair")
+    )
+    (shown,) = team.json("show", "new", "repair")
+    assert shown["transcript"] == stored["tests"][0]["transcript"]
+    assert "  | +    return a + b\n" in team.run("show", "new", "repair").stdout
+    (today,) = next(suite["tests"] for suite in team.json("suites") if suite["name"] == "repair")
+    assert today["ask_hash"] != shown["ask_hash"]
+    team.run("bench", "--stale", "-p", "new", "--suite", "repair")
+    assert "Mend add." in server.chats[0].prompt
+
+
 def test_a_comparison_counts_the_benchmark_and_not_the_trial(team):
     assert holds(team.json("compare", "new", "old"), {"tests": 10, "wins": 8, "losses": 0, "ties": 2, "p": 2 * 0.5**8})
 

@@ -8,7 +8,8 @@ from merlin_site.chat.replies import CALL_AS_TEXT
 from merlin_site.gate.reasons import Reason, quoted
 from merlin_site.gate.slos.definition import Blame, Reading, Slo, Unit, each_provider
 from merlin_site.gate.usable_rows import Case, Evidence, Item, labels, outdated, show_command, timed_out, without
-from merlin_site.results.records import Measurement
+from merlin_site.results.archive import Observation
+from merlin_site.suites.workspace import edits_in_blocks
 
 
 def _measure(case: Case, provider: str, evidence: Evidence) -> Reading:
@@ -17,7 +18,7 @@ def _measure(case: Case, provider: str, evidence: Evidence) -> Reading:
         problem = f"{quoted(provider)} ran {labels(changed)} on an earlier budget"
         reasons.append(outdated(case, problem, "Run `merlin regrade`", provider, changed))
     made = math.fsum(fmean(seen.row.tool_calls for seen in item.rows) for item in items)
-    expected = math.fsum(fmean(_budget(case, item, seen.row) for seen in item.rows) for item in items)
+    expected = math.fsum(fmean(_budget(case, item, seen) for seen in item.rows) for item in items)
     if items and not made:
         reasons.append(_no_calls(provider, items))
     unbudgeted = math.inf if made else 0.0
@@ -35,7 +36,10 @@ def _no_calls(provider: str, items: Sequence[Item]) -> Reason:
     return Reason("WARN", "doubt", problem, f"{fix}; {show_command(provider, as_text[0])} shows such a reply")
 
 
-def _budget(case: Case, item: Item, row: Measurement) -> int:
+def _budget(case: Case, item: Item, seen: Observation) -> int:
+    if edits_in_blocks(item.test, seen.result.settings.edits):
+        return 0  # It could call nothing, and its unused budget would hide the calls of other tests.
+    row = seen.row
     budget = (item.test.expected_tool_calls or 0) if row.expected_tool_calls is None else row.expected_tool_calls
     return min(budget, case.budget_caps.get((item.suite, item.test.name), budget))
 

@@ -1,0 +1,110 @@
+"""What merlin says to a model in a workspace. After changing any of it, raise `WORKSPACE_WORDING` in `hashing.py`."""
+
+import re
+from pathlib import PurePosixPath
+
+from merlin_site.chat.messages import Message
+from merlin_site.grading.file_blocks import FileBlocks
+from merlin_site.suites.workspace import Workspace, named_in
+from merlin_site.system.trees import sources
+from merlin_site.text.units import listed
+
+_FIRST_SHOWN_CHARS = 8000
+_MOST_SHOWN_CHARS = 40_000
+_MOST_LISTED = 100
+_CHARS_PER_TOKEN = 3
+_WHOLE_FILES = "Reply with each file that you change: its path on one line, then the whole new file in a code block."
+
+
+class ToolEditor:
+    """The model makes its changes with the workspace's tools."""
+
+    how_to_change = "Make the change yourself, by calling a tool. When the work is done, reply with one sentence."
+    how_to_see = "Read them with a tool."
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._task = workspace, ""
+        self._shown: set[str] = set()
+        self._before, self._reminded = workspace.files, False
+
+    @property
+    def extra_tokens(self) -> int:
+        """What a reply needs beyond the test's limit."""
+        return 0
+
+    def begin_turn(self, prompt: str, *, wants_change: bool) -> str:
+        """The turn's message. The first shows a small project whole, and of a larger one what the prompt names."""
+        is_first, self._task = not self._task, f"{self._task}\n{prompt}"
+        self._before, self._reminded = self._workspace.files, False
+        if not is_first:
+            return prompt
+        files = sources(self._workspace.files)
+        is_small = sum(len(path) + len(file.data) for path, file in files.items()) <= _FIRST_SHOWN_CHARS
+        parts = self._show(sorted(files) if is_small else named_in(prompt, files), _FIRST_SHOWN_CHARS)
+        if others := sorted(files.keys() - self._shown):
+            parts.append(f"The project also has {listed(others, _MOST_LISTED)}. {self.how_to_see}")
+        return "\n\n".join([*parts, prompt, self.how_to_change] if wants_change else [*parts, prompt])
+
+    def respond(self, reply: Message, *, wants_change: bool, is_last: bool) -> str | None:
+        """Acts on a reply that calls no tool, and gives what the model is told next. None ends the turn."""
+        if not wants_change or sources(self._workspace.files) != sources(self._before):
+            return None
+        return self._once("No file has changed. Call edit_file or write_file now to make the change.")
+
+    def _once(self, reminder: str) -> str | None:
+        was_reminded, self._reminded = self._reminded, True
+        return None if was_reminded else reminder
+
+    def _show(self, paths: list[str], room: int) -> list[str]:
+        """Those that fit, each as a block under its path."""
+        parts = []
+        for path in paths:
+            text = self._workspace.files[path].text
+            if text is not None and len(text) <= room:
+                room -= len(text)
+                self._shown.add(path)
+                fence = "`" + max(["``", *re.findall("`+", text)], key=len)
+                parts.append(f"{path}\n{fence}{PurePosixPath(path).suffix[1:]}\n{text.rstrip()}\n{fence}")
+        return parts
+
+
+class BlockEditor(ToolEditor):
+    """The model writes each changed file whole, and merlin runs the visible tests for it."""
+
+    how_to_change = f'Only if a file must be deleted, write the line "Delete: PATH".\n{_WHOLE_FILES}'
+    how_to_see = "To see any of those, reply with only their paths."
+
+    @property
+    def extra_tokens(self) -> int:
+        files = self._workspace.fixture
+        return sum(len(files[path].data) for path in self._shown & files.keys()) // _CHARS_PER_TOKEN
+
+    def respond(self, reply: Message, *, wants_change: bool, is_last: bool) -> str | None:
+        workspace, before = self._workspace, self._workspace.files
+        blocks = FileBlocks(reply.content, before, self._shown, self._task, cut_short=reply.truncated)
+        problems = [f"{path} was not saved: {fault}." for path, fault in blocks.refused.items()]
+        workspace.files = {path: file for path, file in before.items() if path not in blocks.deleted}
+        for path, text in blocks.written.items():
+            result = workspace.use("write_file", {"path": path, "content": text}) or ""
+            if result.startswith("Error"):
+                problems.append(result)
+            else:
+                self._shown.add(path)
+        if is_last:
+            return None
+        has_changed = workspace.files != before
+        wanted = list(blocks.refused) if has_changed else named_in(reply.content, sources(before))
+        unseen = [path for path in wanted if path in workspace.files and path not in self._shown]
+        if not wants_change and len(reply.content.split()) > 3 * len(unseen):  # An answer that merely names them.
+            return None
+        if shown := self._show(unseen, _MOST_SHOWN_CHARS):
+            return "\n\n".join([*problems, *shown, _WHOLE_FILES] if wants_change else shown)
+        if not wants_change:
+            return None
+        if not has_changed:
+            problems += [f"{path} is too long to show, or is not text." for path in unseen]
+            return self._once("\n".join([*problems, "No file has changed.", _WHOLE_FILES]))
+        self._reminded = False
+        if not problems and (output := workspace.failing_tests()):
+            problems.append(f"Your change is saved, but the tests fail:\n\n{output}\n")
+        return "\n".join([*problems, _WHOLE_FILES]) if problems else None
