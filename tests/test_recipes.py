@@ -55,8 +55,8 @@ def query(asked, right=True):
     return f"```sql\n{JOINED} GROUP BY c.id HAVING sum(dollars) {'>' if right else '>='} 100 ORDER BY 1 DESC\n```"
 
 
-def test_there_are_eight_recipes_and_no_file_is_longer_than_a_screen():
-    assert len(RECIPES) == 8
+def test_there_are_nine_recipes_and_no_file_is_longer_than_a_screen():
+    assert len(RECIPES) == 9
     assert max(text.count("\n") for text in re.findall(r"(?ms)^```\w+\n(.*?)^```", PAGE)) <= 24
 
 
@@ -103,6 +103,16 @@ def test_a_long_document(cook, project, server):
             32768,
             True,
         )
+
+
+@pytest.mark.parametrize(("arguments", "score"), [({"metres": 5.5}, 1), ({"metres": 5.5, "deck": "upper"}, 0)])
+def test_function_calls(cook, project, server, arguments, score):
+    call = Say(calls=[("ferry_fare", arguments)])
+    server.answer = lambda asked: "Done." if asked.body["messages"][-1]["role"] == "tool" else call
+    cook("Function calls from a data set")
+    assert scores(project, "llama3.2:3b") == [score]
+    (tool,) = server.chats[0].body["tools"]
+    assert tool["function"]["parameters"]["properties"] == {"metres": {"type": "number"}, "deck": {"type": "string"}}
 
 
 def test_judged_replies(cook, project, server):

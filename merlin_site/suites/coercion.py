@@ -13,6 +13,14 @@ from merlin_site.config.decoding import Place
 from merlin_site.suites.readers.cells import with_decimal_point
 
 _NO_DEFAULT = object()
+_JSON_TYPES = {
+    "dict": "object",
+    "float": "number",
+    "tuple": "array",
+    "list": "array",
+    "int": "integer",
+    "str": "string",
+}
 
 
 def as_text(value: object) -> str:
@@ -68,6 +76,30 @@ def _as_number_or_text(value: object) -> object:
 
 def _number_text(value: object) -> str:
     return with_decimal_point(value if isinstance(value, str) else as_text(value))
+
+
+def as_tools(functions: list[dict[str, Any]], result: object = "ok") -> list[dict[str, Any]]:
+    """Functions as public data sets list them, with Python's types and dotted names, as a test's `tools`."""
+    return [
+        {
+            "name": function["name"].replace(".", "_"),
+            "description": function.get("description", ""),
+            "parameters": _as_json_schema(function.get("parameters", {})),
+            "result": result,
+        }
+        for function in functions
+    ]
+
+
+def _as_json_schema(given: dict[str, Any]) -> dict[str, Any]:
+    schema = {key: value for key, value in given.items() if key != "optional" and (key, value) != ("type", "any")}
+    if isinstance(schema.get("type"), str):
+        schema["type"] = _JSON_TYPES.get(schema["type"], schema["type"])
+    if "properties" in schema:
+        schema["properties"] = {name: _as_json_schema(part) for name, part in schema["properties"].items()}
+    if isinstance(schema.get("items"), dict):
+        schema["items"] = _as_json_schema(schema["items"])
+    return schema
 
 
 def strict_filter(convert: Callable[..., Any]) -> Callable[..., Any]:

@@ -140,7 +140,7 @@ def _parsed(source: Source, data: bytes, is_read: IsRead) -> Iterable[Row]:
         case "csv" | "tsv":
             return csv_rows(_text(data, name), name, source.columns, is_read)
         case "json":
-            return json_records(_text(data, name), name, source.records)
+            return json_records(_text(data, name), name, source.records, is_read)
         case "xlsx":
             from merlin_site.suites.readers.workbooks import workbook_rows
 

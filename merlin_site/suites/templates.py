@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from merlin_site.config.decoding import Place, RecordError, shapes_at
 from merlin_site.errors import UserError, suggest
-from merlin_site.suites.coercion import as_text, fitting, strict_filter
+from merlin_site.suites.coercion import as_text, as_tools, fitting, strict_filter
 from merlin_site.suites.datasets import Source
 from merlin_site.suites.limited_process import TooCostlyError, bounded
 from merlin_site.suites.named_files import texts_in
@@ -41,6 +41,7 @@ _JINJA = _Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=Tr
 # The same row must always give the same test.
 del _JINJA.filters["random"], _JINJA.globals["lipsum"]
 _JINJA.filters.update({name: strict_filter(_JINJA.filters[name]) for name in ("int", "float")})
+_JINJA.filters["as_tools"] = as_tools
 
 
 def fill_each(

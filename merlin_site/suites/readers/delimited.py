@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from merlin_site.errors import UserError
-from merlin_site.suites.readers.cells import text_cell
+from merlin_site.suites.readers.cells import settled, text_cell
 from merlin_site.suites.readers.grids import HEADER_WITHIN, IsRead, Line, Row, named_rows, names_read
-from merlin_site.suites.records import MAX_DATASET_BYTES
+from merlin_site.suites.records import MAX_DATASET_BYTES, MAX_ROWS
 from merlin_site.text.units import plural
 
 _DELIMITERS = ",;\t|"
@@ -17,7 +17,7 @@ _HINT = re.compile(r"sep=(.)\n")
 _SAMPLED_RECORDS = 100
 
 
-def csv_rows(text: str, name: str, columns: Sequence[str] | None, is_read: IsRead) -> Iterator[Row]:
+def csv_rows(text: str, name: str, columns: Sequence[str] | None, is_read: IsRead) -> list[Row]:
     csv.field_size_limit(MAX_DATASET_BYTES)
     hint = _HINT.match(text)  # Excel's. An empty line takes its place, so that the others keep their numbers.
     text = text[hint.end() - 1 :] if hint else text
@@ -29,7 +29,12 @@ def csv_rows(text: str, name: str, columns: Sequence[str] | None, is_read: IsRea
         lines = _lines(text, name, delimiter, start)
         line, header = next(lines, (1, []))
         named_by = f"line {line}"
-    return named_rows(header, _as_wide_as(header, lines, name, named_by), name, "line", given=bool(columns))
+    named = named_rows(header, _as_wide_as(header, lines, name, named_by), name, "line", given=bool(columns))
+    rows = list(islice(named, MAX_ROWS + 1))
+    for column in filter(None, header):
+        for (_, row), cell in zip(rows, settled([row[column] for _, row in rows]), strict=True):
+            row[column] = cell
+    return rows
 
 
 def _find_header(text: str, is_read: IsRead) -> tuple[int, str]:
@@ -56,7 +61,7 @@ def _fitting_delimiter(text: str, name: str, width: int) -> str:
             return 0
         return sum(_has_width(cells, width) for _, cells in sample)
 
-    if name.lower().endswith((".tsv", ".tsv.gz")):
+    if _is_tsv(name):
         return "\t"
     counts = {delimiter: fitting_lines(delimiter) for delimiter in _DELIMITERS}
     best = [delimiter for delimiter, count in counts.items() if count == max(counts.values())]
@@ -68,9 +73,15 @@ def _fitting_delimiter(text: str, name: str, width: int) -> str:
     return best[0]
 
 
+def _is_tsv(name: str) -> bool:
+    return name.lower().endswith((".tsv", ".tsv.gz"))
+
+
 def _lines(text: str, name: str, delimiter: str, skipped: int = 0) -> Iterator[Line]:
     """Each record that is not blank."""
-    source = islice(io.StringIO(text), skipped, None)
+    source: Iterable[str] = islice(io.StringIO(text), skipped, None)
+    if delimiter == "\t" and ("\t" in text or _is_tsv(name)):
+        source = io.StringIO(_with_loose_quotes_escaped("".join(source)))
     reader = csv.reader(source, delimiter=delimiter, strict=True, skipinitialspace=True)
     line = skipped + 1
     try:
@@ -81,6 +92,15 @@ def _lines(text: str, name: str, delimiter: str, skipped: int = 0) -> Iterator[L
     except csv.Error as error:
         fix = 'close each quoted cell, and write a quote in it as ""'
         raise UserError(f"{name}, line {line}: {error}; {fix}") from error
+
+
+def _with_loose_quotes_escaped(text: str) -> str:
+    """Among tabs, many tools quote nothing. So a quote is text unless it wraps its cell, as a spreadsheet's does."""
+    tabs = text.lstrip("\n").partition("\n")[0].count("\t")
+    is_each_line_a_row = tabs and all(line.count("\t") >= tabs for line in io.StringIO(text) if line.strip())
+    inside = r'[^"\n]' if is_each_line_a_row else '[^"]'
+    cell = rf'(?<![^\t\n]) *+(?:(?P<wrapped>"(?:{inside}++|"")*+") *+(?![^\t\n])|(?P<loose>"[^\t\n]*+))'
+    return re.sub(cell, lambda found: found["wrapped"] or '"' + found["loose"].replace('"', '""') + '"', text)
 
 
 def _as_wide_as(header: Sequence[str], lines: Iterable[Line], name: str, named_by: str) -> Iterator[Line]:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from merlin_site.errors import UserError, suggest
-from merlin_site.suites.readers.grids import Row
+from merlin_site.suites.readers.grids import IsRead, Row, names_read
 
 _STRICT = 'strict JSON, with straight "quotes" and no comment, NaN or trailing comma'
 
@@ -24,12 +24,14 @@ def json_lines(text: str, name: str) -> Iterator[Row]:
             raise UserError(f"{name}, line {number}: {error}; {fix}") from error
 
 
-def json_records(text: str, name: str, key: str | None) -> Iterator[Row]:
+def json_records(text: str, name: str, key: str | None, is_read: IsRead) -> Iterator[Row]:
     """Several tools save JSON Lines under the name .json, so that is read too."""
     if key is None and re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text):
         yield from enumerate((row for _, row in json_lines(text, name)), 1)
         return
-    for number, record in enumerate(_chosen_list(_decoded(text, name), name, key), 1):
+    document = _decoded(text, name)
+    records = [document] if key is None and _is_one_row(document, is_read) else _chosen_list(document, name, key)
+    for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise UserError(f'{name}, record {number}: not an object; write it like {{"question": "...", "answer": 4}}')
         yield number, record
@@ -45,6 +47,16 @@ def _decoded(text: str, name: str) -> object:
         raise UserError(f"{name}, line {line}: {problem}; write {_STRICT}") from error
     except RecursionError as error:
         raise UserError(f"{name}: nested too deeply; simplify it") from error
+
+
+def _is_one_row(document: object, is_read: IsRead) -> bool:
+    """Whether it has more of the columns in use than the objects in its lists have."""
+    if not isinstance(document, dict) or all(isinstance(value, dict) for value in document.values()):
+        return False
+    inner = (items[0] for _, items in _lists_of_objects(document) if isinstance(items[0], dict))
+    most = max((names_read(record, is_read) for record in inner), default=0)
+    # A template that reads the whole row reads a column of any name, so counting them shows nothing.
+    return names_read(document, is_read) > most and not is_read("")
 
 
 def _chosen_list(document: object, name: str, key: str | None) -> list[Any]:
