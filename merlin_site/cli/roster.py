@@ -11,11 +11,11 @@ from merlin_site.decisions.comparison_wording import p_text
 from merlin_site.decisions.history import History
 from merlin_site.decisions.next_commands import trial_command
 from merlin_site.decisions.roster import Advice, Challenge
-from merlin_site.decisions.trials import Trial
 from merlin_site.errors import UserError, suggest
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.swap import SwapGate, gate_after_swap, gate_with
-from merlin_site.reports.scores import trial_cells
+from merlin_site.reports.roster import print_roster
+from merlin_site.reports.scores import trial_row
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.text import units
 from merlin_site.text.escaping import one_line
@@ -30,13 +30,15 @@ from merlin_site.text.terminal import note, print_json, say
 @json_option
 @pass_config
 def command(config: Config, as_json: bool, only: str | None, adopt: tuple[str, str] | None) -> None:
-    """Say for each role whether to swap its model, keep it, or run more tests.
+    """Say who should hold each role, and what the team then takes. With ROLE, give the evidence.
 
     Every provider within the role's limits challenges the incumbent on the role's suites. A swap is advised on a
-    trial's verdict, or on a significant paired win with Holm's correction for the number of challengers.
+    trial's verdict, or on a significant paired win with Holm's correction for the number of challengers, and only
+    if the team still fits in the vram_gb of [merlin.team].
 
     \b
-    merlin bench --campaign roster; merlin roster
+    merlin roster
+    merlin roster scout
     merlin roster --adopt scout qwen3:4b
     """
     if adopt and only:
@@ -55,15 +57,16 @@ def command(config: Config, as_json: bool, only: str | None, adopt: tuple[str, s
             note(f"{FILE}: [merlin.roster.{name}]: no file holds {', '.join(gone)} any longer, so it is left out")
     if not config.roster:
         note(f'{FILE} has no roles; add one, as [merlin.roster.analyst] with provider = "NAME" and suites = ["NAME"]')
-    inputs = Inputs.from_environment()
+    if only is None and not as_json:
+        print_roster(history)
+        return
+    inputs, team = Inputs.from_environment(), history.team()
     roles = [(advice, gate_after_swap(config, history.suites, history.archive, advice, inputs)) for advice in advised]
     if as_json:
-        print_json([msgspec.structs.asdict(advice) | {"gate": gate} for advice, gate in roles])
+        print_json([msgspec.structs.asdict(advice) | {"gate": gate, "team": team} for advice, gate in roles])
         return
-    for index, (advice, gate) in enumerate(roles):
-        if index:
-            say()
-        _print_role(advice, gate)
+    _print_role(*roles[0])
+    say(f"\n{one_line(team.sentence)}")
 
 
 def _adopt(history: History, advice: Advice, name: str, as_json: bool) -> None:
@@ -78,9 +81,11 @@ def _adopt(history: History, advice: Advice, name: str, as_json: bool) -> None:
         raise UserError(f"{model} is unfit as {role}: it {advice.unfit[model]}; {fix}")
     if model not in known and ":" not in model:
         raise UserError(f'unknown model "{model}"; {suggest(model, known)} (a new Ollama tag is written NAME:TAG)')
+    if model != advice.incumbent and (refusal := history.selector.refusal(history.advice(), role, model)):
+        raise UserError(refusal)
+    team = history.selector.sentence({role: model})
     changes = [] if model == advice.incumbent else adopt(config, role, model)
-    won_a_trial = any(t.challenger == model and t.favours_challenger and not t.outdated for t in advice.trials)
-    if changes and (advice.verdict, advice.leader) != ("swap", model) and not won_a_trial:
+    if changes and model not in (found.provider for found in advice.favoured):
         trial = f"{trial_command(role, model)} --against {shlex.quote(advice.incumbent)}"
         note(f"The stored results do not advise {model} as {role}. To test it: {trial}")
     config = load_config(config.root)
@@ -90,7 +95,7 @@ def _adopt(history: History, advice: Advice, name: str, as_json: bool) -> None:
         print_json({"role": role, "provider": model, "previous": advice.incumbent, "changes": changes, "gate": gate})
         return
     heading = f"Edited {FILE}." if changes else f"{model} already holds {role}."
-    say("\n".join(map(one_line, [heading, *(f"  {change}" for change in changes), gate.sentence])))
+    say("\n".join(map(one_line, [heading, *(f"  {change}" for change in changes), team, gate.sentence])))
 
 
 def _print_role(advice: Advice, gate: SwapGate | None) -> None:
@@ -105,16 +110,11 @@ def _print_role(advice: Advice, gate: SwapGate | None) -> None:
         Table(map(_challenge_row, advice.challenges)).print()
     if advice.trials:
         say()
-        Table(map(_trial_row, advice.trials)).print()
+        Table(map(trial_row, advice.trials)).print()
     remarks = [f"The trial of {t.challenger} no longer counts: {t.outdated}." for t in advice.trials if t.outdated]
     remarks += [f"{name} is unfit: it {reason}." for name, reason in advice.unfit.items()]
     if remarks:
         say("\n".join(["", *map(one_line, remarks)]))
-
-
-def _trial_row(trial: Trial) -> list[Cell]:
-    names = [Text("Trial of", trial.challenger), Text("Against", trial.incumbent)]
-    return [*names, Text("Verdict", trial.verdict), *trial_cells(trial)]
 
 
 def _challenge_row(challenge: Challenge) -> list[Cell]:

@@ -15,11 +15,11 @@ def p_text(p: float) -> str:
     return "p < 0.0001" if p < 0.0001 else f"p = {round(p, 4):g}"
 
 
-def interval_text(low: float, high: float) -> str:
+def interval_text(low: float, high: float, form: str = "between {} and {}") -> str:
     """Bounds on a lead in points, rounded outwards. One near 0 keeps a decimal, so that its side of 0 shows."""
     low_scale, high_scale = (10 if abs(bound) < 1 else 1 for bound in (low, high))
     rounded = math.floor(low * low_scale) / low_scale, math.ceil(high * high_scale) / high_scale
-    return "between {} and {}".format(*(f"{bound:+g}" if bound else "0" for bound in rounded))
+    return form.format(*(f"{bound:+g}" if bound else "0" for bound in rounded))
 
 
 def record_text(found: Comparison) -> str:

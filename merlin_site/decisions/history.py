@@ -12,10 +12,12 @@ from msgspec.structs import replace
 
 from merlin_site.config.settings import FILE, Config, Provider, load_config
 from merlin_site.decisions.comparison import Comparison, compare
+from merlin_site.decisions.footprints import Footprints
 from merlin_site.decisions.ladder import Ladder
 from merlin_site.decisions.next_commands import bench_command
 from merlin_site.decisions.role_trials import Seats, ladders, tried_models
 from merlin_site.decisions.roster import Advice, advise
+from merlin_site.decisions.team import Lineup, Selector
 from merlin_site.decisions.trials import Trial, trials_of
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive, Observation
@@ -117,18 +119,37 @@ class History(AnswerLog):
         return replace(self.pooled(ours)[first], provider=a), replace(self.pooled(theirs)[second], provider=b)
 
     def advice(self) -> list[Advice]:
-        """For each role whose holder is not hidden."""
+        """For each role whose holder is not hidden. The swaps that it advises fit in the team together."""
+        return list(self._advice)
+
+    def team(self) -> Lineup:
+        """Who should hold each role, and what they take between them."""
+        return self.selector.lineup(self._advice)
+
+    @cached_property
+    def selector(self) -> Selector:
+        # A hidden provider still takes its room on the card.
+        log = AnswerLog(self.archive, now=self.now) if self.hidden else self
+        return Selector(self.config, Footprints(log.with_trials(), self.config, self._contenders))
+
+    @cached_property
+    def _advice(self) -> list[Advice]:
         for name, role in self.config.roster.items():
             for suite in role.suites:
                 if suite not in self.outlines and suite not in self.gone:
                     raise UserError(f"{FILE}: [merlin.roster.{name}]: {unknown_suite(self.config, suite)}")
         roles = {name: role for name, role in self.config.roster.items() if role.provider not in self.hidden}
-        trials = {name: ladder.trials for name, ladder in self.ladders().items()}
+        tried = tried_models(self, self.config)
+        alone = advise(roles, self._contenders, self.outlines, self.config.providers, self.ladders(), tried)
+        return self.selector.fitted(alone)
+
+    @cached_property
+    def _contenders(self) -> dict[str, Pool]:
         pools = {name: _as_configured(pool, self.config.providers.get(name)) for name, pool in self.pools().items()}
-        if any(role.context_tokens for role in roles.values()):
+        if any(role.context_tokens for role in self.config.roster.values()):
             samples = self.archive.speed_samples(self.entries)
             pools = {name: weighed(pool, samples) for name, pool in pools.items()}
-        return advise(roles, pools, self.outlines, self.config.providers, trials, tried_models(self, self.config))
+        return pools
 
     def ladders(self) -> dict[str, Ladder]:
         """For each role whose holder is not hidden: its trials, and who leads it."""

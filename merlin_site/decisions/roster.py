@@ -1,7 +1,7 @@
 """Whether each role should keep its model: a swap takes a trial's verdict, or a significant paired win."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from statistics import NormalDist
 from typing import Literal
 
@@ -9,9 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.config.settings import Role
-from merlin_site.decisions import trial_wording
 from merlin_site.decisions.comparison import Comparison, compare
 from merlin_site.decisions.comparison_wording import listed, p_text, price_text, record_text, unanswered_text
+from merlin_site.decisions.favoured import Favoured, by_one_look, by_trials
+from merlin_site.decisions.ladder import Ladder, Winner
 from merlin_site.decisions.next_commands import adopt_command, command_for, trial_command
 from merlin_site.decisions.role_limits import broken_by_model, broken_by_pool
 from merlin_site.decisions.trials import Trial
@@ -51,10 +52,12 @@ class Advice(Struct, frozen=True, kw_only=True):
     suites: tuple[str, ...]
     verdict: RoleVerdict
     leader: str | None = None
-    """The model to swap to, or the one that leads without having shown it."""
+    """The best model, whether or not the team has room for it, or the one that leads without having shown it."""
+    choice: str
+    """The model that should hold the role: the best of `favoured` that has room, or else the incumbent."""
     sentence: str
     price: str = ""
-    """What swapping to the leader would cost in time, VRAM and money."""
+    """What the swap would cost in time, VRAM and money."""
     next_step: str = ""
     """Leads up to `command`."""
     command: str | None = None
@@ -68,6 +71,14 @@ class Advice(Struct, frozen=True, kw_only=True):
     """The limit that the incumbent itself breaks."""
     trials: tuple[Trial, ...] = ()
     """The role's newest trials, newest first. Those that are not `outdated` are part of the verdict."""
+    favoured: tuple[Favoured, ...] = ()
+    """Every model that has been shown fit to replace the incumbent, best first."""
+    no_room: dict[str, str] = {}
+    """Those that are better than the `choice`, each with the reason why it does not fit in the team."""
+
+    @property
+    def chosen(self) -> Favoured | None:
+        return next((found for found in self.favoured if found.provider == self.choice), None)
 
 
 def advise(
@@ -75,16 +86,29 @@ def advise(
     pools: Mapping[str, Pool],
     outlines: Mapping[str, SuiteOutline],
     configured: Collection[str] | None = None,
-    trials: Mapping[str, Sequence[Trial]] | None = None,
+    ladders: Mapping[str, Ladder] | None = None,
     tried: Mapping[str, PlannedProvider] | None = None,
 ) -> list[Advice]:
-    """Every other pool is a challenger, unless it breaks a limit or one of the role's `trials` has decided on it.
+    """Every other pool is a challenger, unless it breaks a limit or a trial on the role's ladder has decided on it.
 
     A command names the providers outside `configured` with `--model`. The models in `tried` are known from trials,
     and are held to today's limits too.
     """
     adviser = _Adviser(pools, outlines, configured, tried or {})
-    return [adviser.advise(name, role, tuple((trials or {}).get(name, ()))) for name, role in roster.items()]
+    return [adviser.advise(name, role, (ladders or {}).get(name)) for name, role in roster.items()]
+
+
+def settling_for(advice: Advice, choice: str, no_room: dict[str, str]) -> Advice:
+    """The advice once the team has been found to have no room for the role's best models."""
+    advice = replace(advice, choice=choice, no_room=no_room)
+    if advice.chosen:
+        advice = _swapping(advice, advice.chosen)
+    else:
+        sentence = f"Keep {choice}."
+        advice = replace(advice, verdict="keep", sentence=sentence, price="", next_step="", command=None)
+    lacks = [f"There is no room for the better {name}: {reason}." for name, reason in no_room.items()]
+    breaks = [f"{advice.incumbent} itself {advice.incumbent_breaks}."] if advice.incumbent_breaks else []
+    return replace(advice, sentence=" ".join([advice.sentence, *lacks, *breaks]))
 
 
 class _Adviser(Struct, frozen=True):
@@ -93,7 +117,8 @@ class _Adviser(Struct, frozen=True):
     configured: Collection[str] | None
     tried: Mapping[str, PlannedProvider]
 
-    def advise(self, name: str, role: Role | PlannedRole, trials: tuple[Trial, ...]) -> Advice:
+    def advise(self, name: str, role: Role | PlannedRole, ladder: Ladder | None) -> Advice:
+        trials, winners = (ladder.trials, ladder.winners) if ladder else ((), ())
         holder, held = role.provider, self.pools.get(role.provider)
         gone = {suite for pool in self.pools.values() for suite in pool.gone}
         suites = tuple(s for s in dict.fromkeys(role.suites or (held.expected if held else ())) if s not in gone)
@@ -104,6 +129,7 @@ class _Adviser(Struct, frozen=True):
         advice = Advice(
             role=name,
             incumbent=holder,
+            choice=holder,
             suites=suites,
             verdict="too few tests to tell",
             sentence="",
@@ -113,7 +139,7 @@ class _Adviser(Struct, frozen=True):
         )
         if role.suites and not suites:
             return replace(advice, sentence=f"Too few tests to tell: no file holds {listed(role.suites)} any longer.")
-        advice = _with_trials(self._by_one_look(advice))
+        advice = _with_trials(self._by_one_look(advice), winners)
         return replace(advice, sentence=" ".join([advice.sentence, *self._broken_limits(advice)]))
 
     def _broken_limits(self, advice: Advice) -> list[str]:
@@ -143,10 +169,13 @@ class _Adviser(Struct, frozen=True):
         return self._swap(advice) if challenges[0].decisive else self._undecided(advice)
 
     def _swap(self, advice: Advice) -> Advice:
-        sentence = f"Swap {advice.incumbent} for {advice.leader}, which beats it with {_evidence(advice)}."
-        if others := [challenge.provider for challenge in advice.challenges[1:] if challenge.decisive]:
-            sentence += f" So {'do' if len(others) > 1 else 'does'} {listed(others)}."
-        return self._filling_gaps(_swapping(advice, advice.challenges[0].provider, sentence))
+        count = len(advice.challenges)
+        best, *others = (by_one_look(c.comparison, _evidence(c, count)) for c in advice.challenges if c.decisive)
+        advice = _swapping(replace(advice, favoured=(best, *others)), best)
+        if names := [other.provider for other in others]:
+            also = f" So {'do' if len(names) > 1 else 'does'} {listed(names)}."
+            advice = replace(advice, sentence=advice.sentence + also)
+        return self._filling_gaps(advice)
 
     def _keep(self, advice: Advice) -> Advice:
         keep = f"Keep {advice.incumbent}: no challenger" + (" within the role's limits" if advice.unfit else "")
@@ -156,7 +185,7 @@ class _Adviser(Struct, frozen=True):
         else:
             sentence = f"{keep} has run the same tests yet."
         advice = replace(advice, verdict="keep", sentence=sentence)
-        if advice.challenges or advice.untested:
+        if advice.challenges or advice.untested or advice.unfit:
             return self._filling_gaps(advice)
         return self._asking(advice, "To measure the other providers:", [], advice.suites)
 
@@ -168,7 +197,8 @@ class _Adviser(Struct, frozen=True):
     def _undecided(self, advice: Advice) -> Advice:
         best = advice.challenges[0]
         pair = [advice.incumbent, best.provider]
-        sentence = f"Too few tests to tell: {best.provider} leads {advice.incumbent} with {_evidence(advice)}."
+        evidence = _evidence(best, len(advice.challenges))
+        sentence = f"Too few tests to tell: {best.provider} leads {advice.incumbent} with {evidence}."
         tests = (test for suite in advice.suites if suite in self.outlines for test in self.outlines[suite].tests)
         if any(test.level for test in tests):
             command = trial_command(advice.role, best.provider)
@@ -224,24 +254,26 @@ def _decided(advice: Advice) -> list[Trial]:
     return [trial for trial in standing if trial.verdict != "undecided"]
 
 
-def _with_trials(advice: Advice) -> Advice:
-    """A model that won its trial is advised first. Where no other model leads, a trial that it lost says to keep."""
-    decided = _decided(advice)
-    winners = sorted((t for t in decided if t.favours_challenger), key=lambda t: (t.verdict != "swap", -t.low))
-    if winners and (winners[0].verdict == "swap" or advice.verdict != "swap"):
-        best, others = winners[0], [trial.challenger for trial in winners[1:]]
-        sentence = trial_wording.sentence(best, in_full=False)
-        if others:
-            sentence += f" Trials also favour {listed(others)}."
-        price = f"It takes {taken}." if (taken := trial_wording.price_text(best.price)) else "Not measured for both."
-        return _swapping(replace(advice, price=price), best.challenger, sentence)
+def _with_trials(advice: Advice, winners: Iterable[Winner]) -> Advice:
+    """The ladder's winners are advised first. Where no other model leads, a trial that it lost says to keep."""
+    decided, fit = _decided(advice), [winner for winner in winners if winner.provider not in advice.unfit]
+    better = [by_trials(winner) for winner in fit if winner.wins[0].verdict == "swap"]
+    no_worse = [by_trials(winner) for winner in fit if winner.wins[0].verdict != "swap"]
+    advice = replace(advice, favoured=(*better, *advice.favoured, *no_worse))
+    if better or (no_worse and advice.verdict != "swap"):
+        best, *others = (*better, *no_worse)
+        advice = _swapping(replace(advice, leader=best.provider), best)
+        also = f" Trials also favour {listed([other.provider for other in others])}." if others else ""
+        return replace(advice, sentence=advice.sentence + also)
     if advice.leader:
         return advice
     if decided:
         sentence = f"Keep {advice.incumbent}: it has held the role in a trial against"
-        sentence += f" {listed([trial.challenger for trial in decided])}."
+        sentence += f" {listed(list(dict.fromkeys(trial.challenger for trial in decided)))}."
     elif advice.verdict != "keep" and (won := [t for t in advice.trials if _won_role(t, advice.incumbent)]):
-        sentence = f"Keep {advice.incumbent}: it won the role in a trial against {won[0].incumbent}."
+        sentence = f"Keep {advice.incumbent}: it won the role in a trial against {won[0].against}."
+    elif advice.verdict != "keep" and not advice.challenges and not advice.untested and _all_unfit(advice):
+        sentence = f"Keep {advice.incumbent}: every model that was tried for the role is unfit."
     else:
         return advice
     return replace(advice, verdict="keep", sentence=sentence, next_step="", command=None)
@@ -251,9 +283,14 @@ def _won_role(trial: Trial, holder: str) -> bool:
     return trial.challenger == holder and trial.favours_challenger
 
 
-def _swapping(advice: Advice, leader: str, sentence: str) -> Advice:
-    step, command = "To make the swap:", adopt_command(advice.role, leader)
-    return replace(advice, verdict="swap", leader=leader, sentence=sentence, next_step=step, command=command)
+def _all_unfit(advice: Advice) -> bool:
+    tried = {trial.challenger for trial in advice.trials if not trial.outdated}
+    return bool(tried) and tried <= advice.unfit.keys()
+
+
+def _swapping(advice: Advice, to: Favoured) -> Advice:
+    advice = replace(advice, verdict="swap", choice=to.provider, sentence=to.sentence, price=to.price)
+    return replace(advice, next_step="To make the swap:", command=adopt_command(advice.role, to.provider))
 
 
 def _challenges(comparisons: list[Comparison], size: int | None) -> tuple[Challenge, ...]:
@@ -283,8 +320,7 @@ def _strength(challenge: Challenge) -> tuple[bool, int, float, float, str]:
     return not challenge.decisive, found.losses - found.wins, cost, time, found.a
 
 
-def _evidence(advice: Advice) -> str:
-    best, count = advice.challenges[0], len(advice.challenges)
+def _evidence(best: Challenge, count: int) -> str:
     corrected = f" after correcting for {count} challengers" if count > 1 else ""
     stale = f"; {plural(best.comparison.stale, 'test')} changed since" if best.comparison.stale else ""
     if best.comparison.changes:

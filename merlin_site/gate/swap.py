@@ -38,8 +38,9 @@ class SwapGate(Struct, frozen=True, kw_only=True):
 def gate_after_swap(
     config: Config, suites: Mapping[str, Suite], archive: Archive, advice: Advice, inputs: Inputs
 ) -> SwapGate | None:
-    """None if no challenger leads. A waiver does not count, since it was not written for this model."""
-    if (leader := advice.leader) is None:
+    """None if no challenger leads, or none has room. A waiver does not count, as it was not written for this model."""
+    leader = advice.choice if advice.favoured else advice.leader
+    if leader is None or leader == advice.incumbent:
         return None
     holders = [role.provider for role in config.roster.values()]
     today = inputs.required_providers or config.gate.required_providers or holders

@@ -45,6 +45,11 @@ def trial_cells(trial: Trial) -> list[Cell]:
     ]
 
 
+def trial_row(trial: Trial) -> list[Cell]:
+    names = [Text("Trial of", trial.challenger), Text("Against", trial.against)]
+    return [*names, Text("Verdict", trial.verdict), *trial_cells(trial)]
+
+
 def figures_json(pools: Mapping[str, Pool]) -> list[dict[str, object]]:
     return [
         {

@@ -47,7 +47,7 @@ def gate(project, env=VERIFIED):
 
 def test_a_swap_comes_with_its_evidence_its_price_and_the_gate(project, measure):
     measure()
-    text = project.run("roster", env=VERIFIED).stdout
+    text = project.run("roster", "analyst", env=VERIFIED).stdout
     assert "Swap held for new, which beats it with 8 wins, 0 losses and 0 ties (p = 0.0078)." in text
     assert "Time: 12.0 s more (20.0 s against 8.0 s) for 8 tests." in text
     assert "With new required, the gate would pass." in text
@@ -109,7 +109,7 @@ def test_a_trial_decides_the_advice_until_its_winner_is_adopted(project, server)
     assert not project.run(*role["command"].split()[1:]).stderr
     [role] = project.json("roster")
     assert (role["incumbent"], role["verdict"]) == ("new", "keep")
-    assert "new has since taken the role" in project.run("roster").stdout
+    assert "new has since taken the role" in project.run("roster", "scout").stdout
 
 
 @pytest.mark.parametrize(

@@ -16,12 +16,12 @@ def test_answers_from_an_earlier_set_up_decide_nothing(project, server, winner, 
     server.models, server.answer = {"old": {}, "new": {}}, lambda asked: "ok" if asked.model == winner else "no"
     set_up(project, server)
     project.run("bench")
-    assert ("Swap old for new" if winner == "new" else "Keep old") in project.run("roster").stdout
+    assert ("Swap old for new" if winner == "new" else "Keep old") in project.run("roster", "chat").stdout
     set_up(project, server, changed, options={"temperature": 0.9})
-    assert "Too few tests to tell" in project.run("roster").stdout
+    assert "Too few tests to tell" in project.run("roster", "chat").stdout
     server.answer = lambda asked: complaint(500, "broke") if asked.prompt == "q1" else "no"
     project.run("bench", "-p", changed, status=1)
-    advice = " ".join(project.run("roster").stdout.split())
+    advice = " ".join(project.run("roster", "chat").stdout.split())
     assert "Too few tests to tell" in advice
     assert f"{changed}'s options changed" in advice
     assert "--adopt" not in advice

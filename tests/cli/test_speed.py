@@ -194,10 +194,10 @@ def test_the_roster_goes_by_the_memory_that_speed_measured(project, server):
     metered = server.answer
     lay_out_trial(project, server, adder(old=0, new=1), role="max_vram_gb = 7\ncontext_tokens = 16384")
     project.run("bench", "-p", "old,new")
-    assert "8.0 GB" not in project.run("roster").stdout
+    assert "8.0 GB" not in project.run("roster", "scout").stdout
     server.answer = metered
     speed(project, "16k", "-p", "new")
-    assert "8.0 GB of VRAM at 16k" in project.run("roster").stdout
+    assert "8.0 GB of VRAM at 16k" in project.run("roster", "scout").stdout
 
 
 @pytest.mark.parametrize(("size", "reason"), [("16k", "8.0 GB of VRAM at 16k"), ("64k", "cannot be held in memory")])

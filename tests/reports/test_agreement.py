@@ -66,7 +66,7 @@ def test_a_latency_that_includes_a_timeout_is_marked_as_on_the_site(project):
 
 
 def test_the_roster_gives_a_trials_lead_beside_its_interval(team):
-    printed = team.run("roster").stdout
+    printed = team.run("roster", "scout").stdout
     [trial] = in_terminal(printed[printed.index("Trial of") :])
     assert trial["Lead in points"] == "+75 (between +5 and +100)"
 
