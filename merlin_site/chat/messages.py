@@ -19,7 +19,7 @@ _THINKING_MARKS = {
 }
 _OPENING = re.compile(rf"\s*+({'|'.join(map(re.escape, _THINKING_MARKS))})", re.IGNORECASE | re.ASCII)
 # Chat templates that write the opening mark themselves leave only these in the reply.
-_LONE_CLOSING = re.compile(r"</(?:\w{1,10}:)?think>|\[/THINK\]|◁/think▷")
+_LONE_CLOSING = r"</(?:\w{1,10}:)?think>|\[/THINK\]|◁/think▷|<channel\|>|<\|(?:end_of_thought|END_THINKING)\|>"
 
 
 class ToolCall(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -64,14 +64,25 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
 def split_thinking(text: str, *, may_be_open: bool = True) -> tuple[str, str]:
     """The thinking that a model wrote inline, and its answer. `may_be_open` lets the thinking lack its opening mark."""
     thoughts, start = [], 0
-    closing = _LONE_CLOSING.search(text) if may_be_open else None
-    if closing and closing[0].replace("/", "") not in text[: closing.start()] and not _OPENING.match(text):
+    closing = _unquoted(_LONE_CLOSING, text, 0) if may_be_open and not _OPENING.match(text) else None
+    if closing and _opening_of(closing[0]) not in text[: closing.start()].lower():
         thoughts, start = [text[: closing.start()]], closing.end()
     while opening := _OPENING.match(text, start):
         mark = re.escape(_THINKING_MARKS[opening[1].lower()])
-        closing = re.compile(mark, re.IGNORECASE).search(text, opening.end())
+        closing = _unquoted(f"(?i:{mark})", text, opening.end())
         thoughts.append(text[opening.end() : closing.start() if closing else None])
         start = closing.end() if closing else len(text)
     if not thoughts:
         return "", text
     return "\n".join(thought.strip() for thought in thoughts), text[start:].lstrip("\r\n")
+
+
+def _unquoted(mark: str, text: str, start: int) -> re.Match[str] | None:
+    """The next such mark. One in quotes or backticks is being spoken of, and closes nothing."""
+    marks = re.compile(rf"""(?<![\w`.!?])(["'`])(?:{mark})\1|{mark}""").finditer(text, start)
+    return next((found for found in marks if not found[1]), None)
+
+
+def _opening_of(closing: str) -> str:
+    mark = closing.lower()
+    return next((opening for opening, known in _THINKING_MARKS.items() if known == mark), mark.replace("/", ""))

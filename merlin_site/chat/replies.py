@@ -1,17 +1,23 @@
 """Separates a model's answer from what comes with it: thinking, leaked tokens and tool calls written as text."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
 from merlin_site.chat.messages import Delivered, Message, split_thinking
 
 LEAKED_TOKEN, CALL_AS_TEXT, SWALLOWED = "leaked_token", "call_as_text", "swallowed"
+ANSWER_MARKS, RAN_ON, ONLY_THINKING, JOINED_CALLS = "answer_marks", "ran_on", "only_thinking", "joined_calls"
 QUIRKS = {
     LEAKED_TOKEN: "an end token leaked",
     CALL_AS_TEXT: "a tool call came as text",
     SWALLOWED: "the server swallowed the output",
+    ANSWER_MARKS: "marks around the answer leaked",
+    RAN_ON: "the model ran on into a question of its own",
+    ONLY_THINKING: "the server's reasoning parser left only thinking",
+    JOINED_CALLS: "the server's stream joined the arguments of two tool calls",
 }
 """What a row's `quirks` can hold, and how each is said."""
 
@@ -30,6 +36,13 @@ _ANSWER_MARKS = {
     "<|begin_of_solution|>": "<|end_of_solution|>",
     "<|START_RESPONSE|>": "<|END_RESPONSE|>",
 }
+_BOX = re.compile(r"(?<!`)<\|begin_of_box\|>((?:(?!<\|begin_of_box).)*?)<\|end_of_box\|>", re.DOTALL)
+_MARKED_ANSWER = re.compile(r"(?<!`)<\|(?:begin_of_box|begin_of_solution|START_RESPONSE)\|>")
+_TURN = re.compile(
+    r"^[#* ]{0,8}(?:(?:question|problem|q|user|human)\*{0,2}:[*\s]*+(?P<question>.*)|(?:final answer|answer|a)\*{0,2}:)"
+    r"|^#### ?[\d,.]*\d$",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 # OpenAI's Harmony format, as gpt-oss writes it.
 _HARMONY_START = re.compile(r"\s*+(?:<\|start\|>assistant)?<\|channel\|>")
@@ -54,18 +67,49 @@ def read_reply(message: Message) -> Message:
     inline, answer = _harmony(raw.content) or split_thinking(raw.content, may_be_open=not raw.thinking)
     thinking = "\n".join(filter(None, (raw.thinking, inline)))
     answer, leaked_token = _without_end_token(answer)
-    if thinking:
+    if thinking or _MARKED_ANSWER.match(answer.lstrip()):
         answer = _unwrapped(answer)
+    answer = _BOX.sub(r"\\boxed{\1}", answer)
     kept = None if answer == raw.content else raw
     return replace(message, content=answer, thinking=thinking, leaked_token=leaked_token, raw=kept)
 
 
-def was_swallowed(reply: Message) -> bool:
-    return reply.unseen_tokens > _MOST_TOKENS_OF_NOTHING and not reply.truncated
+def quirks_of(conversation: Sequence[Message], tools: Collection[str]) -> set[str]:
+    """What is odd in the reply that ends a conversation, once `read_reply` has read it."""
+    reply = conversation[-1]
+    called = {call.name for message in conversation for call in message.tool_calls}
+    asked = "\n".join(message.content for message in conversation if message.role == "user")
+    delivered = reply.raw or reply
+    is_silent = not (delivered.content.strip() or reply.tool_calls or reply.truncated or reply.filtered)
+    found = {
+        LEAKED_TOKEN: reply.leaked_token,
+        ANSWER_MARKS: reply.raw and _MARKED_ANSWER.search(reply.raw.content),
+        RAN_ON: _runs_on(reply.content, asked),
+        CALL_AS_TEXT: not reply.tool_calls and writes_call(reply.content, tools, called),
+        SWALLOWED: tools and reply.unseen_tokens > _MOST_TOKENS_OF_NOTHING and not reply.truncated,
+        ONLY_THINKING: is_silent and delivered.thinking.strip(),
+        JOINED_CALLS: any(_are_joined(call.arguments) for call in reply.tool_calls),
+    }
+    return {quirk for quirk, applies in found.items() if applies}
 
 
-def writes_call(text: str, tools: Collection[str]) -> bool:
-    """Whether an answer is a call to one of `tools`, which nothing ran. A call that its prose only quotes is not."""
+def _runs_on(text: str, asked: str) -> bool:
+    """Whether it answers, makes up a question, and answers that. A quiz that was asked for opens with a question."""
+    turns = [turn["question"] for turn in islice(_TURN.finditer(text), 50)]
+    own = [turn for turn in turns if turn is None or turn.strip("* \r").casefold() not in asked.casefold()]
+    return re.match("a+q+a", "".join("a" if turn is None else "q" for turn in own)) is not None
+
+
+def _are_joined(arguments: object) -> bool:
+    """Only arguments that are no JSON object are kept as text."""
+    return isinstance(arguments, str) and re.search(r'\A\s*+\{.*?\}\s*+\{\s*+["}]', arguments, re.DOTALL) is not None
+
+
+def writes_call(text: str, tools: Collection[str], called: Collection[str] = ()) -> bool:
+    """Whether an answer is a call to one of `tools`, which nothing ran. A call that a sentence only quotes is not.
+
+    Nor is one below some prose, if that tool was really `called`: the answer is then reporting its work.
+    """
     if not tools:
         return False
     names = "|".join(map(re.escape, tools))
@@ -74,6 +118,14 @@ def writes_call(text: str, tools: Collection[str]) -> bool:
         return True
     if any(named.search(text, mark.end(), mark.end() + 200) for mark in _CALL_MARK.finditer(text)):
         return True
+    if _is_bare_call(text, names):
+        return True
+    unused = "|".join(re.escape(tool) for tool in tools if tool not in called)
+    below = re.split(rf"\n(?=[\[{{]|(?:{unused})\()", text)[1:] if unused else []
+    return any(_is_bare_call(part, unused) or _is_bare_call(part.partition("\n")[0], unused) for part in below)
+
+
+def _is_bare_call(text: str, names: str) -> bool:
     if _OPENS_WITH_JSON.match(text):
         name = re.search(rf"""["'](?:name|tool|tool_name|function)["']\s*+:\s*+["'](?:{names})["']""", text)
         return bool(name and (_ARGUMENTS_KEY.search(text) or text.count(":") == 1))
@@ -109,7 +161,7 @@ def _without_end_token(text: str) -> tuple[str, str]:
 
 
 def _unwrapped(answer: str) -> str:
-    """Some models put the answer that follows their thinking in marks of its own."""
+    """Some models put their answer in marks of its own."""
     text = answer.strip()
     for opening, closing in _ANSWER_MARKS.items():
         if text.startswith(opening):

@@ -9,9 +9,11 @@ from msgspec.structs import replace
 
 from merlin_site.chat.changes import TOO_LARGE
 from merlin_site.chat.messages import Message
-from merlin_site.chat.replies import CALL_AS_TEXT, LEAKED_TOKEN, SWALLOWED, read_reply, was_swallowed, writes_call
+from merlin_site.chat.replies import CALL_AS_TEXT, ONLY_THINKING, RAN_ON, SWALLOWED, quirks_of, read_reply
 from merlin_site.checks import Check, run_check
 from merlin_site.checks.code_runner import Sandbox
+from merlin_site.checks.final_answer import FinalAnswer
+from merlin_site.checks.numbers import Number
 from merlin_site.checks.verdict import Answer, Case, Finding, Verdict
 from merlin_site.suites.records import Test, TestTable
 
@@ -41,6 +43,7 @@ class Grader(Struct, frozen=True):
         """A check that cannot be run leaves the test ungraded even if another fails, or only failures would count."""
         transcript = [read_reply(message) for message in transcript]
         replies = [message for message in transcript if message.role == "assistant" and not message.written]
+        quirks = [_quirks(test, transcript[:end]) for end, message in enumerate(transcript, 1) if message in replies]
         verdicts = tuple(_verdicts(test, list(self._answers(test, transcript))))
         failed = [verdict for verdict in verdicts if not verdict.passed]
         ungraded = any(verdict.passed is None for verdict in failed)
@@ -51,7 +54,7 @@ class Grader(Struct, frozen=True):
             checks=tuple(_one_for_each_cause(verdicts, partial=test.partial)),
             tool_calls=sum(len(reply.tool_calls) for reply in replies),
             truncated=any(reply.truncated for reply in replies),
-            quirks=tuple(sorted({quirk for reply in replies for quirk in _quirks(test, reply)})),
+            quirks=tuple(sorted(set().union(*quirks))),
         )
 
     def _answers(self, test: TestTable, transcript: Sequence[Message]) -> Iterator[Answer]:
@@ -136,7 +139,7 @@ def _verdicts(test: TestTable, answers: list[Answer]) -> Iterator[Verdict]:
 def _checked(test: TestTable, checks: Sequence[Check], answer: Answer) -> Iterator[Verdict]:
     """Where there is no answer to check, one verdict says why, in place of all the checks that it fails."""
     reply = answer.transcript[-1]
-    quirks = _quirks(test, reply)
+    quirks = _quirks(test, answer.transcript)
     if checks and reply.change and reply.change.too_large:
         yield Verdict(type="workspace", passed=False, reason=TOO_LARGE)
         return
@@ -146,6 +149,8 @@ def _checked(test: TestTable, checks: Sequence[Check], answer: Answer) -> Iterat
     if reply.filtered or CALL_AS_TEXT in quirks or SWALLOWED in quirks:
         # Work that was done stands, whatever the model went on to say.
         failed = [check for check in checks if check.reads_reply or not (reply.change and reply.change.files)]
+    elif RAN_ON in quirks:
+        failed = [check for check in checks if isinstance(check, FinalAnswer | Number)]
     else:
         failed = [check for check in checks if check.lacks_text(answer)]
     if failed:
@@ -154,13 +159,8 @@ def _checked(test: TestTable, checks: Sequence[Check], answer: Answer) -> Iterat
     yield from (run_check(check, answer) for check in checks if check not in failed)
 
 
-def _quirks(test: TestTable, reply: Message) -> set[str]:
-    found = {
-        LEAKED_TOKEN: bool(reply.leaked_token),
-        CALL_AS_TEXT: not reply.tool_calls and writes_call(reply.content, [tool.name for tool in test.tools]),
-        SWALLOWED: bool(test.tools) and was_swallowed(reply),
-    }
-    return {quirk for quirk, applies in found.items() if applies}
+def _quirks(test: TestTable, conversation: Sequence[Message]) -> set[str]:
+    return quirks_of(conversation, [tool.name for tool in test.tools])
 
 
 def _why_no_answer(reply: Message, quirks: set[str]) -> str:
@@ -173,8 +173,11 @@ def _why_no_answer(reply: Message, quirks: set[str]) -> str:
             f"The server counted {reply.unseen_tokens} tokens of output and delivered none, "
             "as Ollama does when it cannot parse a tool call."
         )
+    if RAN_ON in quirks:
+        return "The model ran on into a question of its own, so its last answer is to that. Check its chat template."
     if reply.truncated:
         return "The answer is empty: the token limit came first" + (", during thinking." if reply.thinking else ".")
     if reply.thinking:
-        return "The answer is empty: the model stopped at the end of its thinking, and thinking is not graded."
+        fix = " If the answer is in there, check the server's reasoning parser." if ONLY_THINKING in quirks else ""
+        return f"The answer is empty: the model stopped at the end of its thinking, and thinking is not graded.{fix}"
     return "The answer is empty."

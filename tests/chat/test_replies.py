@@ -82,6 +82,10 @@ def test_a_model_stuck_on_a_mark_is_read(unit):
         ('[get_weather(city="Paris")]', True),
         ('<|channel|>commentary to=functions.get_weather<|message|>{"city": "Paris"}<|call|>', True),
         ('get_weather("Paris")', True),
+        (f"Let me look.\n{CALL}", True),
+        (f"Let me look.\n```json\n{CALL}\n```\nOne moment.", True),
+        ('Let me look.\nget_weather(city="Lyon")', True),
+        ('I could call `get_weather(city="Lyon")`, but you did not ask.', False),
         ('{"name": "get_weather"}', True),
         ('{"type": "tool_use", "name": "get_weather", "input": {"city": "Paris"}}', True),
         ('{"name": "get_weather", "was_needed": false}', False),
@@ -92,6 +96,10 @@ def test_a_model_stuck_on_a_mark_is_read(unit):
 )
 def test_a_call_in_text_is_told_from_talk_of_one(text, is_call):
     assert writes_call(read_reply(reply(text)).content, ["get_weather"]) is is_call
+
+
+def test_an_answer_may_show_the_call_that_it_really_made():
+    assert not writes_call(f"It is sunny. I sent:\n{CALL}", ["get_weather"], called=["get_weather"])
 
 
 def test_a_run_grades_the_answer_and_says_that_a_token_leaked(project, server):
@@ -120,7 +128,7 @@ def test_regrading_mends_replies_that_were_stored_unread(project):
 @pytest.mark.parametrize(
     ("said", "suite", "reason", "summary"),
     [
-        (CALL, NO_CALL, "came as text", "came as text in 1 answer"),
+        (f"Let me look.\n{CALL}", NO_CALL, "came as text", "came as text in 1 answer"),
         (f"<tool_call>{CALL}</tool_call>", WEATHER, "came as text", "came as text in 1 answer"),
         (Say(tokens=(90, 36)), WEATHER, "counted 36 tokens", "swallowed the output in 1 answer"),
         (Say(tokens=(90, 1)), WEATHER, "is empty", "0/1"),
