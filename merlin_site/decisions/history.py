@@ -18,7 +18,7 @@ from merlin_site.decisions.next_commands import bench_command
 from merlin_site.decisions.role_trials import Seats, ladders, tried_models
 from merlin_site.decisions.roster import Advice, advise
 from merlin_site.decisions.team import Lineup, Selector
-from merlin_site.decisions.trials import Trial, trials_of
+from merlin_site.decisions.trials import Trial, begun_trials
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.outlines import current_outlines
@@ -164,7 +164,7 @@ class History(AnswerLog):
 
     def trials(self) -> list[Trial]:
         """Oldest first, with one for each role of a `merlin trial`, but none that has shown nothing yet."""
-        return [trial for plan in self.trial_plans for trial in trials_of(self, plan) if trial.has_begun]
+        return begun_trials(self)
 
     def regression(
         self, provider: str, suites: Collection[str] | None = None, *, at_worst: bool = False

@@ -30,12 +30,18 @@ def sentence(trial: Trial, *, in_full: bool = True) -> str:
         return f"{headline(trial)}: it {trial.reason}."
     if not trial.tests:
         return f"{headline(trial)}: no test has been graded for both."
-    finding = f"after {units.plural(trial.tests, 'test')} {trial.challenger} {_lead(trial)}{_meaning(trial)}"
+    lead = f"after {units.plural(trial.tests, 'test')} {trial.challenger} {_lead(trial)}{_meaning(trial)}"
     price = f"it takes {price_text(trial.price)}" if price_text(trial.price) else ""
     untimed = "time is not compared, as the two differ in machine or concurrency" if trial.price.timed_apart else ""
     detail = [price, untimed, _families(trial)] if in_full else []
-    clauses = [finding, *detail, trial.judges and f"answers were {trial.judges}"]
+    clauses = [lead, *detail, trial.judges and f"answers were {trial.judges}"]
     return f"{headline(trial)}: {'; '.join(filter(None, clauses))}."
+
+
+def finding(trial: Trial) -> str:
+    """The sentence without its headline."""
+    rest = sentence(trial).removeprefix(f"{headline(trial)}: ")
+    return rest[0].upper() + rest[1:]
 
 
 def next_step(trial: Trial, config: Config) -> tuple[str, str] | None:

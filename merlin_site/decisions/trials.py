@@ -258,6 +258,11 @@ def trials_of(log: AnswerLog, plan: Plan) -> list[Trial]:
     return findings_of(log, plan).trials
 
 
+def begun_trials(log: AnswerLog) -> list[Trial]:
+    """Oldest first, without those that have shown nothing yet."""
+    return [trial for plan in log.trial_plans for trial in trials_of(log, plan) if trial.has_begun]
+
+
 def findings_of(log: AnswerLog, plan: Plan) -> Findings:
     """They are remembered in the archive's index, since a ladder takes those of every trial that was ever stored."""
     entries = [entry for run in (plan.run, *_reused_runs(plan)) for entry in log.with_trials().files_of(run)]

@@ -161,7 +161,7 @@ class _Publisher:
         root = draft.folder / self.prefix
         for path in paths:
             write_atomically(root / path, self.new[path])
-        whole = summary.summarise(Archive(root), run)
+        whole = summary.summarise(Archive(root), run, Archive(self.root))
         if with_readme:
             write_atomically(root / run / README, summary.readme(whole).encode())
             paths = [*paths, f"{run}/{README}"]

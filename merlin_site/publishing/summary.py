@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.decisions import trial_wording
-from merlin_site.decisions.trials import Trial, trials_of
+from merlin_site.decisions.nights import NightReport, night_report
+from merlin_site.decisions.trials import Trial, begun_trials, trials_of
 from merlin_site.publishing.git import TRAILER
 from merlin_site.reports.speed import remarks
 from merlin_site.reports.templating import render_markdown
@@ -42,23 +43,30 @@ class Summary(Struct, frozen=True, kw_only=True):
     curves: list[Curve]
     """Of a speed run."""
     trials: list[Trial]
+    night: NightReport | None
+    """The night that the run is a part of, as it stands."""
 
     @property
     def kind(self) -> str:
-        if self.trials:
+        if self.plan and self.plan.challenger:
             return "trial"
         if self.plan and self.plan.contexts:
             return "speed"
         return "verify" if self.verifications else "bench"
 
 
-def summarise(archive: Archive, run: str) -> Summary:
+def summarise(archive: Archive, run: str, whole: Archive) -> Summary:
+    """`archive` may hold this run alone. A trial also rests on the answers of other runs, which are in `whole`."""
+    log = AnswerLog(whole)
     entries = archive.of_run(run)
     plan = next(iter(archive.plans(entries)), None)
     observations = archive.observations(entries)
     pools = pool_providers(observations, plan.suites if plan else {}, {})
     left = left_in(archive, plan) if plan else {}
-    skips = {skip.provider: skip for skip in archive.skips(entries) if left.get(skip.provider, True)}
+    trials = trials_of(log, plan) if plan and plan.challenger else []
+    # A trial plans no work, so a note stands for as long as a verdict is missing.
+    lacks_verdict = bool(plan and plan.challenger) and not (trials and all(trial.finished for trial in trials))
+    skips = {skip.provider: skip for skip in archive.skips(entries) if lacks_verdict or left.get(skip.provider, True)}
     standings = [
         _standing(name, pools.get(name), len(left.get(name, ())), skips.get(name))
         for name in dict.fromkeys([*left, *pools, *skips])
@@ -70,7 +78,8 @@ def summarise(archive: Archive, run: str) -> Summary:
         standings=standings,
         verifications=archive.verifications(entries),
         curves=curves(archive.speed_samples(entries), run),
-        trials=trials_of(AnswerLog(archive), plan) if plan and plan.challenger else [],
+        trials=trials,
+        night=night_report(log, plan.night, begun_trials(log)) if plan and plan.night else None,
     )
     archive.report_faults()
     return summary
@@ -89,6 +98,10 @@ def commit_message(summary: Summary, paths: Collection[str]) -> str:
     providers = {entry.provider for entry in added}
     paragraphs = [_speeds(curve) for curve in summary.curves if curve.provider in providers]
     paragraphs += [[trial_wording.sentence(trial)] for trial in summary.trials]
+    if summary.kind == "trial":
+        paragraphs += [[f"{s.provider} was skipped: {s.skip.reason[:200]}"] for s in summary.standings if s.skip]
+    if summary.night and summary.night.rounds:
+        paragraphs.append(["The night as a whole:", *(found.sentence for found in summary.night.rounds)])
     paragraphs = paragraphs or [_scores(standing) for standing in summary.standings if standing.provider in providers]
     paragraphs += [
         [f"{timed.command} on {timed.machine.name}: {', '.join(map(units.duration, timed.samples_ms))}"]

@@ -5,6 +5,8 @@ import sys
 import textwrap
 from collections.abc import Callable, Collection
 
+from msgspec import Struct
+
 from merlin_site.config.settings import Config
 from merlin_site.decisions.comparison_wording import interval_text, listed
 from merlin_site.decisions.history import History
@@ -18,22 +20,41 @@ from merlin_site.text.escaping import one_line
 from merlin_site.text.terminal import say
 
 
-def print_roster(history: History, roles: Collection[str] | None = None) -> None:
+class Morning(Struct, frozen=True):
+    """The answer, for the terminal and for a post."""
+
+    table: Table
+    lines: list[str]
+    """A reason for each role, and then the team's total."""
+    commands: dict[str, list[str]]
+    """By the words that lead up to them."""
+
+
+def morning(history: History, roles: Collection[str] | None = None) -> Morning | None:
     """The rows of `roles`, by default all. The swaps and the total are always the whole team's."""
     team = history.team()
     members = {member.role: member for member in team.members}
     shown = [found for found in history.advice() if roles is None or found.role in roles or found.verdict == "swap"]
     if not shown:
-        return
-    Table(_row(advice, members[advice.role]) for advice in shown).print()
-    say()
-    for advice in shown:
-        _say(f"{advice.role}: {_reason(advice)}")
-    _say(team.sentence)
+        return None
     settling = dict.fromkeys(filter(None, (_settling(advice, history.config) for advice in shown)))
-    for heading, commands in (("To adopt:", team.commands), ("To learn more:", settling)):
-        if commands:
-            say("\n".join(["", heading, *(f"  {one_line(command)}" for command in commands)]))
+    steps = {"To adopt:": list(team.commands), "To learn more:": list(settling)}
+    return Morning(
+        Table(_row(advice, members[advice.role]) for advice in shown),
+        [*(f"{advice.role}: {_reason(advice)}" for advice in shown), team.sentence],
+        {heading: commands for heading, commands in steps.items() if commands},
+    )
+
+
+def print_roster(history: History, roles: Collection[str] | None = None) -> None:
+    if not (answer := morning(history, roles)):
+        return
+    answer.table.print()
+    say()
+    for line in answer.lines:
+        _say(line)
+    for heading, commands in answer.commands.items():
+        say("\n".join(["", heading, *(f"  {one_line(command)}" for command in commands)]))
     say("\nFor the evidence: merlin roster ROLE")
 
 

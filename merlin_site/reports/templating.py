@@ -62,6 +62,11 @@ def run_name(run: str) -> str:
 
 
 def post_slug(trial: Trial) -> str:
+    """The trials of a night share a post."""
+    return run_name(trial.night) if trial.night else trial_slug(trial)
+
+
+def trial_slug(trial: Trial) -> str:
     return f"{run_name(trial.run)}-{page_name(trial.role) if trial.role else 'verdict'}"
 
 
@@ -90,7 +95,7 @@ def _environment(package: str, *, markdown: bool) -> Environment:
         auto_reload=False,
     )
     formats = (units.percent, units.duration, units.dollars, units.size, units.points, units.plural, units.energy)
-    own = (day, minute, outcome, page_name, run_name, post_slug, verbatim, breakable, code, prose)
+    own = (day, minute, outcome, page_name, run_name, post_slug, trial_slug, verbatim, breakable, code, prose)
     tables = (Table, Cell, Text, figure_cells, curve_table, size_cells, vram_cell, trial_cells)
     jinja.filters.update({function.__name__: function for function in (*formats, *own, p_text)})
     jinja.filters.update(shell=shlex.join, json=partial(json.dumps, ensure_ascii=False))

@@ -21,6 +21,7 @@ from merlin_site.site import (
     scorecard,
     speed_page,
     suite_pages,
+    trial_pages,
 )
 from merlin_site.site.blog import blog_files
 from merlin_site.site.content import gather
@@ -52,7 +53,7 @@ def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
     drilldown, bulk, docs = DrillDown(content), Bulk(), source / "docs"
     providers = [standing.provider for group in groups for standing in group.standings]
     mkdocs.stage(config.root, source)
-    posts = blog_files(config, content.archive, docs, drafts=drafts)
+    posts = blog_files(content.history, docs, drafts=drafts)
     pairs = Pairs(content, providers)
     generated = {
         **scorecard.pages(content, groups, gate),
@@ -75,5 +76,7 @@ def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
     mkdocs.run(content, source, site)
     bulk.put_back(site)
     of_runs = run_list.older_pages(content, listed, posts), run_pages.pages(content, listed, posts, drilldown)
-    plain_pages.write_pages(site, chain(drilldown.pages(), pairs.pages(drilldown), *of_runs))
+    plain_pages.write_pages(
+        site, chain(drilldown.pages(), pairs.pages(drilldown), trial_pages.pages(content), *of_runs)
+    )
     drilldown.copy_raw(site)

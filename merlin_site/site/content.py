@@ -52,6 +52,15 @@ class Content(Struct, frozen=True, kw_only=True, dict=True):
             found[trial.run].append(trial)
         return dict(found)
 
+    @cached_property
+    def tried(self) -> dict[str, list[Trial]]:
+        """By each model that has been a challenger or an opponent, newest first."""
+        found = defaultdict(list)
+        for trial in reversed([trial for trials in self.trials.values() for trial in trials]):
+            for name in (trial.challenger, trial.against):
+                found[name].append(trial)
+        return dict(found)
+
     def public(self, sentence: str) -> str:
         return without_hidden(sentence, self.config)
 

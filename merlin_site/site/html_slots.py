@@ -1,11 +1,12 @@
-"""Keeps the HTML of charts and tables away from MkDocs, which would parse it several times and change nothing."""
+"""Keeps generated HTML away from MkDocs, which would parse it several times and change nothing."""
 
 import re
 from pathlib import Path
 
 _BULK = re.compile(
     r"^(?P<fence>`{3,}|~{3,})(?s:.*?)^(?P=fence)"
-    r'|(?P<html><div class="chart" .*</svg></div></div>|^<table(?: class="data |><thead>)(?s:.*?)</table>)',
+    r'|(?P<html><div class="chart" .*</svg></div></div>|^<table(?: class="data |><thead>)(?s:.*?)</table>'
+    r"|^<section(?s:.*?)^</section>)",
     re.MULTILINE,
 )
 _SLOT = re.compile(r'<div data-merlin-bulk="(\d+)"></div>')

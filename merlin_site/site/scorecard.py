@@ -28,7 +28,7 @@ class TradeOff(Struct, frozen=True):
 def pages(content: Content, groups: Sequence[Group], gate: Outcome) -> dict[str, str]:
     field = find_field(content, groups)
     skips = {skip.provider: content.public(skip.reason) for skip in content.history.skips()}
-    absent = [name for name in content.config.providers | skips if name not in content.pools]
+    absent = [name for name in content.config.providers | skips if name not in content.pools | content.tried]
     roster = list(_roster(content))
     scorecard = render(
         "scorecard.md.j2",

@@ -37,7 +37,7 @@ def on_page(text):
 
 def readme_of(project, kind):
     [folder] = (project.root / "results").glob(f"*-{kind}-*")
-    return readme(summarise(Archive(folder.parent), folder.name))
+    return readme(summarise(Archive(folder.parent), folder.name, Archive(folder.parent)))
 
 
 @pytest.fixture

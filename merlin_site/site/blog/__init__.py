@@ -1,16 +1,13 @@
-"""The blog: two posts for each run of a campaign, one for each trial, the owner's own posts, and a feed of them all."""
+"""The blog: two posts for each run of a campaign, one for each night or lone trial, the owner's own, and a feed."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 
 from markupsafe import Markup
 from mkdocs.utils import is_markdown_file
 
-from merlin_site.config.settings import Config
+from merlin_site.decisions.history import History
 from merlin_site.errors import UserError, suggest
 from merlin_site.reports.templating import minute, render, run_name
-from merlin_site.results.archive import Archive
-from merlin_site.scores.answers import AnswerLog
 from merlin_site.site.blog.campaigns import campaign_posts
 from merlin_site.site.blog.feed import feed, hand_written, read_source, source_name
 from merlin_site.site.blog.snapshot import snapshots
@@ -21,10 +18,9 @@ _HELD_BACK = "---\ndate: 2000-01-01\ndraft: true\n---\n"
 """Takes the place of a draft, or of a post whose date has not come, so that MkDocs leaves it out too."""
 
 
-def blog_files(
-    config: Config, archive: Archive, docs: Path, *, drafts: bool = False, now: datetime | None = None
-) -> dict[str, str]:
+def blog_files(history: History, docs: Path, *, drafts: bool = False) -> dict[str, str]:
     """Text by path under `docs`, the folder that already holds the owner's posts and commentary."""
+    config, archive, now = history.config, history.archive, history.now
     commentary = {path.stem: path for path in sorted((docs / "blog/commentary").glob("*.md"))}
     files, posts = {}, {}
     for snapshot in snapshots(archive, config.site.hide_providers, now):
@@ -32,7 +28,7 @@ def blog_files(
         remarks = {slug: read_source(docs, path).strip() for slug, path in commentary.items() if slug.startswith(stem)}
         for post, text in campaign_posts(archive, snapshot, config, remarks):
             posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
-    for post, values in trial_posts(AnswerLog(archive, config.site.hide_providers, now)):
+    for post, values in trial_posts(history):
         remark = read_source(docs, commentary[post.slug]).strip() if post.slug in commentary else ""
         text = render("blog/post.md.j2", post=post, remarks=Markup(remark), **values)
         posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
@@ -47,7 +43,7 @@ def blog_files(
             post, text = written
             if post.slug in posts or post.slug == "index":
                 raise UserError(f'{source_name(docs, path)}: the page "{post.slug}" is taken; give it another "slug:"')
-            if post.published > (now or datetime.now(UTC)) and not drafts:
+            if post.published > now and not drafts:
                 note(f"{source_name(docs, path)}: left out until its date, {minute(post.published)}")
             else:
                 posts[post.slug], files[page] = post, text

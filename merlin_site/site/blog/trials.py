@@ -1,47 +1,73 @@
-"""A post for each verdict of a trial."""
+"""A post for each night of trials, and one for each verdict of a trial that had a single model."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC
+from functools import partial
 
 from markupsafe import Markup
 
 from merlin_site.decisions import comparison_wording, trial_wording
-from merlin_site.decisions.trials import GroupResult, Trial, trials_of
-from merlin_site.reports.templating import escape, post_slug
-from merlin_site.results.records import Plan
-from merlin_site.scores.answers import AnswerLog
+from merlin_site.decisions.history import History
+from merlin_site.decisions.nights import NightReport, night_report
+from merlin_site.decisions.trials import Trial
+from merlin_site.reports.roster import Morning, morning
+from merlin_site.reports.templating import escape, post_slug, run_name
 from merlin_site.site import charts
 from merlin_site.site.blog.feed import Post
+from merlin_site.site.hiding import without_hidden
 
+_MOST_CHARTS = 20
+"""Only the newest trials have a chart of their course, since it takes longer than all the rest of a post."""
 _MOST_DRAWN = 150
 """Of a trial's steps. A chart has no room to show more."""
 
+Values = dict[str, object]
 
-def trial_posts(log: AnswerLog) -> Iterator[tuple[Post, dict[str, object]]]:
+
+def trial_posts(history: History) -> Iterator[tuple[Post, Values]]:
     """Each post, with the values for its template."""
-    for plan in log.trial_plans:
-        yield from (_post(plan, trial) for trial in trials_of(log, plan) if trial.has_begun)
+    trials, plans = history.trials(), {plan.run: plan for plan in history.trial_plans}
+    shared = {"wording": comparison_wording, "trial_wording": trial_wording}
+    for night in {plan.night.id: plan.night for plan in plans.values() if plan.night}.values():
+        post, values = _night_post(history, night_report(history, night, trials))
+        yield post, shared | values
+    for age, trial in enumerate(reversed(trials)):
+        if not trial.night:
+            post, values = _verdict_post(history, trial)
+            chart = _chart(trial) if age < _MOST_CHARTS and trial.tests > 1 else None
+            yield post, shared | values | {"plan": plans[trial.run], "chart": chart}
 
 
-def _post(plan: Plan, trial: Trial) -> tuple[Post, dict[str, object]]:
-    title = trial_wording.headline(trial)
-    finding = trial_wording.sentence(trial).removeprefix(f"{title}: ")
-    opening, at = finding[0].upper() + finding[1:], trial.ended_at.astimezone(UTC)
-    families: dict[tuple[str, str], list[GroupResult]] = defaultdict(list)
-    for group in trial.groups:
-        families[group.suite, group.family].append(group)
-    return Post(slug=post_slug(trial), title=title, published=at, updated=at, summary=opening), {
-        "kind": "trial",
+def _night_post(history: History, report: NightReport) -> tuple[Post, Values]:
+    trials = [trial for found in report.rounds for trial in found.trials]
+    at = max([report.plans[-1].started_at, *(trial.ended_at for trial in trials)]).astimezone(UTC)
+    title = f"A night of trials: {report.headline}"
+    opening = " ".join(found.sentence for found in report.rounds) or "No model could be tried."
+    return Post(slug=run_name(report.night.id), title=title, published=at, updated=at, summary=opening), {
+        "kind": "night",
         "opening": escape(opening),
-        "plan": plan,
-        "trial": trial,
-        "chart": _chart(trial) if trial.tests > 1 else None,
-        "families": families,
-        "levels": sorted({group.level for group in trial.groups if group.level}),
-        "show_command": trial_wording.show_command(trial),
-        "wording": comparison_wording,
+        "report": report,
+        "morning": _standing_advice(history, trials),
+        "public": partial(without_hidden, config=history.config),
     }
+
+
+def _verdict_post(history: History, trial: Trial) -> tuple[Post, Values]:
+    title, opening, at = trial_wording.headline(trial), trial_wording.finding(trial), trial.ended_at.astimezone(UTC)
+    post = Post(slug=post_slug(trial), title=title, published=at, updated=at, summary=opening)
+    advice = _standing_advice(history, [trial])
+    return post, {"kind": "trial", "opening": escape(opening), "trial": trial, "morning": advice}
+
+
+def _standing_advice(history: History, trials: Sequence[Trial]) -> Morning | None:
+    """What `merlin roster` says today, for the roles whose newest trial is one of these and still counts.
+
+    An older post gives no advice, so that nobody follows a command that has been overtaken.
+    """
+    held = {(trial.run, trial.role) for trial in trials}
+    newest = (ladder.trials[0] for ladder in history.ladders().values() if ladder.trials)
+    roles = [trial.role for trial in newest if trial.role and (trial.run, trial.role) in held and not trial.outdated]
+    return morning(history, roles) if roles else None
 
 
 def _chart(trial: Trial) -> Markup:

@@ -7,8 +7,8 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from merlin_site.config.settings import Config
+from merlin_site.decisions.history import History
 from merlin_site.results import records
-from merlin_site.results.archive import Archive
 from merlin_site.site.blog import blog_files
 from tests.archives import SETTINGS, START, Run, model, row
 from tests.scores.pools import STATUSES
@@ -101,6 +101,5 @@ class Campaign(Run):
 def files(project, day=5, drafts=False, **settings):
     """As built `day` days after the first run."""
     config = Config(root=project.root, **settings)
-    return blog_files(
-        config, Archive(config.results_dir), project.root / "site_src/docs", drafts=drafts, now=START + timedelta(day)
-    )
+    history = History(config, hidden=config.site.hide_providers, now=START + timedelta(day))
+    return blog_files(history, project.root / "site_src/docs", drafts=drafts)

@@ -50,10 +50,14 @@ def test_the_choosing_page_leads_to_a_post_whose_figures_are_the_stored_ones(pro
         for row in result["tests"]
         if row["name"] in paired and row["status"] == "pass"
     )
-    assert f"{passes[ODD]} to {passes['old']} of {tests}" in words(page)
+    assert f"Tests Passed by {ODD} Passed by old All {tests} {passes[ODD]} {passes['old']}" in words(page)
+    assert f"merlin roster --adopt scout '{ODD}'" in words(page)
     assert page.locator("article img").count() == 0
     page.goto("runs.html")
     [listed] = table(page, "Runs")
     assert (listed[1], listed[-1]) == ("trial scout", "Complete")
     page.goto("index.html")
     assert f"Swap old for {ODD} as scout" in words(page, ".roles")
+    assert not [phrase for phrase in ("No results yet", f"Not measured yet {ODD}") if phrase in words(page)]
+    page.locator(".columns").get_by_role("link", name=ODD).click()
+    assert f"{ODD} against old as scout" in words(page, ".leads")
