@@ -19,6 +19,7 @@ COMMANDS = {
     "init": "Lay out a new benchmark repository.",
     "doctor": "Say what is ready and what is not, each with its fix.",
     "suites": "List the suites.",
+    "import": "Make a suite from your own work.",
     "check": "Validate configuration, suites and results.",
     "plan": "Write a run's plan without running it.",
     "bench": "Run suites against models, or show their history.",

@@ -1,0 +1,10 @@
+"""`merlin import`: makes a suite from the user's own work. Each source is imported only when its command runs."""
+
+import click
+
+name_option = click.option("--name", required=True, metavar="SUITE", help="The name of the new suite.")
+
+
+@click.group()
+def command() -> None:
+    """Make a suite from your own work. It is a plain file that you can edit, and nothing is overwritten."""
