@@ -13,6 +13,7 @@ from merlin_site.config.decoding import RecordError, convert, read_toml, require
 from merlin_site.config.misplaced_settings import misplaced
 from merlin_site.config.ollama_options import mistyped_option
 from merlin_site.config.project_files import project_text
+from merlin_site.config.server_options import check_server_options, stored_path
 from merlin_site.config.stored_secrets import secret_places
 from merlin_site.config.sweeps import JOINT, variant_tables
 from merlin_site.errors import UserError, nearest, suggest
@@ -32,10 +33,12 @@ Positive = Annotated[float, Meta(gt=0, le=1e12)]
 Seconds = Annotated[float, Meta(gt=0, le=1_000_000)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
-ProviderType = Literal["ollama", "openai", "anthropic", "embedded", "command"]
+ProviderType = Literal["ollama", "openai", "anthropic", "embedded", "llama", "command"]
 """Each is the name of a module in `merlin_site.providers`."""
 OLLAMA_TYPES: tuple[ProviderType, ...] = ("ollama", "embedded")
-"""Those that Ollama serves. It is told a context size, and says where a model sits in memory."""
+"""Those that Ollama serves."""
+MANAGED_TYPES: tuple[ProviderType, ...] = (*OLLAMA_TYPES, "llama")
+"""Those whose server is told a context size, and says where a model sits in memory."""
 T = TypeVar("T")
 
 
@@ -129,12 +132,17 @@ class Provider(Table, frozen=True, kw_only=True):
     baseline: Text | None = None
     command: tuple[str, ...] = ()
     """For the type "command": the program and its arguments."""
+    server: Text | None = None
+    """For the type "llama": the path of llama-server. Without it, the one on PATH is taken, or else conda-forge's."""
+    server_options: dict[str, Any] = {}
+    """For the type "llama": llama-server's own long flags, without their dashes. `true` is a flag with no value."""
     sweep: dict[str, Any] = {}
     """A list of values for any keys of the set-up. Each combination becomes a provider, in place of this one."""
     tier: Any = None  # Another tool's key.
 
     def __post_init__(self) -> None:
         self._check_command()
+        self._check_llama()
         # Neither value is quoted back: either may hold a key.
         if self.base_url is not None and not _is_address(self.base_url):
             raise ValueError('"base_url" must look like "http://host:port/path", with no password or query in it')
@@ -160,6 +168,19 @@ class Provider(Table, frozen=True, kw_only=True):
             if getattr(self, key):
                 raise ValueError(f'"{key}" has no effect on a command; remove it, and configure the agent itself')
 
+    def _check_llama(self) -> None:
+        is_llama = self.type == "llama"
+        for key in ("base_url", "api_key_env") if is_llama else ("server", "server_options"):
+            if getattr(self, key):
+                reason = 'merlin starts the server of type = "llama"' if is_llama else 'it is only for type = "llama"'
+                raise ValueError(f'"{key}" has no effect, since {reason}; remove it')
+        check_server_options(self.server_options)
+
+    @property
+    def model_path(self) -> str:
+        """`model` as it was written."""
+        return self.model
+
     @property
     def prices(self) -> Prices:
         return Prices(**{key: getattr(self, key) for key in Prices.__struct_fields__})
@@ -167,6 +188,16 @@ class Provider(Table, frozen=True, kw_only=True):
     @property
     def runner_labels(self) -> tuple[str, ...]:
         return (self.runner,) if isinstance(self.runner, str) else self.runner
+
+
+class _WithOutsideModel(Provider, frozen=True, kw_only=True):
+    """Its file lies outside the project, so `model`, which is stored and published, holds only the file's name."""
+
+    path: str
+
+    @property
+    def model_path(self) -> str:
+        return self.path
 
 
 class Campaign(Table, frozen=True, kw_only=True):
@@ -405,13 +436,15 @@ def _providers(document: dict[str, Any]) -> dict[str, Provider]:
     for name, table in _keys(document, "providers").items():
         if "max_context_tokens" in table and "grow_context" not in table:
             providers[name] = replace(providers[name], grow_context=False)
+        if (written := providers[name]).type == "llama" and (model := stored_path(written.model)) != written.model:
+            providers[name] = _WithOutsideModel(**asdict(written) | {"model": model}, path=written.model)
     bench = _table(document, Bench, "bench")
     return {name: _priced(provider, bench) for name, provider in providers.items()}
 
 
 def _priced(provider: Provider, bench: Bench) -> Provider:
     """A local model that sets no price of its own takes the project's."""
-    is_local = is_private(provider.base_url) if provider.base_url else provider.type in OLLAMA_TYPES
+    is_local = is_private(provider.base_url) if provider.base_url else provider.type in MANAGED_TYPES
     is_cloud_link = re.search(r"[:-]cloud$", provider.model)  # A local Ollama hands these on to its cloud.
     if is_local and not is_cloud_link and not provider.api_key_env and provider.prices == Prices():
         return replace(provider, cost_per_hour=bench.cost_per_hour)

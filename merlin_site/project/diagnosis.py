@@ -80,7 +80,8 @@ def _gpu() -> Finding:
 
 def _provider(config: Config, name: str, provider: Provider, *, needed: bool) -> Finding:
     if not kind_of(provider).is_prepared(provider, config.root):
-        return Finding(name, "optional", f'{provider.model} is not prepared yet; "merlin bench" does that by itself')
+        unprepared = f'{provider.model} is not prepared yet; "merlin bench" does that by itself'
+        return Finding(name, "optional", "; ".join(filter(None, [unprepared, kind_of(provider).forewarning(provider)])))
     try:
         with connect(provider, config.root) as client:
             facts, model = client.facts, client.model

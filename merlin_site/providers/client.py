@@ -90,7 +90,10 @@ class Client(Connection):
     def load(self) -> None:
         if self.facts.ollama:
             self._load_into(self.facts.ollama)
-        elif self.facts.server:
+            return
+        if self.facts.loader:
+            self.model = replace(self.model, load_ms=self.facts.loader.load())
+        if self.facts.server:
             with contextlib.suppress(RequestError):  # The first test will meet the same fault, and record it.
                 self.chat(Request(messages=[Message(role="user", content="Warm up.")], max_tokens=1, temperature=0))
 
@@ -113,6 +116,9 @@ class Client(Connection):
     def unload(self, *, wait: bool) -> None:
         if self.facts.ollama:
             self.facts.ollama.unload(self._tag, wait=wait)
+            self.sent.forget()
+        elif self.facts.loader:
+            self.facts.loader.unload(wait=wait)
             self.sent.forget()
 
     def chat(self, request: Request) -> Reply:

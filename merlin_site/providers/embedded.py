@@ -15,16 +15,16 @@ from msgspec.structs import replace
 from merlin_site.chat.messages import Message
 from merlin_site.config.settings import Provider
 from merlin_site.errors import RunError
+from merlin_site.providers import hub
 from merlin_site.providers.chat_template import ChatTemplate
 from merlin_site.providers.client import Client
 from merlin_site.providers.conversion import TAG, VERBATIM_TAG, convert, finished_conversion
-from merlin_site.providers.faults import DiskFullError, UnavailableError, is_disk_full
+from merlin_site.providers.faults import UnavailableError
 from merlin_site.providers.ollama import Ollama
 from merlin_site.providers.protocol import Json, Request
 from merlin_site.results.records import Settings
 from merlin_site.servers import ollama
 from merlin_site.system.files import cache_dir, slug
-from merlin_site.text.terminal import note
 
 _MODEL_FILES = ["config.json", "generation_config.json", "*token*.json", "tokenizer.model", "*.jinja", "*.safetensors"]
 _serving: dict[Path, str] = {}
@@ -47,7 +47,7 @@ def serve(model: str, root: Path) -> Iterator[str]:
             except RunError as error:
                 raise UnavailableError(str(error)) from error
             if not finished_conversion(store):
-                source = folder if folder.is_dir() else _download(model, store / "download")
+                source = folder if folder.is_dir() else hub.download(model, store / "download", _model_files)
                 convert(model, source, store, functools.partial(_run_ollama, model, store, url))
                 shutil.rmtree(store / "download", ignore_errors=True)
         _serving[store] = url
@@ -101,20 +101,8 @@ def _store(model: str, root: Path) -> Path:
     return cache_dir() / "models" / f"{slug(model)}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
 
 
-def _download(repository: str, into: Path) -> Path:
-    import huggingface_hub
-
-    note(f"Downloading {repository} from Hugging Face (once)...")
-    try:
-        # snapshot_download lists the files by commit, which a mirror that holds only the main branch may not answer.
-        for name in huggingface_hub.list_repo_files(repository):
-            if "/" not in name and any(fnmatch(name, pattern) for pattern in _MODEL_FILES):
-                huggingface_hub.hf_hub_download(repository, name, local_dir=into)
-    except Exception as error:  # The hub's errors come from several libraries.
-        reason = str(error).strip().partition("\n")[0]
-        fix = "check that model names a Hugging Face repository or a folder, and the network"
-        raise _failure(f'cannot download "{repository}"', reason, fix) from error
-    return into
+def _model_files(names: list[str]) -> list[str]:
+    return [name for name in names if "/" not in name and any(fnmatch(name, pattern) for pattern in _MODEL_FILES)]
 
 
 def _run_ollama(model: str, store: Path, url: str, *arguments: str) -> str:
@@ -122,10 +110,4 @@ def _run_ollama(model: str, store: Path, url: str, *arguments: str) -> str:
         return ollama.run(store, url, *arguments)
     except RunError as error:
         fix = "give a model with safetensors weights, of an architecture that Ollama knows"
-        raise _failure(f'Ollama cannot convert "{model}"', str(error), fix) from error
-
-
-def _failure(what: str, reason: str, fix: str) -> UnavailableError:
-    if is_disk_full(reason):
-        return DiskFullError(f"{what}, because the disk is full; free some space for {cache_dir()}")
-    return UnavailableError(f"{what} ({reason}); {fix}")
+        raise hub.failure(f'Ollama cannot convert "{model}"', str(error), fix) from error

@@ -20,6 +20,7 @@ from merlin_site.providers.protocol import Json, Request
 from merlin_site.results.records import Model, Settings
 
 if TYPE_CHECKING:
+    from merlin_site.providers.loaders import Loader
     from merlin_site.providers.ollama_models import OllamaModels
 
 SEED = 42
@@ -39,6 +40,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     context_tokens: int | None = None
     ollama: "OllamaModels | None" = None
     """Set where we load and unload the model."""
+    loader: "Loader | None" = None
+    """The same, for another server that holds several models."""
     ignores_format: bool = False
     """The server takes a test's `format`, and does nothing with it."""
     warning: str | None = None
@@ -123,6 +126,8 @@ class Kind(ABC):
     vendor_url: str | None = None
     """For a kind with a server: where a provider with no `base_url` is. Without it, that is OLLAMA_HOST."""
     how_to_start = "start it"
+    chooses_context = False
+    """It tells its server how large a context to give the model."""
 
     @abstractmethod
     def connect(self, provider: Provider, root: Path, *, pull: bool) -> AbstractContextManager[Connection]:
@@ -131,7 +136,7 @@ class Kind(ABC):
     def settings(self, provider: Provider, facts: Facts | None) -> Settings:
         """What will be sent. Without `facts`, as far as the configuration tells."""
         allowance = _allowance(provider, facts)
-        return Settings(
+        settings = Settings(
             type=provider.type,
             seed=SEED,
             max_context_tokens=facts.context_tokens if facts else None,
@@ -143,10 +148,17 @@ class Kind(ABC):
             system=provider.system,
             edits=provider.edits,
         )
+        if not self.chooses_context:
+            return settings
+        extra = allowance if provider.grow_context and "num_ctx" not in provider.options else 0
+        return replace(settings, max_context_tokens=provider.max_context_tokens, extra_context_tokens=extra)
 
     def enlarged(self, settings: Settings, context_tokens: int) -> Settings:
         """`settings` with at least that context, where a request can choose its context."""
-        return settings
+        needed = context_tokens + settings.thinking_tokens
+        if not self.chooses_context or needed <= (settings.context_tokens or 0):
+            return settings
+        return replace(settings, max_context_tokens=needed, extra_context_tokens=0)
 
     def sized(self, settings: Settings, context_tokens: int) -> Settings:
         """The same with just that context, even if the usual one is larger."""
@@ -163,6 +175,10 @@ class Kind(ABC):
     def is_prepared(self, provider: Provider, root: Path) -> bool:
         """False if connecting would first download or convert something."""
         return True
+
+    def forewarning(self, provider: Provider) -> str | None:
+        """What the user should know before a provider is prepared."""
+        return None
 
 
 def kind_of(provider: Provider) -> Kind:

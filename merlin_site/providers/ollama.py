@@ -5,7 +5,6 @@ from typing import Any
 import httpx
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from merlin_site.config.ollama_options import TOP_LEVEL
 from merlin_site.config.settings import Provider
@@ -54,6 +53,7 @@ _decoder = msgspec.json.Decoder(_Chunk)
 class Ollama(HttpKind):
     how_to_start = 'start it with "ollama serve"'
     can_drop_parameters = False
+    chooses_context = True
 
     def chat_path(self, url: str) -> str:
         return "/api/chat"
@@ -107,17 +107,6 @@ class Ollama(HttpKind):
 
     def probe(self, provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:
         return probe_ollama(provider, endpoint, tag, pull=pull, url=endpoint.url)
-
-    def enlarged(self, settings: Settings, context_tokens: int) -> Settings:
-        needed = context_tokens + settings.thinking_tokens
-        if needed <= (settings.context_tokens or 0):
-            return settings
-        return replace(settings, max_context_tokens=needed, extra_context_tokens=0)
-
-    def settings(self, provider: Provider, facts: Facts | None) -> Settings:
-        settings = super().settings(provider, facts)
-        extra = settings.thinking_tokens if provider.grow_context and "num_ctx" not in provider.options else 0
-        return replace(settings, max_context_tokens=provider.max_context_tokens, extra_context_tokens=extra)
 
 
 KIND = Ollama()

@@ -206,7 +206,7 @@ def _position(call: _Call, draft: Draft) -> int:
     return next((known for known, drafted in draft.calls.items() if drafted.id in ("", call.id)), last + 1)
 
 
-class _OpenAI(HttpKind):
+class OpenAI(HttpKind):
     vendor_url = "https://api.openai.com/v1"
 
     def chat_path(self, url: str) -> str:
@@ -262,4 +262,4 @@ class _OpenAI(HttpKind):
         return replace(super().settings(provider, facts), refused=("max_tokens",) if at_vendor else ())
 
 
-KIND = _OpenAI()
+KIND = OpenAI()

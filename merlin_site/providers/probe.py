@@ -1,6 +1,8 @@
 """Finds out what stands behind a provider's address, before any test is asked."""
 
+import contextlib
 import time
+from urllib.parse import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,11 +11,13 @@ from merlin_site.config.ollama_options import unknown_options
 from merlin_site.config.settings import Provider
 from merlin_site.providers.address import is_ollama_cloud
 from merlin_site.providers.endpoint import Endpoint
-from merlin_site.providers.faults import RequestError, TransientError, UnreachableError
+from merlin_site.providers.faults import RequestError, TransientError, UnavailableError, UnreachableError
 from merlin_site.providers.kind import Facts
+from merlin_site.providers.loaders import LlamaSwap, LmStudio, Router
 from merlin_site.providers.ollama_models import OllamaModels, described
 from merlin_site.results.records import Count, Model
 from merlin_site.system.hosts import is_private
+from merlin_site.text.units import listed
 
 
 class _Meta(Struct):
@@ -24,6 +28,7 @@ class _Meta(Struct):
 
 class _Served(Struct):
     id: str
+    aliases: list[str] | None = None
     owned_by: str | None = None
     meta: _Meta | None = None
 
@@ -38,6 +43,7 @@ class _Caps(Struct):
 
 
 class _Props(Struct):
+    role: str = ""
     build_info: str = ""
     chat_template: str = ""
     chat_template_caps: _Caps | None = None
@@ -56,13 +62,24 @@ def probe_any_server(provider: Provider, endpoint: Endpoint, tag: str, *, pull: 
     served = _served(provider, endpoint, root)
     owners = {model.owned_by for model in served}
     if "llamacpp" in owners:
-        return _llama_server(provider, endpoint, root, served)
+        props = endpoint.try_ask(f"{root}/props", _Props) or _Props()
+        if props.role == "router":
+            return _behind_router(provider, endpoint, root, served)
+        ours = served[0] if len(served) == 1 else next((m for m in served if m.id == provider.model), None)
+        return _llama_server(provider, ours, props)
+    if "llama-swap" in owners:
+        swap = LlamaSwap(endpoint, root, tag)
+        return Facts(model=configured_model(provider), hosted=False, server="llama-swap", loader=swap)
     # Ollama gives a model's namespace as its owner.
     has_namespaces = "library" in owners or any(f"{model.owned_by}/" in model.id for model in served)
     if has_namespaces and OllamaModels(endpoint, root).version:
         return probe_ollama(provider, endpoint, tag, pull=pull, url=root)
     if "vllm" in owners:
         return Facts(model=configured_model(provider), hosted=False, server="vLLM")
+    studio = LmStudio(endpoint, root, tag)
+    with contextlib.suppress(RequestError):
+        if served and studio.instances() is not None:
+            return Facts(model=configured_model(provider), hosted=False, server="LM Studio", loader=studio)
     return Facts(model=configured_model(provider), hosted=endpoint.key is not None)
 
 
@@ -106,10 +123,32 @@ def _served(provider: Provider, endpoint: Endpoint, root: str) -> list[_Served]:
         time.sleep(0.5)
 
 
-def _llama_server(provider: Provider, endpoint: Endpoint, root: str, served: list[_Served]) -> Facts:
+def llama_facts(provider: Provider, endpoint: Endpoint, root: str, routed: str = "") -> Facts:
+    """What a llama-server says of the model that it has loaded. `routed` is the model's name on a router."""
+    ours = next((model for model in _served(provider, endpoint, root) if routed in ("", model.id)), None)
+    query = f"?model={quote(routed, safe='')}" if routed else ""
+    return _llama_server(provider, ours, endpoint.try_ask(f"{root}/props{query}", _Props) or _Props())
+
+
+def _behind_router(provider: Provider, endpoint: Endpoint, root: str, served: list[_Served]) -> Facts:
+    """A router describes a model only while it is loaded, and the set-up must be known before a run is planned."""
+    name = next((model.id for model in served if provider.model in (model.id, *(model.aliases or ()))), None)
+    if name is None:
+        held = listed((model.id for model in served), 20)
+        raise UnavailableError(
+            f'the router has no "{provider.model}" (installed: {held}); set model to one that it has'
+        )
+    router = Router(endpoint, root, name)
+    was_loaded = router.load() is None
+    try:
+        return replace(llama_facts(provider, endpoint, root, name), loader=router)
+    finally:
+        if not was_loaded:
+            router.unload(wait=True)
+
+
+def _llama_server(provider: Provider, ours: _Served | None, props: _Props) -> Facts:
     """It answers to any name with the one model that it has, and drops tools that its template lacks."""
-    ours = served[0] if len(served) == 1 else next((m for m in served if m.id == provider.model), None)
-    props = endpoint.try_ask(f"{root}/props", _Props) or _Props()
     caps = props.chat_template_caps or _Caps()
     lack = "supports_tools" if caps.supports_tools is False else "supports_tool_calls"
     meta = ours.meta if ours and ours.meta else _Meta()

@@ -33,6 +33,7 @@ GENERATION_KEYS = (
     "thinking_tokens",
     "extra_context_tokens",
     "options",
+    "server_options",
     "system",
     "edits",
 )
@@ -62,6 +63,10 @@ class Model(Struct, frozen=True, kw_only=True):
     """The part of the loaded model that is on the GPU: 0 when it runs on the CPU."""
     spill_bytes: Count | None = None
     """The part of the loaded model that is in system memory."""
+    bytes_by_device: dict[str, Count] = {}
+    """The buffers of the llama-server that merlin started, by device, such as "CUDA0". "CPU" is system memory."""
+    too_large: bool = False
+    """It could not be loaded, for lack of memory."""
     peak_vram_bytes: Count | None = None
     """The most that the GPUs held while this suite ran, whoever was using it."""
     load_ms: Amount | None = None
@@ -77,6 +82,8 @@ class Model(Struct, frozen=True, kw_only=True):
     @property
     def loaded_bytes(self) -> int | None:
         """All the memory that the loaded model takes. What spilled, or ran on the CPU, would need VRAM too."""
+        if self.bytes_by_device and self.vram_bytes:  # Its flags chose what stays in system memory.
+            return self.vram_bytes
         return None if self.vram_bytes is None else self.vram_bytes + (self.spill_bytes or 0)
 
     def is_like(self, other: "Model") -> bool:
@@ -110,6 +117,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     learns_thinking: bool = False
     """Nothing said beforehand that the model thinks, so those two are 0 until one of its replies shows it."""
     options: dict[str, Any] = {}
+    server_options: dict[str, Any] = {}
+    """The flags of the llama-server that merlin started."""
     concurrency: int = 1
     timeout_s: Amount | None = None
     refused: tuple[str, ...] = ()

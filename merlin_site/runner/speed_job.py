@@ -74,7 +74,7 @@ class SpeedJob:
     def _measure(self, size: int, repeats: Sequence[int]) -> Iterator[SpeedSample]:
         """A sample for each of `repeats`, as far as the first that fails."""
         client, repeat = self._client, repeats[0]
-        client.model = replace(client.model, vram_bytes=None, spill_bytes=None, load_ms=None)
+        client.model = replace(client.model, vram_bytes=None, spill_bytes=None, bytes_by_device={}, load_ms=None)
         if (longest := client.model.longest_context) and size > longest:
             yield self._sample(size, repeat, "too_large", f"its context holds at most {longest:,} tokens")
             return

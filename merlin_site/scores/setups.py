@@ -10,7 +10,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from merlin_site.config.settings import OLLAMA_TYPES, Provider
+from merlin_site.config.server_options import stored_options
+from merlin_site.config.settings import MANAGED_TYPES, Provider
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import ANSWERED, Measurement, Model, ResultHead, Settings, SpeedSample
 
@@ -113,12 +114,13 @@ def most_timed_alike(timings: Mapping[str, ResultHead]) -> list[str]:
 
 def reconfigured(settings: Settings, provider: Provider) -> tuple[SetUpChange, ...]:
     """How today's configuration differs from stored settings, as far as that can be told without the server."""
-    was_told = settings.type in OLLAMA_TYPES and settings.max_context_tokens is not None
+    was_told = settings.type in MANAGED_TYPES and settings.max_context_tokens is not None
     context = provider.max_context_tokens if was_told else settings.max_context_tokens
     thinking = settings.thinking_tokens if provider.thinking_tokens is None else provider.thinking_tokens
     today = replace(settings, options=provider.options, max_context_tokens=context, thinking_tokens=thinking)
     learns = settings.learns_thinking and provider.thinking_tokens is None
     today = replace(today, learns_thinking=learns, system=provider.system, edits=provider.edits)
+    today = replace(today, server_options=stored_options(provider.server_options))
     return tuple(_settings_changes(settings, today))
 
 

@@ -11,13 +11,20 @@ from merlin_site.system.files import cache_dir, slug
 from merlin_site.text.terminal import note
 
 
+def is_installed(spec: str) -> bool:
+    return (_prefix(spec) / ".installed").exists()
+
+
+def _prefix(spec: str) -> Path:
+    return (cache_dir() / "programs" / slug(spec)).resolve()  # A package records its prefix, which must last.
+
+
 def install(spec: str, program: str) -> Path:
     """The path of `program`, from the package that the match `spec` names. Downloads it only once."""
-    prefix = (cache_dir() / "programs" / slug(spec)).resolve()  # A package records its prefix, which must last.
-    done = prefix / ".installed"
+    prefix = _prefix(spec)
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{prefix}.lock"):
-        if not done.exists():
+        if not is_installed(spec):
             note(f"Installing {program} from conda-forge (once)...")
             shutil.rmtree(prefix, ignore_errors=True)
             try:
@@ -25,7 +32,7 @@ def install(spec: str, program: str) -> Path:
             except Exception as error:  # rattler's errors share no base class.
                 fix = f"check the network, and that {prefix.parent} has room"
                 raise RunError(f"cannot install {program} from conda-forge ({error}); {fix}") from error
-            done.touch()
+            (prefix / ".installed").touch()
     return prefix / "bin" / program
 
 

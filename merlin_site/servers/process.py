@@ -21,22 +21,32 @@ _RUN_WHILE_WATCHED = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@"'
 
 
 class StartError(RunError):
-    """The server ended, or did not answer in time. `log` is all that it printed."""
+    """The server ended, or did not answer in time. `log` is all that it printed, and `status` how it ended."""
 
-    def __init__(self, message: str, log: str) -> None:
+    def __init__(self, message: str, log: str, status: int | None) -> None:
         super().__init__(message)
-        self.log = log
+        self.log, self.status = log, status
 
 
 @dataclass(frozen=True)
 class Server:
     url: str
     _log: IO[bytes]
+    _process: subprocess.Popen[bytes]
 
-    def log(self) -> str:
-        """All that it has printed. The file has no name, because a server may print its environment."""
-        file = self._log.fileno()
-        return os.pread(file, os.fstat(file).st_size, 0).decode(errors="replace")
+    @property
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
+    @property
+    def log_size(self) -> int:
+        """0 once the server has been stopped."""
+        return 0 if self._log.closed else os.fstat(self._log.fileno()).st_size
+
+    def log(self, start: int = 0) -> str:
+        """What it has printed from that byte on. The file has no name, because a server may print its environment."""
+        size = self.log_size - start
+        return os.pread(self._log.fileno(), size, start).decode(errors="replace") if size > 0 else ""
 
 
 def free_port() -> int:
@@ -60,12 +70,12 @@ def running(
         ) as process,
     ):
         try:
-            server, deadline = Server(f"http://{HOST}:{port}", log), time.monotonic() + wait_s
+            server, deadline = Server(f"http://{HOST}:{port}", log, process), time.monotonic() + wait_s
             while not _answers(port, ready_path):
-                has_ended = process.poll() is not None
-                if has_ended or time.monotonic() > deadline:
-                    failure = "did not start" if has_ended else f"did not answer within {wait_s:g} s"
-                    raise StartError(f"{Path(command[0]).name} {failure} ({last_line(server.log())})", server.log())
+                if (status := process.poll()) is not None or time.monotonic() > deadline:
+                    failure = f"did not answer within {wait_s:g} s" if status is None else "did not start"
+                    said = server.log()
+                    raise StartError(f"{Path(command[0]).name} {failure} ({last_line(said)})", said, status)
                 time.sleep(0.02)
             yield server
         finally:

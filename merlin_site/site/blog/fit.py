@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from merlin_site.config.settings import OLLAMA_TYPES
+from merlin_site.config.settings import MANAGED_TYPES
 from merlin_site.decisions.comparison import loaded_model
 from merlin_site.results.records import Model
 from merlin_site.scores.pooling import Pool
@@ -30,7 +30,7 @@ def fit(snapshot: Snapshot, provider: str, pool: Pool | None) -> Fit:
     if pool and (loaded := loaded_model(pool)):
         return _measured(loaded)
     known = snapshot.plan.providers.get(provider) or (pool.newest if pool else None)
-    if known and known.settings.type not in OLLAMA_TYPES:
+    if known and known.settings.type not in MANAGED_TYPES:
         return Fit("unreported")
     size, room = known.model.size_bytes if known else None, capacity(snapshot)
     if not size or not room:
