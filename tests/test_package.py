@@ -19,6 +19,8 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["
 
 def imported_in(folder):
     for path in (ROOT / folder).rglob("*.py"):
+        if path.is_relative_to(ROOT / "tests/release/team"):  # These are the files of a recorded task.
+            continue
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 yield from (alias.name.partition(".")[0] for alias in node.names)

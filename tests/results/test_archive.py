@@ -36,9 +36,9 @@ def test_a_missing_folder_is_an_empty_archive(tmp_path):
 
 @pytest.mark.parametrize(
     ("first", "second", "kept"),
-    [("error", "fail", "fail"), ("pass", "error", "pass"), ("fail", "pass", "fail"), ("timeout", "pass", "timeout")],
+    [("error", "fail", "fail"), ("pass", "error", "pass"), ("fail", "pass", "fail"), ("timeout", "pass", "pass")],
 )
-def test_within_a_run_only_an_error_is_replaced(tmp_path, first, second, kept):
+def test_within_a_run_only_an_error_or_a_timeout_is_replaced(tmp_path, first, second, kept):
     run = Run(tmp_path)
     run.result("a", "s", [row("x", second), row("y")], started_at=run.at + timedelta(hours=1))
     run.result("a", "s", [row("x", first)])
