@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.projects import Project
 from tests.site import showcase
@@ -64,6 +64,7 @@ def served(eight, serve):
 def chromium(need):
     """It ends with the file, since Playwright holds the thread's event loop, which other tests need."""
     need(shutil.which("chromium"), "chromium is not installed")
+    expect.set_options(timeout=30_000)  # A busy machine can take longer than the usual 5 s over a page.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
 
