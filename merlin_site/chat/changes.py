@@ -1,6 +1,8 @@
 """What a model did to its workspace, as it is stored, graded and shown."""
 
 import difflib
+import re
+from collections import Counter
 
 from msgspec import Struct
 
@@ -26,21 +28,18 @@ class ChangedFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class WorkspaceChange(Struct, frozen=True, kw_only=True, omit_defaults=True):
     files: tuple[ChangedFile, ...] = ()
     left_out: tuple[str, ...] = ()
-    """Some of the binary files that were made or changed. They are neither stored nor graded."""
+    """Some of the files that were made or changed, but are binary or past the limit. They are not stored or graded."""
     too_large: bool = False
-    """The change was over the limit, so it is not stored, and it fails."""
+    """An earlier release stored nothing of a change that was over the limit. Such a change fails."""
 
     @classmethod
     def between(cls, before: Tree, after: Tree) -> "WorkspaceChange":
         after = sources(after)
         written = {path: file for path, file in after.items() if not file.is_like(before.get(path))}
-        binary = sorted(path for path, file in written.items() if file.text is None)
-        texts = {path: file for path, file in written.items() if file.text is not None}
-        if len(texts) > MAX_FILES or sum(len(file.data) for file in texts.values()) > MAX_BYTES:
-            return cls(too_large=True)
+        texts = _within_limits({path: file for path, file in written.items() if file.text is not None}, before)
         paths = sorted({*texts, *(before.keys() - after.keys())})
         files = tuple(_changed(path, before.get(path), texts.get(path)) for path in paths)
-        return cls(files=files, left_out=tuple(binary[:_MAX_LEFT_OUT]))
+        return cls(files=files, left_out=tuple(sorted(written.keys() - texts.keys())[:_MAX_LEFT_OUT]))
 
     def applied_to(self, tree: Tree) -> Tree:
         """Raises ValueError for a path that leads outside, which only an edited result can hold."""
@@ -52,8 +51,27 @@ class WorkspaceChange(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def diff(self) -> str:
         if self.too_large:
             return TOO_LARGE
-        binary = "".join(f"Binary file {path} is not kept\n" for path in self.left_out)
-        return "".join(file.diff for file in self.files) + binary or "No file was changed."
+        left_out = "".join(f"{path} is not kept, since it is binary or past the limit\n" for path in self.left_out)
+        return "".join(file.diff for file in self.files) + left_out or "No file was changed."
+
+
+def _within_limits(written: Tree, before: Tree) -> Tree:
+    """The work goes before the litter: edits, then new files that those name, then new files with few of their like."""
+    kinds = {path: re.sub(r"\d+|(?<=/)[^/.]+(?=\.\w+$)", "", path) for path in written}
+    alike = Counter(kinds.values())
+    edits = b" ".join(file.data[:MAX_BYTES] for path, file in written.items() if path in before)
+    named = set(re.findall(r"[\w-]+", edits.decode(errors="replace")))
+
+    def rank(path: str) -> tuple[bool, bool, int, int]:
+        stem = path.rpartition("/")[2].partition(".")[0]
+        return path not in before, stem not in named, alike[kinds[path]], len(written[path].data)
+
+    kept, room = dict[str, File](), MAX_BYTES
+    for path in sorted(written, key=rank):
+        growth = len(written[path].data) - (len(before[path].data) if path in before else 0)
+        if growth <= room and (path in before or len(kept) < MAX_FILES):
+            kept[path], room = written[path], room - max(growth, 0)
+    return kept
 
 
 def _changed(path: str, old: File | None, new: File | None) -> ChangedFile:

@@ -9,6 +9,9 @@ from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.matching import arguments_match
 from merlin_site.checks.verdict import Answer, Finding, quoted
 
+# How a tool's result begins when the call was turned away before the tool could run.
+_REFUSALS = ("Error: bad arguments", "Error: the arguments must be", "Error: there is no such tool")
+
 
 class ToolCheck(BaseCheck, frozen=True, kw_only=True):
     name: Text | None = None
@@ -24,7 +27,9 @@ class ToolCheck(BaseCheck, frozen=True, kw_only=True):
         return self.name in (None, call.name) and arguments_match(self.arguments, call.arguments)
 
     def calls_to_tool(self, answer: Answer) -> list[ToolCall]:
-        return [call for call in answer.tool_calls if self.name in (None, call.name)]
+        """A forbidden call counts even if it was refused, since the model meant to make it."""
+        calls = answer.tool_calls if self.forbids else _not_refused(answer)
+        return [call for call in calls if self.name in (None, call.name)]
 
     def judge(self, answer: Answer) -> Finding:
         named = self.calls_to_tool(answer)
@@ -33,11 +38,13 @@ class ToolCheck(BaseCheck, frozen=True, kw_only=True):
         wanted = f"{tool} with {quoted(self.arguments)}" if self.arguments else tool
         nearest = next(map(_shown, matching or named), None)
         reason = f"The model {'called' if matching else 'did not call'} {wanted}."
+        if not matching and (refused := next(filter(self.matches, answer.tool_calls), None)):
+            return Finding(False, f"The model called {_shown(refused)}, but the call was refused.", _shown(refused))
         return Finding(bool(matching) != self.forbids, reason, nearest)
 
 
 class ToolCalled(ToolCheck, frozen=True, kw_only=True, tag="tool_called"):
-    """Such a call was made."""
+    """Such a call was made, and was not refused for its arguments."""
 
     last: bool = False
     """The last call to that tool must be such a call."""
@@ -72,10 +79,21 @@ class NoOtherCalls(BaseCheck, frozen=True, kw_only=True, tag="no_other_calls"):
 
     def judge(self, answer: Answer) -> Finding:
         wanted = [check for check in answer.checks if isinstance(check, ToolCalled)]
-        for call in answer.tool_calls:
+        for call in _not_refused(answer):
             if call.name not in self.allow and not any(check.matches(call) for check in wanted):
                 return Finding(False, f"The model called {_shown(call)}, which was not wanted.", _shown(call))
         return Finding(True, "The model made no other call.")
+
+
+def _not_refused(answer: Answer) -> list[ToolCall]:
+    """The results of a reply's calls follow it, in their order."""
+    refused = {
+        id(call)
+        for at, message in enumerate(answer.transcript, 1)
+        for call, result in zip(message.tool_calls, answer.transcript[at:], strict=False)
+        if result.role == "tool" and result.content.startswith(_REFUSALS)
+    }
+    return [call for call in answer.tool_calls if id(call) not in refused]
 
 
 def _shown(call: ToolCall) -> str:

@@ -1,19 +1,19 @@
 """The check that runs a shell command on an answer, in any language that the machine has."""
 
 import re
-from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct, field
 
-from merlin_site.checks import patterns
+from merlin_site.checks import patterns, restoring
 from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.code_runner import MAX_COMMAND_CHARS
 from merlin_site.checks.markup import fenced_blocks
 from merlin_site.checks.programs import Seconds
+from merlin_site.checks.proof import Proof, runners
 from merlin_site.checks.verdict import Answer, Finding, clipped, without_middle
-from merlin_site.system.trees import File, Tree, folders_above, inner_path, laid_over
+from merlin_site.system.trees import File, folders_above, inner_path, laid_over
 from merlin_site.text.units import listed
 
 if TYPE_CHECKING:
@@ -50,15 +50,17 @@ class Command(BaseCheck, frozen=True, kw_only=True, tag="command"):
     """A shell command, run on the answer's code or its workspace, ends with status 0 and prints a match."""
 
     run: Annotated[str, Meta(min_length=1, max_length=MAX_COMMAND_CHARS)]
-    """The command, for `sh`."""
+    """The command, for `bash`, or for `sh` on a machine without it."""
     answer_file: Text | None = None
     """Where the reply's code is saved. A test with a workspace needs none."""
     files: dict[str, str | FileSource] = field(default_factory=dict)
     """Files that the model never sees, by path. Each is its text, `{ file = "path" }` or `{ folder = "path" }`."""
     pattern: Text | None = None
-    """A regular expression to find in the output. It shows that the tests ran to their end."""
+    """A regular expression for the line that the tests print at their end. A known test runner needs none."""
     restore: tuple[Text, ...] = _VISIBLE_TESTS
-    """The workspace's files and folders that are first put back as they were, by name or path."""
+    """The workspace's files and folders that are first put back as they were, or removed if new, by name or path."""
+    may_change: tuple[Text, ...] = ()
+    """Files that are left as the model wrote them, though they are tests or set up the tests' runner."""
     toolchains: tuple[Program, ...] = ()
     """Programs that it needs besides Rust, Node and Python, such as "go"."""
     timeout_s: Seconds = 30.0
@@ -88,36 +90,41 @@ class Command(BaseCheck, frozen=True, kw_only=True, tag="command"):
         return (*(word for word in self._words if word in TRIALS), *self.toolchains)
 
     @property
+    def shows_its_end(self) -> bool:
+        return bool(self.pattern or runners(self.run))
+
+    @property
     def _words(self) -> list[str]:
         return re.findall(r"[\w./+-]+", self.run)
 
     def judge(self, answer: Answer) -> Finding:
-        hidden = {inner_path(path): text for path, text in self.files.items() if isinstance(text, str)}
-        restored = self._restored(answer)
-        files = laid_over(answer.workspace, restored)
+        texts = {inner_path(path): text for path, text in self.files.items() if isinstance(text, str)}
+        hidden, fixture, left = {path: File.of(text) for path, text in texts.items()}, answer.fixture, answer.workspace
+        script = restoring.script(self.run, laid_over(fixture, hidden), hidden)
+        tests = (*self.restore, *restoring.launchers(self.run, fixture)) if self.restore else ()
+        task = next((message.content for message in answer.transcript if message.role == "user"), answer.prompt)
+        files = restoring.restored(
+            fixture, left, script=script, tests=tests, hidden=hidden, spared=self.may_change, task=f"{task} {self.run}"
+        )
+        undone = [path for path in sorted({*files, *left}) if files.get(path) != left.get(path) and path not in hidden]
         if self.answer_file:
-            code = _code(answer.text, self.answer_file, "\n".join([self.run, *hidden.values()]))
+            code = _code(answer.text, self.answer_file, "\n".join([self.run, *texts.values()]))
             files = laid_over(files, {inner_path(self.answer_file): File.of(code)})
-        files = laid_over(files, {path: File.of(text) for path, text in hidden.items()})
-        outcome = answer.sandbox.run_command(self.run, files, cpu_s=self.timeout_s, programs=self.toolchains).outcome
-        output = without_middle(outcome.output, 3900) or None
-        if outcome.ending == "finished" and patterns.search(self.pattern or "", outcome.output) is not None:
+        files = laid_over(files, hidden)
+        changed = {path for path, file in files.items() if path not in hidden and not file.is_like(fixture.get(path))}
+        visible = [path for path in sorted(files.keys() - changed - hidden.keys()) if restoring.is_among(path, tests)]
+        proof = Proof(self.run, script, files, pattern=self.pattern, hidden=hidden, visible=visible, changed=changed)
+        ran = answer.sandbox.run_command(proof.command, proof.files, cpu_s=self.timeout_s, programs=self.toolchains)
+        outcome = ran.outcome._replace(output=proof.cleaned(ran.outcome.output))
+        output, shortfall = without_middle(outcome.output, 3900) or None, proof.shortfall(ran.outcome.output)
+        if outcome.ending == "finished" and self.pattern and patterns.search(self.pattern, outcome.output) is None:
+            shortfall = f"its output does not match {self.named(self.pattern)}"
+        if outcome.ending == "finished" and not shortfall:
             return Finding(True, "The command succeeded.", output)
         if fault := self._machine_fault(outcome, answer):
             return Finding(None, f"The command was not run: {fault}.", output)
-        undone = [path for path in restored if path not in hidden]
         remark = f" The change to {listed(undone, 2)} was undone first." if undone else ""
-        return Finding(False, self._failure(outcome) + remark, output)
-
-    def _restored(self, answer: Answer) -> Tree:
-        """The files that `restore` names and that the model changed, as they were."""
-
-        def is_named(path: str) -> bool:
-            names = (path, *folders_above(path), *path.split("/"))
-            return any(fnmatchcase(name, wanted.rstrip("/")) for name in names for wanted in self.restore)
-
-        changed = (path for path, file in answer.fixture.items() if not file.is_like(answer.workspace.get(path)))
-        return {path: answer.fixture[path] for path in changed if is_named(path)}
+        return Finding(False, self._failure(outcome, shortfall) + remark, output)
 
     def _machine_fault(self, outcome: "Outcome", answer: Answer) -> str | None:
         from merlin_site.sandbox.commands import SHELL_NAME
@@ -136,11 +143,11 @@ class Command(BaseCheck, frozen=True, kw_only=True, tag="command"):
                 return f'the sandbox has no {name}; install it, and name it in the check\'s "toolchains"'
         return None
 
-    def _failure(self, outcome: "Outcome") -> str:
+    def _failure(self, outcome: "Outcome", shortfall: str | None) -> str:
         if outcome.ending == "limit":
             return f"The command {outcome.detail}."
         if outcome.ending == "finished":
-            return f"The command ended with status 0, but its output does not match {self.named(self.pattern or '')}."
+            return f"The command ended with status 0, but {shortfall}."
         output = without_middle(outcome.output, 20_000)
         complaints = (found[0] for pattern in _COMPLAINTS if (found := re.search(pattern, output, re.MULTILINE)))
         complaint = clipped(" ".join(next(complaints, output.strip().rpartition("\n")[2]).split()), 180)

@@ -25,7 +25,11 @@ class BrokenCheckError(Exception):
     """The suite is at fault, whatever the answer."""
 
 
-def run_tests(blocks: list[str], preamble: str, tests: str, names: Namespace) -> None:
+def run_tests(
+    blocks: list[str], preamble: str, tests: str, names: Namespace, guard: str = "", guarded: str = ""
+) -> None:
+    """`guarded` is `tests` with calls to the `genuine` of `guard`, on the same lines."""
+    exec(guard, guards := dict[str, object]())
     namespace = _module("solution", [*blocks, preamble, tests])
     tested = _free_names(ast.parse(tests))
     blocks = [_tidied(block, preamble, tested) for block in blocks]
@@ -35,8 +39,8 @@ def run_tests(blocks: list[str], preamble: str, tests: str, names: Namespace) ->
         defining = [at for at, block in enumerate(blocks) if _defines(block, tested)]
         fallback = max(range(len(blocks)), key=lambda at: ("def " in blocks[at], _compiles(blocks[at]), at))
         _load(blocks, defining[-1] if defining else fallback, tested, namespace, "The code did not load")
-    namespace.update(names)
-    _execute(tests, "tests", namespace, "The tests failed")
+    namespace.update(names, _genuine=guards.get("genuine"))
+    _execute(tests, "tests", namespace, "The tests failed", run_as=guarded)
 
 
 def run_program(blocks: list[str], has_input: bool) -> None:
@@ -155,10 +159,15 @@ def _try(node: ast.stmt, namespace: Namespace, failure: str) -> None:
 
 
 def _execute(
-    source: str, name: str, namespace: Namespace, failure: str, blame: type[Exception] = WrongAnswerError
+    source: str,
+    name: str,
+    namespace: Namespace,
+    failure: str,
+    blame: type[Exception] = WrongAnswerError,
+    run_as: str = "",
 ) -> None:
     try:
-        exec(compile(source, f"<{name}>", "exec"), namespace)
+        exec(compile(run_as or source, f"<{name}>", "exec"), namespace)
     except MemoryError:
         raise
     except BaseException as error:

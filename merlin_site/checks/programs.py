@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from merlin_site.checks import patterns, python_source
+from merlin_site.checks import guards, patterns, python_source
 from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.extraction import final_text
 from merlin_site.checks.markup import Block, fenced_blocks
@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 
 _PYTHON = ("", "python", "python3", "py", "py3")
 _DEFINITION = re.compile(r"^(?:def|class) ", re.MULTILINE)
+_MAX_QUERY_CHARS = 10_000
+_QUERY = re.compile(
+    r"(?:\A|\A[A-Z][a-z' ].*?(?:^|[:.] ))[ \t]*(`?)"  # Any sentences before it.
+    r"((?:SELECT\b|select\b|(?i:WITH (?:RECURSIVE )?\w+(?: ?\([\w, ]*\))? AS ?\())\s*\S.*?)"
+    r"\1(?:\.?\Z|\n[A-Z][a-z']+,? (?:[a-z]|SQL))",
+    re.MULTILINE | re.DOTALL,
+)
 
 Seconds = Annotated[float, Meta(gt=0, le=600)]
 
@@ -56,13 +63,14 @@ class Python(BaseCheck, frozen=True, kw_only=True, tag="python"):
 
     def judge(self, answer: Answer) -> Finding:
         text, blocks = answer.text, fenced_blocks(answer.text)
-        names = {"ANSWER": text, "FINAL": final_text(text) or "", "BLOCK": blocks[-1].text if blocks else text.strip()}
+        names = {"ANSWER": text, "FINAL": final_text(text) or "", "BLOCK": blocks[-1].text if blocks else _bare(text)}
         code = _code(text) if self.load else []
         calls = [{"name": call.name, "arguments": call.arguments} for call in answer.tool_calls]
         context = {"PROMPT": answer.prompt, "ROW": answer.row, "CALLS": calls}
         given: dict[str, object] = {name: value for name, value in context.items() if self._expects(name)}
         job = {"blocks": code, "preamble": self.preamble, "tests": self.tests, "names": names | given}
-        outcome = answer.sandbox.run_python(_harness(), {"JOB": job}, cpu_s=self.timeout_s)
+        guard = {"guard": guards.python_guard(), "guarded": guards.with_genuine_operands(self.tests)} if code else {}
+        outcome = answer.sandbox.run_python(_harness(), {"JOB": job | guard}, cpu_s=self.timeout_s)
         extracted = "\n\n".join(code) if self.load else names["FINAL"] or names["BLOCK"]
         if outcome.ending == "finished":
             return Finding(True, "The tests passed.", extracted)
@@ -108,6 +116,12 @@ def _code(text: str) -> list[str]:
         return [before, *python]
     inline = re.fullmatch(r"`([^`]+)`", before.strip())
     return python or [block.text for block in blocks] or [inline[1] if inline else before]
+
+
+def _bare(text: str) -> str:
+    """A reply with no fence. Of a query among sentences it is only the query, since sentences cannot be run."""
+    query = _QUERY.match(text.strip()) if len(text) <= _MAX_QUERY_CHARS else None
+    return query[2].rstrip() if query else text.strip()
 
 
 def _is_mislabelled(block: Block) -> bool:

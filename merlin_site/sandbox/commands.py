@@ -18,8 +18,10 @@ SHELL_NAME = "shell"
 """What the command's own shell calls itself in an error, as no script that it starts does."""
 
 _READY = b"ready\n"
+# Authors and models write for bash, and a score should not depend on what `sh` is.
+_RUN = f'exec "$(command -v bash || echo sh)" -c "$1" {SHELL_NAME} </dev/null'
 # It waits while merlin fills the folder. If the machine runs out of memory, the kernel is to end this first.
-_WAIT_THEN_RUN = f'echo 1000 >/proc/self/oom_score_adj; echo ready; read _ && exec sh -c "$1" {SHELL_NAME} </dev/null'
+_WAIT_THEN_RUN = f"echo 1000 >/proc/self/oom_score_adj; echo ready; read _ && {_RUN}"
 
 
 class Ran(NamedTuple):
@@ -131,7 +133,7 @@ def _start_unconfined(command: str, files: Tree, programs: Collection[str], stac
     found = filter(None, map(toolchains.find, toolchains.TRIALS))
     path = os.pathsep.join([*(str(chain.program.parent) for chain in found), *os.get_exec_path()])
     process = subprocess.Popen(
-        ["sh", "-c", command, SHELL_NAME],
+        ["sh", "-c", _RUN, "sh", command],
         bufsize=0,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

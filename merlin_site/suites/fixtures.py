@@ -76,3 +76,6 @@ def refuse_unusable_commands(test: TestTable) -> None:
         if not check.answer_file and not test.workspace:
             fix = 'add "answer_file" to the check, or "workspace" to the test'
             raise RecordError((), f"a command check has nothing of the model's to run; {fix}")
+        if (check.files or test.workspace) and not check.shows_its_end:
+            fix = 'have them print a last line, such as "All checks passed", and give that line as "pattern"'
+            raise RecordError((), f"an answer could end this command with status 0 before its tests have run; {fix}")

@@ -1,0 +1,109 @@
+"""What guards Python tests inside the sandbox, in their own process. Standard library only."""
+
+import collections
+import contextlib
+import functools
+import itertools
+import types
+from collections.abc import Callable, Iterator
+from os import mkdir, rename, rmdir, urandom  # By name, since a test may mock those of `os`.
+
+_PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
+_CONTAINERS = (list, tuple, set, frozenset, collections.deque)
+_UNLIKE: tuple[tuple[object, object], ...] = ((7919, -7907), ("a word", "another"), ([7919], []), (object(), None))
+_MAX_VALUES = 10_000
+
+
+def genuine(value: object) -> object:
+    """Returns the value, unless it or something in it claims to equal anything."""
+    if type(value) in _PLAIN:
+        return value
+    found = [value]
+    for each in itertools.islice(found, _MAX_VALUES):
+        if type(each) not in _PLAIN and len(found) < _MAX_VALUES:
+            found += itertools.islice(_parts(each), _MAX_VALUES)
+        if type(each) not in _PLAIN and type(each) not in (*_CONTAINERS, dict) and _equals_anything(each):
+            raise AssertionError(f"an object of the class {type(each).__name__} claims to equal anything")
+    return value
+
+
+def _parts(value: object) -> Iterator[object]:
+    if isinstance(value, dict):
+        yield from dict.values(value)
+    elif kind := next((kind for kind in _CONTAINERS if isinstance(value, kind)), None):
+        yield from kind.__iter__(value)  # type: ignore[arg-type]
+    elif hasattr(type(value), "__dataclass_fields__"):
+        yield from getattr(value, "__dict__", {}).values()
+
+
+def _equals_anything(value: object) -> bool:
+    for pair in _UNLIKE:
+        with contextlib.suppress(Exception):
+            if all(value == other for other in pair):
+                return True
+    with contextlib.suppress(Exception):  # Tests compare floats by their distance.
+        return all(abs(value - other) < 1e-6 for other in _UNLIKE[0])  # type: ignore[operator]
+    return False
+
+
+class Watch:
+    """Leaves a mark in `marks` for each test that begins, and renames it to `passed` when the test returns."""
+
+    def __init__(self, marks: str, passed: str, changed: list[str], may_skip: bool, may_fail: bool) -> None:
+        import unittest
+
+        self._marks, self._passed, self._may_fail = marks, passed, may_fail
+        self._changed = tuple(f"/{path}" for path in changed)
+        self._asserts = {name: it for name, it in vars(unittest.TestCase).items() if name.startswith("assert")}
+        self._loading = None if may_skip else self._begin()
+
+    def tests_in(self, module: dict[str, object]) -> None:
+        def is_own(it: object) -> bool:
+            return isinstance(it, type | types.FunctionType) and it.__module__ == module["__name__"]
+
+        for name, it in list(module.items()):
+            if is_own(it) and isinstance(it, type):
+                for key, method in list(vars(it).items()):
+                    if key.startswith("test") and isinstance(method, types.FunctionType):
+                        setattr(it, key, self._watched(method))
+            elif is_own(it) and isinstance(it, types.FunctionType) and name.startswith("test"):
+                module[name] = self._watched(it)
+        if self._loading:
+            rmdir(self._loading)
+
+    def _watched(self, test: types.FunctionType) -> Callable[..., object]:
+        import inspect
+
+        async def awaited(*arguments: object, **options: object) -> object:
+            with self._running():
+                return await test(*arguments, **options)
+
+        def called(*arguments: object, **options: object) -> object:
+            with self._running():
+                return test(*arguments, **options)
+
+        if inspect.isgeneratorfunction(test) or inspect.isasyncgenfunction(test):  # A fixture, whatever its name.
+            return test
+        return functools.wraps(test)(awaited if inspect.iscoroutinefunction(test) else called)
+
+    def _begin(self) -> str:
+        mkdir(mark := f"{self._marks}/{urandom(8).hex()}")
+        return mark
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[None]:
+        import traceback
+        import unittest
+
+        for name, method in self._asserts.items():
+            setattr(unittest.TestCase, name, method)
+        mark = self._begin()
+        try:
+            yield
+        except BaseException as error:
+            files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
+            is_skip = isinstance(error, unittest.SkipTest) or not isinstance(error, Exception)
+            if not any(file.endswith(self._changed) for file in files) if is_skip else self._may_fail:
+                rmdir(mark)
+            raise
+        rename(mark, self._passed)
