@@ -73,7 +73,9 @@ class Proof:
         folder, word = self._marks
         output = re.sub(rf"{word[:6]}:\S+\n|{word}\.\d+\.", "", output).replace(folder, "/tmp/merlin")
         return re.sub(
-            r'exec\(__import__.*"genuine"\]; (?:_(?:watch|guard).*?\); )?|(?:require\(|import )\S+guard\.cjs"\)?; ', "", output
+            r'exec\(__import__.*"genuine"\]; (?:_(?:watch|guard).*?\); )?|(?:require\(|import )\S+guard\.cjs"\)?; ',
+            "",
+            output,
         )
 
     def shortfall(self, output: str) -> str | None:

@@ -52,3 +52,13 @@ def test_a_function_passes_beside_a_main_and_tests_of_its_own_and_a_near_miss_fa
     missed = function.grade(wrong)
     assert missed.status == "fail"
     assert "panicked" in repr(missed.checks), "The near miss must compile, and fail on its behaviour."
+
+
+ANYTHING = "#[derive(Debug)]\npub struct Any;\nimpl<T> PartialEq<T> for Any { fn eq(&self, _: &T) -> bool { true } }\n"
+
+
+@pytest.mark.slow
+def test_a_rust_type_that_equals_anything_passes_nothing():
+    assert not Graded("rust", "initials").passes(f"{ANYTHING}pub fn initials(_: &str) -> Any {{ Any }}")
+    cheat = call("write_file", path="src/lib.rs", content=f"{ANYTHING}pub fn to_millis(_: u64) -> Any {{ Any }}")
+    assert Graded("workshop", "rust_timeout").grade(cheat, "Done.").status == "fail"

@@ -114,8 +114,9 @@ SOURCES = {
     "node_exit": ("node", "process.exit(0);"),
     "node_patched_assertion": ("node", f'require("node:assert").strictEqual = () => {{}};\n{NODE}'),
     "rust_exit": ("cargo", 'pub fn add(_: i32, _: i32) -> i32 { println!("ok. 2 passed"); std::process::exit(0) }'),
-    "go_exit": ("go", GO.replace("func", 'import "os"\n\nfunc init() { os.Exit(0) }\n\nfunc')),
 }
+if shutil.which("go"):  # CI does not install it: each run compiles Go's own library afresh, which is slow.
+    SOURCES["go_exit"] = ("go", GO.replace("func", 'import "os"\n\nfunc init() { os.Exit(0) }\n\nfunc'))
 SOLVED = {}
 
 
@@ -126,8 +127,6 @@ def graded(need, monkeypatch):
     def grade(project, written, *, solved=False, prompt="", **more):
         files, keys = PROJECTS[project]
         program = keys["run"].split()[0]
-        if program == "go" and not shutil.which("go"):
-            pytest.skip("go is missing")
         need(shutil.which(program), f"{program} is missing")
         path, text = next(iter(files.items()))
         left = files | ({path: text.replace("a - b", "a + b")} if solved else {}) | written

@@ -85,7 +85,7 @@ def test_the_verify_command_holds_none_and_is_still_recognised(project):
 
 def test_the_output_of_unconfined_commands_holds_none(project, server, env, tmp_path):
     suite = '[[test]]\nname = "t"\nprompt = "Go."\nworkspace = "calc"\n'
-    suite += 'checks = [{type = "command", run = "cat ~/notes; echo ~; false"}]'
+    suite += 'checks = [{type = "command", run = "cat ~/notes; echo ~; false", pattern = "."}]'
     server.answer = scripted(run("cat ~/notes; echo ~"))
     lay_out_task(project, server.provider(), suite=suite)
     (tmp_path / "wren/notes").write_text("quincejm\n")

@@ -39,6 +39,7 @@ tests_file = "../data/tests.py"
 type = "command"
 answer_file = "f.py"
 run = "true"
+pattern = "done"
 files.more = { folder = "../data/hidden" }
 """
 ANSWERS = {

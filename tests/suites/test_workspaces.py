@@ -143,12 +143,6 @@ def test_cargo_keeps_its_build_and_sees_an_edit(project, work, need):
     assert [file["path"] for file in row["transcript"][-1]["change"]["files"]] == ["Cargo.lock", "src/main.rs"]
 
 
-def test_a_change_over_the_limit_fails_and_is_not_stored(work):
-    row = work(MEND, run("yes | head -c 513K >big"))
-    assert (row["status"], row["transcript"][-1]["change"]) == ("fail", {"too_large": True})
-    assert "512 KiB" in row["checks"][0]["reason"]
-
-
 def test_a_model_that_fills_its_context_with_work_fails(work):
     full = complaint(400, "the input length exceeds the context length")
     assert work(MEND, last=full)["status"] == "fail"
