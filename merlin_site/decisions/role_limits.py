@@ -37,7 +37,7 @@ def broken_by_model(terms: Terms, model: Model, *, hosted: bool = False) -> str 
 
 
 def broken_by_answer(terms: Terms, seen: Observation) -> str | None:
-    if "tools" in terms.needs and seen.row.status == "unsupported":
+    if "tools" in terms.needs and seen.row.lacks_tools:
         return _NO_TOOLS
     if terms.context_tokens:  # The answer came with the usual context, and the plan has the memory at the role's.
         return None
@@ -59,7 +59,7 @@ def broken_by_pool(terms: Terms, pool: Pool, suites: Collection[str]) -> str | N
     # An agent has tools of its own. That it cannot take a test's canned ones matters only in the role's suites.
     telling = {suite for suite, _ in pool.tests if suite not in pool.changes and (suite in suites or not model.tools)}
     current = (test for (suite, _), test in pool.tests.items() if suite in telling)
-    if "tools" in terms.needs and any(test.observations[-1].row.status == "unsupported" for test in current):
+    if "tools" in terms.needs and any(test.observations[-1].row.lacks_tools for test in current):
         return _NO_TOOLS
     if terms.max_vram_gb and model.loaded_bytes is None and (loaded := loaded_model(pool)) and loaded.is_like(model):
         model = loaded

@@ -119,7 +119,9 @@ def admit(case: Case, provider: str, tests: Tests, *, timed: bool = False) -> Ev
                 items.append(item)
     for (gap, pending), lacking in gaps.items():
         if gap == "unsupported":
-            problem = f"{quoted(provider)} has no tool calling, so {labels(lacking)} went unsupported"
+            lacks_tools = any(seen.row.lacks_tools for item in lacking for seen in item.rows)
+            feature = "tool calling" if lacks_tools else "structured output"
+            problem = f"{quoted(provider)} has no {feature}, so {labels(lacking)} went unsupported"
             fix = f"Configure a model that has it, or name only other providers in {_requirement(case)}"
             reasons.append(missing(problem, fix, provider=provider))
         else:

@@ -13,7 +13,9 @@ from merlin_site.config.settings import Provider
 from merlin_site.providers.address import base_url, server_id, vendor_key_variable
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import (
+    JSON_OBJECT,
     GarbledCallError,
+    NoFormatError,
     NoToolsError,
     RefusedParameterError,
     RejectedError,
@@ -23,6 +25,7 @@ from merlin_site.providers.faults import (
     TransientError,
     UnavailableError,
     UnparsedReplyError,
+    refuses_format,
 )
 from merlin_site.providers.kind import Connection, Facts, Kind, Reply, kind_of
 from merlin_site.providers.ollama_models import OllamaModels
@@ -30,7 +33,7 @@ from merlin_site.providers.ollama_replies import forget_partial_counts, refuse_c
 from merlin_site.providers.probe import probe_any_server
 from merlin_site.providers.protocol import Draft, Json, Request, Wire
 from merlin_site.providers.structured import breaks
-from merlin_site.results.records import Settings
+from merlin_site.results.records import NO_FORMAT, Settings
 from merlin_site.suites.records import Format
 from merlin_site.system.hosts import is_this_machine
 from merlin_site.text.terminal import note
@@ -126,6 +129,8 @@ class Client(Connection):
         if request.tools and self.facts.tools is False:
             raise NoToolsError(self.facts.why_no_tools)
         settings = self.settings_for(request.context_tokens)
+        if request.format == "json" and JSON_OBJECT in settings.refused:
+            request = replace(request, format={"type": "object"})
         wire = self._kind.wire(self.provider, request, settings)
         try:
             reply = self._ask(wire, request, settings)
@@ -135,6 +140,11 @@ class Client(Connection):
             self._record_refused({error.parameter})
             return self.chat(request)
         except RejectedError as error:
+            if request.format == "json" and refuses_format(error) and "json_schema" in str(error):
+                self._record_refused({JSON_OBJECT})
+                return self.chat(request)
+            if request.format and refuses_format(error):
+                raise NoFormatError(f"{NO_FORMAT} ({error})") from error
             if not request.holds_bad_call():
                 raise
             raise GarbledCallError(f"the server refused the model's own bad tool call ({error})") from error
@@ -190,6 +200,8 @@ class Client(Connection):
                 raise
         if draft.ended_at is None:
             raise TransientError("the stream stopped before the reply was complete; the server may have crashed")
+        if draft.output_tokens == request.max_tokens:  # Some servers say "stop" at the limit too.
+            draft.truncated = True
         if draft.model and not self.model.digest and (draft.model != self.model.name or not self.model.confirmed):
             self.model = replace(self.model, name=self._endpoint.mask(draft.model)[:200], confirmed=True)
         if self.facts.ollama:
@@ -257,9 +269,18 @@ def _speed(draft: Draft, ended: float) -> float | None:
         return tokens / draft.generating_s
     # Our own clock can only time tokens that we saw arrive: not hidden thinking, nor a reply sent in one piece.
     hidden = draft.size < tokens or (draft.thought and not draft.thinking)
-    seen_s = ended - (draft.first_token_at or ended)
-    streamed = len(draft.content) + len(draft.thinking) > 1 and not draft.calls and seen_s > _BURST_S
-    return (tokens - 1) / seen_s if streamed and not hidden else None
+    if hidden or draft.calls or draft.first_token_at is None:
+        return None
+    # What came at once at the start was written before the clock began. Its share is told from its length.
+    early = [at for at, _ in draft.pieces if at - draft.first_token_at <= _BURST_S]
+    later = [size for _, size in draft.pieces[len(early) :]]
+    timed = tokens * sum(later) / draft.size
+    if (
+        len(draft.pieces) <= tokens
+    ):  # Each piece holds a token at least, so a stream of single tokens is counted exactly.
+        timed = min(max(timed, len(later)), tokens - len(early))
+    seen_s = ended - early[-1]
+    return timed / seen_s if later and seen_s > _BURST_S else None
 
 
 def connect(provider: Provider, root: Path, *, pull: bool = False) -> contextlib.AbstractContextManager[Connection]:

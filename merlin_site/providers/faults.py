@@ -40,6 +40,12 @@ class NoToolsError(RequestError):
     status: Status = "unsupported"
 
 
+class NoFormatError(RequestError):
+    """The server takes no request for structured output."""
+
+    status: Status = "unsupported"
+
+
 class GarbledCallError(RequestError):
     """The server could not parse the model's tool call: the model's failure."""
 
@@ -93,6 +99,10 @@ _USE_RESPONSES = re.compile(r"(use|only supported in) (the )?/?(v1/responses|res
 CHAT_COMPLETIONS = "chat_completions"
 TOOLS_IN_CHAT_COMPLETIONS = "tools_in_chat_completions"
 """These two are recorded like refused parameters, and send a request to the Responses protocol."""
+JSON_OBJECT = "format.json_object"
+"""Recorded likewise, for a server that gives JSON only to a schema."""
+_FORMAT = re.compile(r"response_format|json mode|structured output", re.I)
+_FAULT_OF_THE_TEST = re.compile(r"invalid (json )?schema|contain the word", re.I)
 _SPENT = re.compile(r"insufficient_quota|credit balance is too low|reached your .{0,30}usage limit", re.I)
 _NO_MODEL = re.compile(r"not a valid model|model_not_found|model_decommissioned", re.I)
 _TOO_LARGE = re.compile(
@@ -108,6 +118,11 @@ _OPTIONAL = re.compile(r"\b(max_tokens|temperature|seed|stream_options)\b")
 def is_too_large(fault: RequestError) -> bool:
     """Whether the server says that the model's context, or the machine's memory, cannot hold what was asked."""
     return _TOO_LARGE.search(str(fault)) is not None
+
+
+def refuses_format(fault: RequestError) -> bool:
+    """Whether the server objects to structured output as such, and not to this test's schema or prompt."""
+    return bool(_FORMAT.search(str(fault))) and not _FAULT_OF_THE_TEST.search(str(fault))
 
 
 def is_disk_full(complaint: str) -> bool:

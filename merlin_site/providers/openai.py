@@ -13,7 +13,7 @@ from merlin_site.config.settings import Provider
 from merlin_site.providers import responses
 from merlin_site.providers.address import base_url
 from merlin_site.providers.client import HttpKind
-from merlin_site.providers.faults import CHAT_COMPLETIONS, TOOLS_IN_CHAT_COMPLETIONS, stream_error
+from merlin_site.providers.faults import CHAT_COMPLETIONS, TOOLS_IN_CHAT_COMPLETIONS, TransientError, stream_error
 from merlin_site.providers.kind import Facts
 from merlin_site.providers.protocol import (
     Draft,
@@ -130,6 +130,14 @@ def _read_chunk(chunk: _Chunk, draft: Draft, kept: Json) -> None:
         _read_timings(chunk.timings, draft)
 
 
+def _finish(draft: Draft) -> None:
+    """A reply may lack its finish reason, or its text. With neither, the model never answered."""
+    if draft.ended_at is None:
+        if not draft.size:
+            raise TransientError("the server sent no text and no finish reason; see its log")
+        draft.end()
+
+
 def _sign(draft: Draft, kept: Json) -> None:
     by_call = [{"extra_content": call.extra_content} if call.extra_content else {} for call in draft.calls.values()]
     draft.signed = [kept, *by_call]
@@ -236,19 +244,20 @@ class OpenAI(HttpKind):
         for data in events(response):
             if data != "[DONE]":
                 _read_chunk(_decoder.decode(data), draft, kept)
-            elif draft.ended_at is None:
-                draft.end()
+            else:
+                _finish(draft)
         _sign(draft, kept)
 
     def read_whole(self, data: bytes, draft: Draft) -> None:
         chunk = _decoder.decode(data)
         for choice in chunk.choices or ():
             if choice.message:
-                choice.delta, choice.finish_reason = choice.message, choice.finish_reason or "stop"
+                choice.delta = choice.message
                 for index, call in enumerate(choice.message.tool_calls or ()):
                     call.index = index
         kept: Json = {}
         _read_chunk(chunk, draft, kept)
+        _finish(draft)
         _sign(draft, kept)
 
     def wire(self, provider: Provider, request: Request, settings: Settings) -> Wire:

@@ -108,6 +108,8 @@ class Draft:
     ended_at: float | None = None
     """When the terminal marker came. A stream without one was cut off."""
     size: int = 0
+    pieces: list[tuple[float, int]] = field(default_factory=list)
+    """When each came, and its number of characters."""
     filtered: bool = False
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
@@ -153,8 +155,8 @@ class Draft:
         return len(last) == _OLLAMA_REPEAT_LIMIT and len({piece.strip() for piece in last}) == 1
 
     def _grow(self, characters: int) -> None:
-        if self.first_token_at is None:
-            self.first_token_at = time.perf_counter()
+        self.pieces.append((time.perf_counter(), characters))
+        self.first_token_at = self.pieces[0][0]
         if self.ended_at is not None:
             self.end()
         self.size += characters

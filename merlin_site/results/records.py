@@ -24,6 +24,8 @@ Amount = Annotated[float, Meta(ge=0, le=1e30)]
 Status = Literal["pass", "fail", "timeout", "unsupported", "error", "ungraded"]
 GRADED: frozenset[Status] = frozenset({"pass", "fail", "timeout", "unsupported"})
 """The statuses that count toward a pass rate."""
+NO_FORMAT = "the server cannot hold a reply to the test's format"
+"""Opens the `error` of a row that is `unsupported` for that reason, and not for want of tool calling."""
 ANSWERED: frozenset[Status] = frozenset({"pass", "fail", "ungraded"})
 """The statuses of a complete reply."""
 GENERATION_KEYS = (
@@ -226,7 +228,7 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     tool_calls: Count = 0
     expected_tool_calls: Count | None = None
     quirks: tuple[str, ...] = ()
-    """What was odd in how the replies came: `leaked_token`, `call_as_text` or `swallowed`."""
+    """What was odd in how the replies came, such as `leaked_token`, `call_as_text` or `swallowed`."""
     partial: bool = False
     """Its test gives partial credit, so a failure can earn any share of the points."""
     warm: bool = False
@@ -252,6 +254,10 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
         return prices.cost(
             self.input_tokens, self.output_tokens, self.latency_ms, self.cached_tokens, self.cache_write_tokens
         )
+
+    @property
+    def lacks_tools(self) -> bool:
+        return self.status == "unsupported" and not (self.error or "").startswith(NO_FORMAT)
 
     @property
     def awaits_grading(self) -> bool:

@@ -172,7 +172,10 @@ class Panel(contextlib.AbstractContextManager["Panel"]):
             ask_hash="",
             hash="",
         )
-        row = Conversation(question, client, self._session.pacers[case.provider], None).hold(1)
+        pacer = self._session.pacers[case.provider]
+        row = Conversation(question, client, pacer, None).hold(1)
+        if row.status == "unsupported":  # The instructions ask for JSON too, and only JSON is read as a verdict.
+            row = Conversation(replace(question, format=None), client, pacer, None).hold(1)
         if not self._session.stop.is_set():
             finding = read_ruling(row.reply) if row.status == "ungraded" else Finding(None, f"It failed: {row.error}")
             self._asked[case.provider].append(row)

@@ -20,7 +20,7 @@ from merlin_site.site.blog.kickoff import MOST_LISTED
 from merlin_site.site.blog.snapshot import Snapshot
 from merlin_site.text import units
 
-_NO_SCORE = {"timeout": "timeout", "unsupported": "no tools", "error": "error", "ungraded": "ungraded"}
+_NO_SCORE = {"timeout": "timeout", "unsupported": "unsupported", "error": "error", "ungraded": "ungraded"}
 
 
 class Entrant(Struct, frozen=True, kw_only=True):
