@@ -94,6 +94,8 @@ class Job:
         try:
             self._session.load(self.name)
         except RequestError as error:
+            if self._session.rules_out(self.name, error):
+                raise UnavailableError(f"this variant is too large: {error}") from error
             raise UnavailableError(f"the model did not load: {error}") from error
         if others := self.client.model.other_residents:
             note(f'{self.name} shares its server with {", ".join(others)}; "ollama stop MODEL" frees their memory')

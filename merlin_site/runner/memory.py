@@ -20,7 +20,8 @@ def weigh(session: Session, name: str, contexts: list[int]) -> None:
             _weigh_at(session, name, context_tokens)
         session.load(name)
     except RequestError as error:
-        raise RunError(f"{name} cannot be tried: the model did not load: {error}") from error
+        if not session.rules_out(name, error):
+            raise RunError(f"{name} cannot be tried: the model did not load: {error}") from error
 
 
 def _weigh_at(session: Session, name: str, context_tokens: int) -> None:

@@ -62,9 +62,13 @@ class Run:
 
     def skip(self, name: str, reason: str, suites: tuple[str, ...] = ()) -> None:
         note(f"Skipped {name}: {reason}")
-        self.complete = False
+        self.complete &= self.is_too_large(name)
         self.skipped[name] = reason
         store(self.results_dir, self._record_of_skip(name, reason, suites))
+
+    def is_too_large(self, name: str) -> bool:
+        """Such a variant has given its result, although it was asked nothing."""
+        return name in self.session.clients and self.session.clients[name].model.too_large
 
     def turn(self, name: str, lane: str = HERE) -> contextlib.AbstractContextManager[None]:
         """Waits until no other merlin uses the provider's server or, if that is hosted, fills its share of this run."""

@@ -11,11 +11,12 @@ from functools import cached_property
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site.config.settings import Config, Provider
 from merlin_site.grading.grader import Grader
 from merlin_site.providers.client import connect
-from merlin_site.providers.faults import TransientError, UnavailableError
+from merlin_site.providers.faults import RequestError, TransientError, UnavailableError, is_too_large
 from merlin_site.providers.kind import Connection
 from merlin_site.runner.pacing import Pacer, StoppedError, turn_on
 
@@ -106,6 +107,12 @@ class Session(contextlib.ExitStack):
             except TransientError as error:
                 self.pacers[name].back_off(error, attempt)
         return client.load()
+
+    def rules_out(self, name: str, fault: RequestError) -> bool:
+        """Whether a failed load shows a variant not to fit, which a sweep sets out to learn. Its model then says so."""
+        client = self.clients[name]
+        client.model = replace(client.model, too_large=name in self.config.parents and is_too_large(fault))
+        return client.model.too_large
 
     def ask_each(self, name: str, items: Iterable[T], ask: Callable[[T], None]) -> None:
         """As many at once as the provider takes. An UnavailableError is raised once the requests in flight are done."""

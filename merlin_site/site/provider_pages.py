@@ -19,6 +19,7 @@ from merlin_site.scores.statistics import sign_test
 from merlin_site.site import charts
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
+from merlin_site.site.sweep_charts import Sweep, sweep
 
 MAX_REGRESSIONS = 100
 MAX_RUNS = 40
@@ -35,10 +36,12 @@ class Visit(Struct, frozen=True, kw_only=True):
 
 
 def pages(content: Content, drilldown: DrillDown) -> dict[str, str]:
-    return {f"providers/{page_name(name)}.md": _page(content, name, drilldown) for name in content.pools}
+    sweeps = {parent: sweep(content, parent) for parent in set(content.config.parents.values())}
+    own = {name: sweeps[parent] for name, parent in content.config.parents.items()}
+    return {f"providers/{page_name(name)}.md": _page(content, name, own.get(name), drilldown) for name in content.pools}
 
 
-def _page(content: Content, provider: str, drilldown: DrillDown) -> str:
+def _page(content: Content, provider: str, variants: Sweep | None, drilldown: DrillDown) -> str:
     observations = content.history.observations(provider)
     pool, configured = content.pools[provider], content.config.providers.get(provider)
     visits, tally = _visits(content, observations), changes(pool, observations)
@@ -52,6 +55,7 @@ def _page(content: Content, provider: str, drilldown: DrillDown) -> str:
         newest=pool.newest,
         figure=figure(pool),
         hard=hard_suites(pool),
+        sweep=variants,
         visits=visits,
         runs=len({seen.result.run for seen in observations}),
         charts=_charts(visits),
