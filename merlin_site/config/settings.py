@@ -412,7 +412,8 @@ def _named_tables(document: dict[str, Any], record: type[T], group: str) -> dict
 
 def _with_variants(document: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """The document with each sweep's variants in its place, and the parent of each variant."""
-    written, tables, parents = _keys(document, "providers"), {}, {}
+    written, tables = _keys(document, "providers"), {}
+    parents: dict[str, str] = {}
     for name, table in written.items():
         if not isinstance(table, dict) or "sweep" not in table:
             tables[name] = table
@@ -437,7 +438,7 @@ def _providers(document: dict[str, Any]) -> dict[str, Provider]:
         if "max_context_tokens" in table and "grow_context" not in table:
             providers[name] = replace(providers[name], grow_context=False)
         if (written := providers[name]).type == "llama" and (model := stored_path(written.model)) != written.model:
-            providers[name] = _WithOutsideModel(**asdict(written) | {"model": model}, path=written.model)
+            providers[name] = _WithOutsideModel(**asdict(replace(written, model=model)), path=written.model)
     bench = _table(document, Bench, "bench")
     return {name: _priced(provider, bench) for name, provider in providers.items()}
 

@@ -17,6 +17,8 @@ _NO_TOOLS = 'has no tool calling, and the role needs "tools"'
 
 def broken_by_model(terms: Terms, model: Model, *, hosted: bool = False) -> str | None:
     """The limit that the model breaks whatever it is asked, in words that follow its name."""
+    if model.too_large:
+        return "does not fit in the machine's memory"
     if "tools" in terms.needs and model.tools is False:
         return _NO_TOOLS
     # Where a server does not say what it has loaded, the model's file is the least that it can take.

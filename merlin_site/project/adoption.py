@@ -82,7 +82,7 @@ def _refuse_local_keys(config: Config, role: str, model: str) -> None:
     for is_local, what in (
         ("provider" in local.get("roster", {}).get(role, {}), f"the holder of the role {role}"),
         ("required_providers" in local.get("gate", {}), "required_providers"),
-        (model in only_local, f'the provider "{model}"'),
+        (config.parents.get(model, model) in only_local, f'the provider "{model}"'),
     ):
         if is_local:
             raise UserError(f"{LOCAL_FILE}: sets {what}, and --adopt edits only {FILE}; move it there first")

@@ -195,7 +195,9 @@ class Panel(contextlib.AbstractContextManager["Panel"]):
 def _setup_id(client: Connection) -> str:
     """It leaves out the server's version, or every upgrade would outdate every verdict."""
     provider = client.provider
-    setup = [provider.type, provider.model, client.model.digest, provider.options, provider.system]
+    setup: list[object] = [provider.type, provider.model, client.model.digest, provider.options, provider.system]
+    if flags := client.settings.server_options:
+        setup.append(flags)
     return hashlib.sha256(msgspec.json.encode([*setup, provider.thinking_tokens], order="sorted")).hexdigest()[:12]
 
 

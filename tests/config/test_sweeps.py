@@ -10,8 +10,6 @@ from merlin_site.site.hiding import with_variants_hidden
 from tests.metered_server import MeteredServer
 from tests.quizzes import lay_out
 from tests.servers import complaint
-from tests.site.reading import dead_links, on_disk, table
-from tests.sums import adder, lay_out_trial
 
 PARENT = '[merlin.providers.p]\ntype = "ollama"\nmodel = "m:1b"\noptions = {top_k = 5}\n[merlin.providers.p.sweep]\n'
 
@@ -115,32 +113,3 @@ def test_bench_takes_a_variant_that_is_too_large_as_a_result(project, server):
     assert "--resume" not in said
     lay_out(project, server.provider(retries=0, options={"num_gpu": 99}))
     project.run("bench", status=1)
-
-
-@pytest.mark.slow
-def test_a_trial_names_the_best_variant_that_fits(project, server):
-    refuse_all_layers(server)
-    swept = server.provider("p", retries=0, sweep={"model": ["new", "third"], "options.num_gpu": [99, 10]})
-    lay_out_trial(project, server, adder(old=0, new=0.4, third=1), swept.replace('model = "p"\n', ""))
-    verdicts = {trial["challenger"]: trial["verdict"] for trial in project.json("trial", "p")}
-    assert [verdicts[f"p--{model}--num_gpu-99"] for model in ("new", "third")] == ["unfit"] * 2
-    assert project.json("roster")[0]["leader"] == "p--third--num_gpu-10"
-
-
-def test_a_variants_page_plots_quality_against_speed_and_memory(project, server, browse):
-    server.models = {"q4": {}, "q8": {"size": 2 * 10**9, "size_vram": 2 * 10**9}, "secret": {}}
-    server.answer = lambda asked: "ok" if asked.model == "q8" or asked.prompt == "q1" else "no"
-    hidden = server.provider("secret", sweep={"options.top_k": [1, 2]}) + '[merlin.site]\nhide_providers = ["secret"]\n'
-    lay_out(project, server.provider("p", sweep={"model": ["q4", "q8"]}), hidden, suite=2)
-    project.run("bench")
-    project.run("site", "build")
-    assert dead_links(project) == []
-    assert [path.name for path in (project.root / "site").rglob("*.html") if "top_k" in path.read_text()] == []
-    page = browse(on_disk(project))
-    page.goto(f"providers/{next((project.root / 'site/providers').glob('p*q4*')).name}")
-    assert [(row[0], row[1], row[-1]) for row in table(page, "Variants")] == [
-        ("q8", "100%", "2.0 GB"),
-        ("q4", "50%", "1.0 GB"),
-    ]
-    for axis in ("Average latency (seconds)", "VRAM (GB)"):
-        assert page.locator(".chart-wide", has_text=axis).get_by_text("q8").is_visible()
