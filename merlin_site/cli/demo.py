@@ -60,7 +60,7 @@ def command(folder: Path, smallest: bool) -> None:
 def _hold_trial(config: Config) -> None:
     options = Options(deadline=time.monotonic() + _TRIAL_SECONDS)
     try:
-        try_model(config, TrialRequest(model=_CHALLENGER, options=options))
+        try_model(config, TrialRequest(models=(_CHALLENGER,), options=options))
     except UserError as error:  # What the benchmark measured still deserves its site.
         note(str(error))
     else:

@@ -81,7 +81,7 @@ class Ladder(Struct, frozen=True, kw_only=True):
     def verdict_on(self, name: str) -> Trial | None:
         """The model's win if it has one, and otherwise the first of its trials that still stand."""
         wins = (winner.trial for winner in self.winners if winner.provider == name)
-        return next(wins, None) or next(reversed(self._trials_of(name)), None)
+        return next(wins, None) or next(iter(self.trials_of(name)), None)
 
     def next_opponent(self, name: str, *, short_of_room: bool = False, has_seat: bool = False) -> str | None:
         """None once the ladder has its verdict on the model.
@@ -89,11 +89,11 @@ class Ladder(Struct, frozen=True, kw_only=True):
         A team that is `short_of_room` may be unable to take the best model. So one that fails to beat a larger model
         goes on down the ladder, as does one that `has_seat` in another role, where its memory is spent already.
         """
-        own, rungs = self._trials_of(name), self.rungs
+        own, rungs = self.trials_of(name), self.rungs
         if any(trial.verdict == "unfit" for trial in own):
             return None
         if unfinished := [trial for trial in own if not trial.finished]:
-            return unfinished[0].against
+            return unfinished[-1].against
         if failed := [trial for trial in own if not trial.favours_challenger]:
             lowest = max(failed, key=lambda trial: rungs.index(trial.against))
             memory = lowest.price.memory_bytes
@@ -103,8 +103,9 @@ class Ladder(Struct, frozen=True, kw_only=True):
         beaten = (trial.against for winner in self.winners if winner.provider == rungs[0] for trial in winner.wins)
         return None if name in (rungs[0], *beaten) or any(trial.against == rungs[0] for trial in own) else rungs[0]
 
-    def _trials_of(self, name: str) -> list[Trial]:
-        return [trial for trial in self.trials if trial.challenger == name and not trial.outdated]
+    def trials_of(self, name: str) -> list[Trial]:
+        """Those of a challenger that still stand, oldest first."""
+        return [trial for trial in reversed(self.trials) if trial.challenger == name and not trial.outdated]
 
 
 def climb(role: str | None, holder: str, reviewed: Sequence[Reviewed]) -> Ladder:
@@ -126,7 +127,7 @@ def climb(role: str | None, holder: str, reviewed: Sequence[Reviewed]) -> Ladder
     chances = [
         (trial, same_challenger)
         for trial, counts, same_challenger in reviewed
-        if counts and trial.tests and (trial.against in rungs or trial.incumbent == holder)
+        if counts and trial.tests and trial.against in rungs
     ]
     return Ladder(
         role=role,

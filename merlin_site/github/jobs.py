@@ -72,7 +72,7 @@ def trial_request(config: Config, inputs: str) -> TrialRequest:
     form.refuse_all_but("model", "roles", "suites")
     options = Options(deadline=time.monotonic() + float(form.max_minutes or MAX_MINUTES) * 60, pull=True)
     roles, suites = split_names([form.roles]), split_names([form.suites])
-    return TrialRequest(model=form.model, roles=roles, suites=suites, options=options)
+    return TrialRequest(models=(form.model,), roles=roles, suites=suites, options=options)
 
 
 def read_form(inputs: str) -> Form:

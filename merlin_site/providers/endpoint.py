@@ -73,14 +73,14 @@ class Endpoint:
 
     @contextlib.contextmanager
     def stream(
-        self, url: str, body: object, *, wait_s: float | None = None, endless: bool = False
+        self, url: str, body: object, *, wait_s: float | None = None, endless: bool = False, method: str = "POST"
     ) -> Iterator[tuple[httpx.Response, float]]:
         """A successful response, unread, and when it was asked for. An `endless` one has no limit but the stall."""
         total_s = wait_s or self._provider.timeout_s
         stall_s = wait_s or min(self._provider.stall_timeout_s, total_s)
         try:
             send = self._sender()
-            method, content = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
+            method, content = ("GET", None) if body is None else (method, msgspec.json.encode(body))
             limits = {"timeout": httpx.Timeout(stall_s, connect=_CONNECT_S).as_dict()}
             request = httpx.Request(method, _parsed(url), headers=self._headers, content=content, extensions=limits)
             started = time.perf_counter()

@@ -1,9 +1,10 @@
-"""The models that an Ollama server holds: listing, pulling, loading and unloading them."""
+"""The models that an Ollama server holds: listing, pulling, deleting, loading and unloading them."""
 
 import contextlib
 import functools
 import re
 import time
+from collections.abc import Callable, Iterator
 
 import msgspec
 from msgspec import Struct
@@ -83,6 +84,7 @@ class OllamaModels:
     def __init__(self, endpoint: Endpoint, url: str) -> None:
         self._endpoint = endpoint
         self._api = f"{url}/api"
+        self.has_key = bool(endpoint.key)
         self.loaded_context: int | None = None
         """The context that it gave our model at the last load."""
 
@@ -110,7 +112,7 @@ class OllamaModels:
         """The tag's rows: one for each engine that it has files for."""
         installed = self.installed()
         if pull and not find(tag, installed):
-            self._pull(tag)
+            self.pull(tag)
             installed = self.installed()
         if rows := _rows_of(tag, installed):
             return rows
@@ -164,7 +166,12 @@ class OllamaModels:
         with self._endpoint.stream(f"{self._api}/chat", body, wait_s=wait_s) as (response, _):
             response.read()
 
-    def _pull(self, tag: str) -> None:
+    def delete(self, tag: str) -> None:
+        with self._endpoint.stream(f"{self._api}/delete", {"model": tag}, method="DELETE") as (response, _):
+            response.read()
+
+    def pull(self, tag: str, watch: Callable[[int], None] = lambda _: None) -> None:
+        """`watch` is told the size of the files that have begun to come, and can stop the download by raising."""
         layers: dict[str, _Pulling] = {}
         stream = self._endpoint.stream(f"{self._api}/pull", {"model": tag, "stream": True}, endless=True)
         with progress_bar(f"Pulling {tag}", in_bytes=True) as bar, stream as (response, _):
@@ -177,7 +184,9 @@ class OllamaModels:
                     raise UnavailableError(f'cannot pull "{tag}" ({step.error}); check the tag and the network')
                 if step.total:
                     layers[step.digest] = step
-                    bar.update(sum(s.completed for s in layers.values()), sum(s.total for s in layers.values()))
+                    size = sum(layer.total for layer in layers.values())
+                    watch(size)
+                    bar.update(sum(layer.completed for layer in layers.values()), size)
 
 
 def find(tag: str, listing: list[Listed]) -> Listed | None:
@@ -212,11 +221,16 @@ def _as_loaded(model: Model, rows: list[Listed], resident: Listed | None) -> Mod
     return loaded
 
 
+@contextlib.contextmanager
+def models_at(provider: Provider) -> Iterator[OllamaModels]:
+    """Those of the Ollama that a provider names."""
+    with contextlib.closing(Endpoint(provider, base_url(provider))) as endpoint:
+        yield OllamaModels(endpoint, endpoint.url)
+
+
 def installed_chat_models() -> list[str]:
     """The chat models on the Ollama at OLLAMA_HOST, smallest first. Links to cloud models are not among them."""
-    provider = Provider(type="ollama", model="any")
-    with contextlib.closing(Endpoint(provider, base_url(provider))) as endpoint:
-        models = OllamaModels(endpoint, endpoint.url)
+    with models_at(Provider(type="ollama", model="any")) as models:
         own = sorted((m for m in models.installed() if not m.remote_host), key=lambda m: (m.size or 0, m.name))
         names = dict.fromkeys(listed.name for listed in own)
         return [name for name in names if "completion" in (models.show(name).abilities or ["completion"])]

@@ -66,7 +66,7 @@ def _is_whole(seen: Observation) -> bool:
 
 
 def sides(scorer: Scorer) -> tuple[str, str]:
-    return scorer.challenger, scorer.contest.terms.provider
+    return scorer.challenger, scorer.contest.opponent
 
 
 class TrialJob(Job):
@@ -93,7 +93,8 @@ class TrialJob(Job):
         return not stored.row.may_be_outage
 
     def _ask_all(self, advance: Advance) -> None:
-        super()._ask_all(advance)
+        roles = ", ".join(scorer.contest.role for scorer in self._standings.open(self.name) if scorer.contest.role)
+        super()._ask_all(lambda doing, count: advance(f"{self.name} as {roles}" if roles else doing, count))
         for test in list(self._failures):
             if self._standings.needs(self.name, test):
                 self._settle(test)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from merlin_site.config.settings import FILE, Config, Provider
 from merlin_site.decisions.history import History
+from merlin_site.decisions.role_trials import Seats
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.origin import this_machine
 from merlin_site.results.records import Contest, Plan, PlannedRole, TestGroup
@@ -22,14 +23,12 @@ from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.records import Suite, Test
 from merlin_site.text.terminal import note
 
-Seats = list[tuple[str | None, PlannedRole]]
-"""What a challenger is tried for: a role's name, if it has one, and its terms."""
-
 
 class TrialRequest(Struct, frozen=True, kw_only=True):
     """What the command line says about who is tried against whom, and how."""
 
-    model: str | None = None
+    models: tuple[str, ...] = ()
+    """Empty for the team's candidates."""
     roles: tuple[str, ...] = ()
     against: str | None = None
     suites: tuple[str, ...] = ()
@@ -38,7 +37,8 @@ class TrialRequest(Struct, frozen=True, kw_only=True):
     resume: bool = False
 
 
-def seats_for(config: Config, challenger: str, request: TrialRequest) -> Seats:
+def seats_for(config: Config, request: TrialRequest) -> Seats:
+    """Without the roles for which no model but their holder is named."""
     seats: Seats = [(role, PlannedRole.of(config.role(role))) for role in request.roles or config.roster]
     if request.against:
         incumbent = provider_or_tag(config, request.against)[0]
@@ -46,15 +46,16 @@ def seats_for(config: Config, challenger: str, request: TrialRequest) -> Seats:
         seats = [(role, replace(terms, provider=incumbent)) for role, terms in named]
     if not seats:
         raise UserError(f"{FILE} has no roles; name the model to beat with --against, or add a [merlin.roster.NAME]")
-    held = [role for role, terms in seats if terms.provider == challenger]
+    held = [role for role, terms in seats if request.models == (terms.provider,)]
     if len(held) == len(seats):
-        raise UserError(f'"{challenger}" would be tried against itself; name another model, or another with --against')
+        fix = "name another model, or another with --against"
+        raise UserError(f'"{request.models[0]}" would be tried against itself; {fix}')
     for role in filter(None, held):
-        note(f"{challenger} already holds the role {role}.")
+        note(f"{request.models[0]} already holds the role {role}.")
     return [
         (role, replace(terms, suites=tuple(dict.fromkeys(request.suites or terms.suites or _usual(config, terms)))))
         for role, terms in seats
-        if terms.provider != challenger
+        if role not in held
     ]
 
 
@@ -131,7 +132,7 @@ def trial_plan(
     reused: dict[str, tuple[str, ...]] = {}
     for name in providers:
         if client := session.clients.get(name):
-            own = [contest for contest in contests if name in (challenger, contest.terms.provider)]
+            own = [contest for contest in contests if name in (challenger, contest.opponent)]
             wanted = {key: tests[key].hash for contest in own for key in keys_of(contest)}
             timed = name == challenger and any(contest.terms.max_latency_ms for contest in contests)
             reused |= _reusable(history, name, SetUp(client.model, client.settings, client.facts.server), wanted, timed)
