@@ -22,7 +22,7 @@ from merlin_site.decisions.trials import Trial, begun_trials
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.outlines import current_outlines
-from merlin_site.results.records import PlannedRole, SuiteOutline
+from merlin_site.results.records import PlannedProvider, PlannedRole, SuiteOutline
 from merlin_site.scores.answers import AnswerLog, oldest_first
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers
@@ -33,6 +33,8 @@ from merlin_site.suites.catalog import load_suites, suite_paths, unknown_suite
 from merlin_site.suites.records import Suite
 
 _verdicts: msgspec.json.Decoder[Regression | None] = msgspec.json.Decoder(Regression | None)
+_FromTrials = tuple[dict[str, Ladder], dict[str, PlannedProvider]]
+"""Each role's ladder, and each challenger as its newest trial found it."""
 
 
 class History(AnswerLog):
@@ -139,8 +141,8 @@ class History(AnswerLog):
                 if suite not in self.outlines and suite not in self.gone:
                     raise UserError(f"{FILE}: [merlin.roster.{name}]: {unknown_suite(self.config, suite)}")
         roles = {name: role for name, role in self.config.roster.items() if role.provider not in self.hidden}
-        tried = tried_models(self, self.config)
-        alone = advise(roles, self._contenders, self.outlines, self.config.providers, self.ladders(), tried)
+        ladders, tried = self._from_trials
+        alone = advise(roles, self._contenders, self.outlines, self.config.providers, ladders, tried)
         return self.selector.fitted(alone)
 
     @cached_property
@@ -153,14 +155,25 @@ class History(AnswerLog):
 
     def ladders(self) -> dict[str, Ladder]:
         """For each role whose holder is not hidden: its trials, and who leads it."""
-        return self._ladders
+        return self._from_trials[0]
 
     @cached_property
-    def _ladders(self) -> dict[str, Ladder]:
+    def _from_trials(self) -> _FromTrials:
+        """It rests on every trial that was ever stored, so it is remembered while all that it depends on stands."""
+        entries = self.with_trials().entries
+        if not any(entry.challenger for entry in entries):
+            return self._read_trials()
+        hashes = [(name, test.name, test.hash) for name, suite in self.outlines.items() for test in suite.tests]
+        basis = ascii([self.config.providers, self.config.roster, hashes]).encode()
+        name = f"ladders without {sorted(self.hidden)!a}"
+        found = self.archive.remembered(name, entries, basis, lambda: msgspec.json.encode(self._read_trials()))
+        return msgspec.json.decode(found, type=_FromTrials)
+
+    def _read_trials(self) -> _FromTrials:
         roles = {name: role for name, role in self.config.roster.items() if role.provider not in self.hidden}
         seats: Seats = [(name, PlannedRole.of(role)) for name, role in roles.items()]
         found = ladders(self, self.config, self.outlines, seats)
-        return {name: found[name] for name in roles}
+        return {name: found[name] for name in roles}, tried_models(self, self.config)
 
     def trials(self) -> list[Trial]:
         """Oldest first, with one for each role of a `merlin trial`, but none that has shown nothing yet."""

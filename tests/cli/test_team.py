@@ -196,3 +196,25 @@ def test_the_history_shows_the_trials_of_a_model_that_has_had_nothing_else(proje
     [trial] = project.json("bench", "--history", "-p", "mid:1b")["trials"]
     assert (trial["role"], trial["verdict"]) == ("engineer", "keep")
     assert project.run("bench", "--history", "--since", "2999-01-01").stdout == "No results match.\n"
+
+
+def test_remembered_ladders_follow_the_trials_the_settings_and_the_tests(project, monkeypatch):
+    monkeypatch.setattr("merlin_site.results.index.SETTLING_S", 0)
+    trials = Trials(project, SIZES, HOLDERS)
+    trials.add("scout", "mid:1b")
+    first = History.open(project.root).advice()
+    with monkeypatch.context() as patched:
+        patched.delattr(History, "_read_trials")
+        assert History.open(project.root).advice() == first
+    trials.add("scout", "big:1b", against="mid:1b")
+    assert History.open(project.root).advice()[0].choice == "big:1b"
+    for file, text, reason in [
+        ("fledge.local.toml", "[merlin.roster.scout]\nmargin_points = 5", "limits"),
+        ("fledge.local.toml", '[merlin.providers."s:1b"]\noptions = {top_k = 3}', "options"),
+        ("fledge.local.toml", "", ""),
+        ("suites/work.toml", '[[test]]\nname = "t0"\nprompt = "Hi"\nchecks = [{type = "not_empty"}]', "tests"),
+    ]:
+        project.write(file, text)
+        scout = History.open(project.root).advice()[0]
+        assert scout.choice == ("s:1b" if reason else "big:1b")
+        assert reason in (scout.trials[-1].outdated or "")
