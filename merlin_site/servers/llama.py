@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import os
 import re
 import shutil
@@ -34,10 +35,12 @@ class Build:
     """The kinds of GPU that it finds, such as CUDA."""
     flags: Mapping[str, str]
     """Each long flag that it has, with how its help shows the value."""
+    code: str
+    """A hash of the program and its libraries, if it was built without git and so does not know its version."""
 
     @property
     def name(self) -> str:
-        return f"{PROGRAM} {self.version} {'+'.join(self.backends) or 'CPU'}"
+        return f"{PROGRAM} {self.version} {'+'.join(self.backends) or 'CPU'} {self.code}".strip()
 
     def arguments(self, options: Mapping[str, object]) -> Iterator[str]:
         """`false` turns off what is on by default, and otherwise leaves the flag out. Raises RunError."""
@@ -74,7 +77,13 @@ def _build(program: str) -> Build:
     devices = re.findall(r"^ +([A-Za-z]+)\d*: .*\([1-9]\d* MiB", _ask(program, "--list-devices"), re.M)
     lines = re.findall(r"^((?:-[\w.-]+,? *)+)(\S*)", _ask(program, "--help"), re.M)
     flags = {flag: value for names, value in lines for flag in re.findall(r"--([\w.-]+)", names)}
-    return Build(program, f"b{version[1]}-{version[2]}", tuple(sorted(set(devices) - {RAM})), flags)
+    code = _hash_of(Path(program).resolve()) if version[2] == "unknown" else ""
+    return Build(program, f"b{version[1]}-{version[2]}", tuple(sorted(set(devices) - {RAM})), flags, code)
+
+
+def _hash_of(program: Path) -> str:
+    files = [program, *(program.with_name(f"lib{name}.so") for name in ("llama", "llama-common", "ggml-base"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files if file.is_file())).hexdigest()[:7]
 
 
 def _ask(program: str, flag: str) -> str:

@@ -250,6 +250,13 @@ def test_doctor_says_that_a_build_cannot_use_the_gpu(project, toy, monkeypatch):
     assert "cannot use the RTX 3060" in diagnose(load_config(project.root), ())[-1].detail
 
 
+def test_builds_that_do_not_know_their_version_are_told_apart(project):
+    script = "#!/bin/sh\necho 'version: 0.1 (build 0, commit unknown)' # {}\n"
+    for name in ("old", "new"):
+        project.write(name, script.format(name)).chmod(0o755)
+    assert llama.find_build("old", project.root).name != llama.find_build("new", project.root).name
+
+
 def test_memory_is_added_up_by_device():
     """The lines are in the forms that llama.cpp's source gives them. No GPU has been run."""
     log = """
