@@ -11,6 +11,7 @@ from merlin_site.config.settings import MAX_TRIAL_TESTS, Config
 from merlin_site.decisions.history import History
 from merlin_site.decisions.trial_wording import next_step, sentence
 from merlin_site.decisions.trials import Trial
+from merlin_site.reports.roster import print_roster
 from merlin_site.results.records import GRADED
 from merlin_site.runner.session import Options
 from merlin_site.runner.trial_night import TrialRun, run_trials
@@ -88,7 +89,17 @@ def try_model(config: Config, request: TrialRequest, as_json: bool = False) -> b
 
 
 def _print_answer(history: History, request: TrialRequest, done: TrialRun) -> None:
-    say("\n\n".join(_as_text(history, trial) for trial in done.trials))
+    """A night ends with the roster, unless its trials had another opponent or other suites than the roles have."""
+    is_for_roles = all(
+        (role := history.config.roster.get(trial.role or ""))
+        and role.provider == trial.incumbent
+        and (not role.suites or set(role.suites) == set(trial.terms.suites))
+        for trial in done.trials
+    )
+    if done.is_night and is_for_roles:
+        print_roster(history, request.roles or None)
+    else:
+        say("\n\n".join(_as_text(history, trial) for trial in done.trials))
     for name, reason in done.lost.items() if done.is_night else ():
         say(one_line(f"{name} could not be asked: {reason}"))
 
@@ -104,7 +115,10 @@ def _verdicts(trials: list[Trial]) -> list[Trial]:
 
 
 def _next_step(history: History, trial: Trial) -> tuple[str, str] | None:
-    """A winner that another has passed is not to be adopted on its own trial's word."""
+    """A winner that another has passed is not to be adopted on its own trial's word, nor is one without room."""
+    advised = history.advice() if trial.favours_challenger and history.config.team.vram_gb else []
+    if any(advice.role == trial.role and trial.challenger in advice.no_room for advice in advised):
+        return "The team has no room for it. For the advice:", "merlin roster"
     ladder = history.ladders().get(trial.role or "")
     if ladder and trial.favours_challenger and any(w.provider == trial.challenger for w in ladder.winners[1:]):
         return f"{ladder.leader} leads the role. For the advice:", shlex.join(["merlin", "roster", trial.role or ""])

@@ -7,6 +7,7 @@ import pytest
 from merlin_site.config.settings import load_config
 from merlin_site.decisions.history import History
 from tests.archives import Run, model, row
+from tests.nights import SmallDisk, lay_out_night
 from tests.sums import adder, lay_out_trial
 from tests.trials import GB, Trials
 
@@ -218,3 +219,18 @@ def test_remembered_ladders_follow_the_trials_the_settings_and_the_tests(project
         scout = History.open(project.root).advice()[0]
         assert scout.choice == ("s:1b" if reason else "big:1b")
         assert reason in (scout.trials[-1].outdated or "")
+
+
+@pytest.mark.slow
+def test_a_night_ends_with_the_roster_and_a_trial_does_not_adopt_a_model_without_room(project):
+    lay_out_night(project, team="vram_gb = 4")
+    registry = {"held": (2, 0), "small:1b": (3, 0.5), "large:1b": (8, 1)}
+    with SmallDisk(registry, installed=registry) as ollama:
+        env = {"OLLAMA_HOST": ollama.url}
+        morning = project.run("trial", "small:1b", "large:1b", env=env).stdout
+        alone = project.run("trial", "large:1b", env=env).stdout
+    assert morning == project.run("roster").stdout
+    assert "scout: small:1b beat held. No room for the better large:1b." in morning
+    assert "merlin roster --adopt scout small:1b" in morning
+    assert "The team has no room for it." in alone
+    assert "--adopt" not in alone
