@@ -46,7 +46,6 @@ class Lineup(Struct, frozen=True, kw_only=True):
     members: tuple[Member, ...]
     load: Load
     vram_gb: float | None
-    card_bytes: int | None
     commands: tuple[str, ...]
     """They make the swaps, starting with those that make room."""
     sentence: str
@@ -90,7 +89,6 @@ class Selector:
             members=members,
             load=self._load(chosen),
             vram_gb=self._vram_gb,
-            card_bytes=self._card(chosen),
             commands=tuple(adopt_command(role, chosen[role]) for role in self._in_order(chosen)),
             sentence=self.sentence(chosen),
         )
