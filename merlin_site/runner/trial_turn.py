@@ -145,7 +145,7 @@ class Turn:
         self._session.connect({self.name: self._provider})
         self._require(self.name)
         limited = [t for t in self._terms if (t.max_vram_gb or self._config.team.vram_gb) and self._may_fit(t)]
-        if limited:
+        if limited or self.name in self._config.parents:  # A variant that cannot be loaded is unfit.
             weigh(self._session, self.name, sorted({terms.context_tokens for terms in limited if terms.context_tokens}))
 
     def _meet(self, opponents: Mapping[str | None, str]) -> None:

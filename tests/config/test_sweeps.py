@@ -10,6 +10,7 @@ from merlin_site.site.hiding import with_variants_hidden
 from tests.metered_server import MeteredServer
 from tests.quizzes import lay_out
 from tests.servers import complaint
+from tests.sums import adder, lay_out_trial
 
 PARENT = '[merlin.providers.p]\ntype = "ollama"\nmodel = "m:1b"\noptions = {top_k = 5}\n[merlin.providers.p.sweep]\n'
 
@@ -113,3 +114,13 @@ def test_bench_takes_a_variant_that_is_too_large_as_a_result(project, server):
     assert "--resume" not in said
     lay_out(project, server.provider(retries=0, options={"num_gpu": 99}))
     project.run("bench", status=1)
+
+
+@pytest.mark.slow
+def test_a_trial_names_the_best_variant_that_fits(project, server):
+    refuse_all_layers(server)
+    swept = server.provider("p", retries=0, sweep={"model": ["new", "third"], "options.num_gpu": [99, 10]})
+    lay_out_trial(project, server, adder(old=0, new=0.4, third=1), swept.replace('model = "p"\n', ""))
+    verdicts = {trial["challenger"]: trial["verdict"] for trial in project.json("trial", "p")}
+    assert [verdicts[f"p--{model}--num_gpu-99"] for model in ("new", "third")] == ["unfit"] * 2
+    assert project.json("roster")[0]["leader"] == "p--third--num_gpu-10"
