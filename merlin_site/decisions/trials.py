@@ -150,6 +150,11 @@ class Scorer:
         return len(self.left_out) > max(_FEW_LEFT_OUT, _SHARE_LEFT_OUT * self.position)
 
     @property
+    def differences(self) -> list[tuple[Observation, Observation]]:
+        """The challenger's answer and its opponent's, for each test that was won or lost."""
+        return [(ours, theirs) for _, ours, theirs in self._pairs if _outcome(ours, theirs)]
+
+    @property
     def is_open(self) -> bool:
         return self.verdict is None and not self.too_many_left_out
 

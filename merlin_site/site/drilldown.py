@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from merlin_site.chat.messages import Message, ToolCall
 from merlin_site.reports.templating import page_name, render
@@ -27,24 +27,37 @@ MAX_TEST_CHARACTERS = 40_000
 MAX_RAW_BYTES = 25_000_000
 
 
-class Answer(Struct, frozen=True, kw_only=True):
-    seen: Observation
+class Excerpt(Struct, frozen=True, kw_only=True):
+    """A row, with as much of its text as a page has room for."""
+
     row: Row
-    score: TestScore
     messages: tuple[Message, ...]
     longest: int
     """A longer text loses its middle."""
-    command: str
-    tools: tuple[Tool, ...] = ()
-    """Those that the model was offered, if the test still asks the same."""
-    failure: "Answer | None" = None
-    """The newest answer that did not pass, if this one did."""
 
     def clip(self, text: str) -> str:
         cut, half = len(text) - self.longest, self.longest // 2
         if cut <= 0:
             return text
         return f"{text[:half]}\n[… {cut:,} characters left out: see the raw JSON …]\n{text[half + cut :]}"
+
+
+class Answer(Excerpt, frozen=True, kw_only=True):
+    seen: Observation
+    score: TestScore
+    command: str
+    tools: tuple[Tool, ...] = ()
+    """Those that the model was offered, if the test still asks the same."""
+    failure: "Answer | None" = None
+    """The newest answer that did not pass, if this one did."""
+
+
+def excerpt(row: Row, characters: int) -> Excerpt:
+    messages = row.transcript or ((Message(role="assistant", content=row.reply),) if row.reply else ())
+    texts = [text for m in messages for text in (m.content, m.thinking, *map(arguments, m.tool_calls))]
+    texts += [message.change.diff for message in messages if message.change]
+    texts += [row.error or "", *(text for check in row.checks for text in (check.summary, check.extracted or ""))]
+    return Excerpt(row=row, messages=messages, longest=max(200, fair_share(map(len, texts), characters)))
 
 
 def fair_share(sizes: Iterable[int], budget: int) -> int:
@@ -106,7 +119,7 @@ class DrillDown:
                     provider=provider,
                     suite=suite,
                     answers=answers[start : start + PAGE_TESTS],
-                    arguments=_arguments,
+                    arguments=arguments,
                     pages=[f"../{_path(provider, suite, other)}" for other in range(len(starts))],
                     number=number,
                     left_out=self._asked[provider, suite] - len(shown),
@@ -134,18 +147,8 @@ class DrillDown:
         return answers
 
     def _answer(self, score: TestScore, seen: Observation, row: Row, command: str) -> Answer:
-        messages = row.transcript or ((Message(role="assistant", content=row.reply),) if row.reply else ())
-        texts = [text for m in messages for text in (m.content, m.thinking, *map(_arguments, m.tool_calls))]
-        texts += [message.change.diff for message in messages if message.change]
-        texts += [row.error or "", *(text for check in row.checks for text in (check.summary, check.extracted or ""))]
-        return Answer(
-            seen=seen,
-            row=row,
-            score=score,
-            messages=messages,
-            longest=max(200, fair_share(map(len, texts), self._characters)),
-            command=f"{command} --test {shlex.quote(row.name)}",
-        )
+        command = f"{command} --test {shlex.quote(row.name)}"
+        return Answer(**asdict(excerpt(row, self._characters)), seen=seen, score=score, command=command)
 
     def _choose_raw(self) -> set[str]:
         """The files behind the answers shown: the smallest first, while there is room."""
@@ -170,7 +173,7 @@ def _shown(score: TestScore) -> list[Observation]:
     return [newest, *failures[-1:]] if newest.row.status == "pass" else [newest]
 
 
-def _arguments(call: ToolCall) -> str:
+def arguments(call: ToolCall) -> str:
     return call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments, ensure_ascii=False)
 
 
