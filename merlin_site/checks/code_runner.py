@@ -9,6 +9,7 @@ from msgspec import Struct
 if TYPE_CHECKING:
     from merlin_site.sandbox import Outcome
     from merlin_site.sandbox.commands import Ran
+    from merlin_site.sandbox.dependencies import Loan
     from merlin_site.system.trees import Tree
 
 MAX_COMMAND_CHARS = 30_000
@@ -18,6 +19,8 @@ MAX_COMMAND_CHARS = 30_000
 class Sandbox(Struct, frozen=True):
     unsafe_exec: bool = False
     """On a machine that cannot confine code, run it all the same."""
+    loan: "Loan | None" = None
+    """The installed packages that its commands may use."""
 
     def run_python(self, source: str, variables: Mapping[str, object], *, cpu_s: float, stdin: str = "") -> "Outcome":
         from merlin_site import sandbox
@@ -34,7 +37,13 @@ class Sandbox(Struct, frozen=True):
         if self.unsafe_exec and (cause := commands.unavailable_reason()):
             _warn_once(cause)
         return commands.run_command(
-            command, files, cpu_s=cpu_s, programs=programs, read_back=read_back, unsafe_exec=self.unsafe_exec
+            command,
+            files,
+            cpu_s=cpu_s,
+            programs=programs,
+            loan=self.loan,
+            read_back=read_back,
+            unsafe_exec=self.unsafe_exec,
         )
 
     def toolchain_fault(self, programs: Iterable[str]) -> str | None:

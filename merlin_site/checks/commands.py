@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct, field
 
-from merlin_site.checks import patterns, restoring
+from merlin_site.checks import patterns, restoring, rust_tests
 from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.code_runner import MAX_COMMAND_CHARS
 from merlin_site.checks.markup import fenced_blocks
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Program = Annotated[str, Meta(pattern=r"^\w[\w.+-]*$")]
 
-_VISIBLE_TESTS = ("test", "tests", "test_*", "test.*", "*_test.*", "*.test.*", "*.spec.*")
+VISIBLE_TESTS = ("test", "tests", "test_*", "test.*", "*_test.*", "*.test.*", "*.spec.*")
 # The names that a fence gives to a language, besides its files' own ending.
 _LANGUAGES = {
     **dict.fromkeys(("js", "mjs", "cjs"), ("javascript", "js", "node")),
@@ -57,8 +57,10 @@ class Command(BaseCheck, frozen=True, kw_only=True, tag="command"):
     """Files that the model never sees, by path. Each is its text, `{ file = "path" }` or `{ folder = "path" }`."""
     pattern: Text | None = None
     """A regular expression for the line that the tests print at their end. A known test runner needs none."""
-    restore: tuple[Text, ...] = _VISIBLE_TESTS
+    restore: tuple[Text, ...] = VISIBLE_TESTS
     """The workspace's files and folders that are first put back as they were, or removed if new, by name or path."""
+    restore_rust_tests: bool = False
+    """The tests inside the workspace's Rust source files are put back too."""
     may_change: tuple[Text, ...] = ()
     """Files that are left as the model wrote them, though they are tests or set up the tests' runner."""
     toolchains: tuple[Program, ...] = ()
@@ -106,6 +108,10 @@ class Command(BaseCheck, frozen=True, kw_only=True, tag="command"):
         files = restoring.restored(
             fixture, left, script=script, tests=tests, hidden=hidden, spared=self.may_change, task=f"{task} {self.run}"
         )
+        if self.restore_rust_tests:
+            edited = (path for path in fixture.keys() & files.keys() if not files[path].is_like(fixture[path]))
+            rust = [path for path in edited if path.endswith(".rs")]
+            files = laid_over(files, {path: rust_tests.with_tests_of(fixture[path], files[path]) for path in rust})
         undone = [path for path in sorted({*files, *left}) if files.get(path) != left.get(path) and path not in hidden]
         if self.answer_file:
             code = _code(answer.text, self.answer_file, "\n".join([self.run, *texts.values()]))

@@ -2,9 +2,14 @@
 
 import click
 
+from merlin_site.cli import import_git
+
 name_option = click.option("--name", required=True, metavar="SUITE", help="The name of the new suite.")
 
 
 @click.group()
 def command() -> None:
     """Make a suite from your own work. It is a plain file that you can edit, and nothing is overwritten."""
+
+
+command.add_command(import_git.command)

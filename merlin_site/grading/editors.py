@@ -2,16 +2,18 @@
 
 import re
 from pathlib import PurePosixPath
+from posixpath import dirname
 
 from merlin_site.chat.messages import Message
 from merlin_site.grading.file_blocks import FileBlocks
+from merlin_site.suites.git_workspaces import MAX_SHOWN_CHARS
 from merlin_site.suites.workspace import Workspace, named_in
 from merlin_site.system.trees import sources
 from merlin_site.text.units import listed
 
 _FIRST_SHOWN_CHARS = 8000
-_MOST_SHOWN_CHARS = 40_000
 _MOST_LISTED = 100
+_MOST_LISTED_NEARBY = 20
 _CHARS_PER_TOKEN = 3
 _WHOLE_FILES = "Reply with each file that you change: its path on one line, then the whole new file in a code block."
 
@@ -40,9 +42,14 @@ class ToolEditor:
             return prompt
         files = sources(self._workspace.files)
         is_small = sum(len(path) + len(file.data) for path, file in files.items()) <= _FIRST_SHOWN_CHARS
-        parts = self._show(sorted(files) if is_small else named_in(prompt, files), _FIRST_SHOWN_CHARS)
-        if others := sorted(files.keys() - self._shown):
-            parts.append(f"The project also has {listed(others, _MOST_LISTED)}. {self.how_to_see}")
+        if chosen := list(self._workspace.to_show):
+            parts, most = self._show(chosen, MAX_SHOWN_CHARS), _MOST_LISTED_NEARBY
+        else:
+            parts = self._show(sorted(files) if is_small else named_in(prompt, files), _FIRST_SHOWN_CHARS)
+            most = _MOST_LISTED
+        near = {*named_in(prompt, files), *(p for p in files if dirname(p) in map(dirname, chosen))} if chosen else ()
+        if others := sorted(files.keys() - self._shown, key=lambda path: (path not in near, path)):
+            parts.append(f"The project also has {listed(others, most)}. {self.how_to_see}")
         return "\n\n".join([*parts, prompt, self.how_to_change] if wants_change else [*parts, prompt])
 
     def respond(self, reply: Message, *, wants_change: bool, is_last: bool) -> str | None:
@@ -97,7 +104,7 @@ class BlockEditor(ToolEditor):
         unseen = [path for path in wanted if path in workspace.files and path not in self._shown]
         if not wants_change and len(reply.content.split()) > 3 * len(unseen):  # An answer that merely names them.
             return None
-        if shown := self._show(unseen, _MOST_SHOWN_CHARS):
+        if shown := self._show(unseen, MAX_SHOWN_CHARS):
             return "\n\n".join([*problems, *shown, _WHOLE_FILES] if wants_change else shown)
         if not wants_change:
             return None

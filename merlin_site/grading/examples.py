@@ -14,6 +14,7 @@ from merlin_site.checks.code_runner import Sandbox
 from merlin_site.checks.verdict import Finding
 from merlin_site.grading.dialogue import converse
 from merlin_site.grading.grader import Grade, Grader
+from merlin_site.suites.git_workspaces import workspace_fault
 from merlin_site.suites.records import Example, ScriptedCall, TestTable
 from merlin_site.suites.workspace import CannotRunError, Workspace
 from merlin_site.text.units import points
@@ -47,6 +48,9 @@ def with_lenient_judge(grader: Grader) -> Grader:
 
 def prove(test: TestTable, grader: Grader, played: Play | None = None) -> Iterator[Problem]:
     """`played` gives the examples' conversations, where a judge has already been asked about them."""
+    if absence := workspace_fault(test):
+        yield Problem("warning", f"not checked: {absence}")
+        return
     for kind, number, example in labelled_examples(test):
         try:
             transcript = played(test, example) if played else play(test, example, grader.sandbox)

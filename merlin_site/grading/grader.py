@@ -15,6 +15,7 @@ from merlin_site.checks.code_runner import Sandbox
 from merlin_site.checks.final_answer import FinalAnswer
 from merlin_site.checks.numbers import Number
 from merlin_site.checks.verdict import Answer, Case, Finding, Verdict
+from merlin_site.suites.git_workspaces import sandbox_for, workspace_fault
 from merlin_site.suites.records import Test, TestTable
 
 
@@ -44,7 +45,10 @@ class Grader(Struct, frozen=True):
         transcript = [read_reply(message) for message in transcript]
         replies = [message for message in transcript if message.role == "assistant" and not message.written]
         quirks = [_quirks(test, transcript[:end]) for end, message in enumerate(transcript, 1) if message in replies]
-        verdicts = tuple(_verdicts(test, list(self._answers(test, transcript))))
+        if fault := workspace_fault(test):
+            verdicts: tuple[Verdict, ...] = (Verdict(type="workspace", passed=None, reason=f"{fault}."),)
+        else:
+            verdicts = tuple(_verdicts(test, list(self._answers(test, transcript))))
         failed = [verdict for verdict in verdicts if not verdict.passed]
         ungraded = any(verdict.passed is None for verdict in failed)
         return Grade(
@@ -59,7 +63,7 @@ class Grader(Struct, frozen=True):
 
     def _answers(self, test: TestTable, transcript: Sequence[Message]) -> Iterator[Answer]:
         """One for each turn that was answered: the reply that ended it, and the calls made on the way."""
-        prompt, start, fixture = "", 0, test.fixture if isinstance(test, Test) else {}
+        prompt, start, fixture = "", 0, dict(test.fixture) if isinstance(test, Test) else {}
         for end, message in enumerate(transcript, 1):
             if message.role == "user" and not message.feedback:
                 prompt = message.content
@@ -71,7 +75,7 @@ class Grader(Struct, frozen=True):
                     row=test.row if isinstance(test, Test) else {},
                     transcript=tuple(transcript[:end]),
                     checks=test.all_checks,
-                    sandbox=self.sandbox,
+                    sandbox=sandbox_for(test, self.sandbox),
                     partial=test.partial,
                     system=test.system,
                     ask_judge=self.judge,

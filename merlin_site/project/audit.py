@@ -19,6 +19,7 @@ from merlin_site.results.layout import PLAN_FILE
 from merlin_site.results.records import Result, Skip
 from merlin_site.results.validation import NewerFormatError, UnreadableError, objection
 from merlin_site.suites.catalog import own_suites, select_paths, suite_paths, unknown_suite
+from merlin_site.suites.git_workspaces import git_tree
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Fetch, Suite, Test
 from merlin_site.system.files import shown
@@ -100,12 +101,13 @@ def _repeated_questions(suite: Suite) -> Iterator[Problem]:
 
 
 def _sample(suite: Suite) -> list[Test]:
-    """Every test that has its checks, but of a generator only the first few rows at each level."""
+    """Every test that has its checks, but only the first few at each level of a generator, or from a repository."""
     tried: Counter[tuple[str, object]] = Counter()
     sample = []
     for test in suite.tests:
         tried[test.family, test.level] += 1
-        if test.all_checks and (not test.generator or tried[test.family, test.level] <= _SAMPLED_ROWS):
+        is_one_of_many = test.generator or (git_tree(test) is not None and not labelled_examples(test))
+        if test.all_checks and (not is_one_of_many or tried[test.family, test.level] <= _SAMPLED_ROWS):
             sample.append(test)
     return sample
 

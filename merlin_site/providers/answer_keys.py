@@ -1,6 +1,8 @@
 """Every place on this machine from which an agent could learn what a project's tests expect."""
 
 import os
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,9 +11,10 @@ from merlin_site import generators
 from merlin_site.config.settings import Config
 from merlin_site.errors import RunError, UserError
 from merlin_site.suites.catalog import suite_folders, suite_paths
+from merlin_site.suites.git_workspaces import GitTree, git_tree
 from merlin_site.suites.loading import load_suite
 from merlin_site.system.files import SITE_MANIFEST, built_sites, bundled, cache_dir, state_dir
-from merlin_site.system.git import run_git
+from merlin_site.system.git import Git, run_git
 
 
 def answer_keys(config: Config) -> set[Path]:
@@ -31,7 +34,25 @@ def _suites(config: Config) -> Iterator[Path]:
         yield path
         if path.parent != bundled("suites") or path.is_relative_to(config.root):
             with suppress(UserError):  # A suite that cannot be loaded grades nobody.
-                yield from load_suite(path, root=config.root).graded_by
+                suite = load_suite(path, root=config.root)
+                yield from suite.graded_by
+                trees = (tree for test in suite.tests if (tree := git_tree(test)) is not None)
+                for tree in {(tree.repository, tree.source.dependencies): tree for tree in trees}.values():
+                    yield from _repository(tree, config.root.resolve())
+
+
+def _repository(tree: GitTree, project: Path) -> Iterator[Path]:
+    """The repository that a workspace comes from, its other working trees and the installed copies of its code."""
+    yield from _copies_in_git(tree.repository, set())
+    listing = Git(tree.repository).ask("worktree", "list", "--porcelain") if tree.repository.is_dir() else ""
+    for top in {tree.repository, *(Path(path) for path in re.findall("(?m)^worktree (.*)", listing))}:
+        # The agent itself, and the Python that starts it, may lie there. Then only what git tracks is hidden.
+        if top.is_dir() and any(path.is_relative_to(top) for path in (project, Path(sys.executable))):
+            yield from (top / name for name in Git(top).ask("ls-tree", "-z", "--name-only", "HEAD").split("\0") if name)
+        else:
+            yield top
+    with suppress(UserError):
+        yield from tree.loan.copies
 
 
 def _built_in() -> set[Path]:

@@ -9,7 +9,9 @@ from merlin_site.errors import UserError, refuse_unknown, suggest
 from merlin_site.grading.judge_cases import refuse_unusable_judges
 from merlin_site.results.archive import Archive
 from merlin_site.suites.catalog import load_suites
+from merlin_site.suites.git_workspaces import workspace_fault
 from merlin_site.suites.records import Suite
+from merlin_site.system.files import shown
 from merlin_site.text.terminal import note
 
 Work = dict[str, tuple[str, ...]]
@@ -119,6 +121,9 @@ def runnable_suites(
 
         suites |= load_suites(config, unfetched, fetch, further=further)
     refuse_unusable_judges(config, suites.values())
+    for suite in suites.values():
+        if fault := next(filter(None, map(workspace_fault, suite.tests)), None):
+            raise UserError(f"{shown(suite.path)}: {fault}")
     for remark in (remark for suite in suites.values() for remark in suite.remarks):
         note(remark)
     return suites

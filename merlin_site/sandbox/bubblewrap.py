@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from merlin_site.sandbox import limits, policy, toolchains
+from merlin_site.sandbox.dependencies import Loan
 
 WORKSPACE = "/workspace"
 WRITABLE = (WORKSPACE, "/tmp", "/dev/shm")
@@ -68,7 +69,7 @@ def stand_in_user() -> int | None:
     return _FIRST_SPARE_USER + threading.get_native_id() if is_root else None
 
 
-def arguments(programs: Iterable[str], user: int | None, *, info: int, call_filter: int) -> list[str]:
+def arguments(programs: Iterable[str], loan: Loan, user: int | None, *, info: int, call_filter: int) -> list[str]:
     """They end where the command begins. `info` and `call_filter` are descriptors."""
     line = [program(), "--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL"]
     line += ["--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts", "--unshare-cgroup-try"]
@@ -77,7 +78,7 @@ def arguments(programs: Iterable[str], user: int | None, *, info: int, call_filt
     line += ["--proc", "/proc", "--dev", "/dev"]
     for folder in WRITABLE:  # A little over the limit, so that a reading can show that it was passed.
         line += ["--perms", "1777", "--size", str(limits.COMMAND_DISK_BYTES + limits.MIB), "--tmpfs", folder]
-    line += [*_read_only(programs), "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKSPACE]
+    line += [*_read_only(programs, loan), "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKSPACE]
     # This shell is the first process. It keeps its user, or the kernel would not end it when merlin ends.
     line += ["--", "sh", "-c", '"$@"; exit', "sh"]
     if user is not None:
@@ -87,13 +88,15 @@ def arguments(programs: Iterable[str], user: int | None, *, info: int, call_filt
     return [*line, "--nofile=1024", "nice", "-n", str(limits.NICENESS)]
 
 
-def _read_only(programs: Iterable[str]) -> Iterator[str]:
+def _read_only(programs: Iterable[str], loan: Loan) -> Iterator[str]:
     found = {name: chain for name in (*_USUAL, *programs) if (chain := toolchains.find(name))}
     visible: list[Path] = []
     for path in (*map(Path, _SYSTEM), *sorted({path for chain in found.values() for path in chain.needs})):
         if path.exists() and not any(map(path.is_relative_to, visible)):
             visible.append(path)
             yield from ("--dir", str(path.parent), "--ro-bind", str(path), str(path))
+    yield from loan.arguments()
+    visible += [folder for folder, _ in loan.folders]
     for name, chain in found.items():
         yield from ("--dir", _PROGRAMS, "--symlink", str(chain.program), f"{_PROGRAMS}/{name}")
     # An installed merlin holds the built-in suites, with their hidden files.
@@ -101,7 +104,8 @@ def _read_only(programs: Iterable[str]) -> Iterator[str]:
     # Python's packages differ from one machine to the next, so they show only as part of a toolchain that was named.
     packages = toolchains.python_packages()
     is_named = any(packages.is_relative_to(path) for name in found.keys() - _USUAL for path in found[name].needs)
-    for path in (merlin,) if is_named else (merlin, packages):
+    is_lent = any(packages.is_relative_to(folder) for folder, _ in loan.folders)
+    for path in (merlin,) if is_named or is_lent else (merlin, packages):
         if path.exists() and any(map(path.is_relative_to, visible)):
             yield from ("--tmpfs", str(path), "--remount-ro", str(path))
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from merlin_site.sandbox import bubblewrap, limits, policy, supervisor, toolchains
+from merlin_site.sandbox.dependencies import Loan
 from merlin_site.sandbox.supervisor import Outcome, scratch_file
 from merlin_site.system.trees import Reading, TooLargeError, Tree, read_tree, write_tree
 
@@ -67,16 +68,19 @@ def run_command(
     *,
     cpu_s: float = 30.0,
     programs: Collection[str] = (),
+    loan: Loan | None = None,
     read_back: bool = False,
     unsafe_exec: bool = False,
 ) -> Ran:
     """`programs` names further toolchains. `unsafe_exec` matters only where the command cannot be confined."""
     if os.name != "posix":
         return Ran(supervisor.NOT_POSIX)
-    start = _start_unconfined if unsafe_exec and unavailable_reason() else _start_confined
+    loan = loan or Loan()
+    confined = functools.partial(_start_confined, loan=loan)
+    start = _start_unconfined if unsafe_exec and unavailable_reason() else confined
     try:
         with ExitStack() as stack:
-            started = start(command, files, programs, stack)
+            started = start(loan.preface + command, files, programs, stack)
             stopped, output = supervisor.watch(started.process, started.output.fileno(), cpu_s, started.usage)
             started.stop()
             status = started.process.returncode
@@ -87,10 +91,10 @@ def run_command(
         return Ran(supervisor.not_run(error))
 
 
-def _start_confined(command: str, files: Tree, programs: Collection[str], stack: ExitStack) -> _Started:
+def _start_confined(command: str, files: Tree, programs: Collection[str], stack: ExitStack, loan: Loan) -> _Started:
     call_filter, info = scratch_file(stack, bubblewrap.call_filter()), scratch_file(stack)
     user = bubblewrap.stand_in_user()
-    line = bubblewrap.arguments(programs, user, info=info.fileno(), call_filter=call_filter.fileno())
+    line = bubblewrap.arguments(programs, loan, user, info=info.fileno(), call_filter=call_filter.fileno())
     process = subprocess.Popen(
         [*line, "sh", "-c", _WAIT_THEN_RUN, "sh", command],
         bufsize=0,

@@ -43,9 +43,15 @@ def find(name: str) -> Toolchain | None:
     if name == "node" and not program.is_relative_to("/usr"):  # A version manager's stand-in, perhaps.
         program = Path(_ask("node", "-p", "process.execPath") or program)
     folder = _installation(program)
-    if (folder / "pyvenv.cfg").exists():  # A virtual environment links to a Python that lies elsewhere.
-        return Toolchain(program, (folder, _installation((folder / "bin/python").resolve())))
-    return Toolchain(program, (folder,))
+    return Toolchain(program, (folder, *pythons_of(folder)) if (folder / "pyvenv.cfg").exists() else (folder,))
+
+
+def pythons_of(environment: Path) -> list[Path]:
+    """A virtual environment links to a Python that lies elsewhere, and perhaps by way of a linked folder."""
+    links = [path.readlink() for path in environment.glob("bin/python*") if path.is_symlink()]
+    programs = [(environment / "bin/python").resolve(), *(link for link in links if link.is_absolute())]
+    # The system's own is visible already.
+    return sorted({_installation(path) for path in programs if path.exists() and not path.is_relative_to("/usr")})
 
 
 def _python() -> Toolchain:

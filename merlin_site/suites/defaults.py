@@ -28,7 +28,7 @@ def validate_defaults(defaults: dict[str, Any]) -> None:
 
 
 def with_defaults(table: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    """The default checks come after the test's own."""
+    """The default checks come after the test's own, and a `workspace` table takes the keys that it lacks."""
     if not defaults:
         return table
     unwanted = {key for group in _ALTERNATIVES if table.keys() & group for key in group}
@@ -40,6 +40,8 @@ def with_defaults(table: dict[str, Any], defaults: dict[str, Any]) -> dict[str, 
     merged = {key: value for key, value in merged.items() if key in table or key not in of_sources - of_its_source}
     if isinstance(table.get("checks"), list):
         merged["checks"] = table["checks"] + defaults.get("checks", [])
+    if isinstance(table.get("workspace"), dict) and isinstance(defaults.get("workspace"), dict):
+        merged["workspace"] = defaults["workspace"] | table["workspace"]
     return merged
 
 

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from merlin_site.checks import python_source
-from merlin_site.config.decoding import Place, RecordError
+from merlin_site.config.decoding import Place, RecordError, convert
 from merlin_site.config.project_files import project_text
 from merlin_site.errors import UserError
 from merlin_site.suites import fixtures, workspace
+from merlin_site.suites.git_workspaces import GitTree
+from merlin_site.suites.records import GitWorkspace
 from merlin_site.system.files import bundled
 from merlin_site.system.trees import Tree
 
@@ -46,6 +48,14 @@ def quotes_a_file(value: object) -> bool:
     return any(_BEGINS_WITH_FILE.search(text) for _, text in texts_in(value))
 
 
+def _git_workspace(table: dict[str, Any]) -> GitWorkspace:
+    try:
+        return convert(table, GitWorkspace)
+    except RecordError as error:
+        fix = 'it is written like { git = "../repo", commit = "4b825dc" }, with a hash and not a branch'
+        raise RecordError(("workspace",), f'"workspace": {error.problem}; {fix}') from error
+
+
 class NamedFiles:
     """Reads files by their path from a suite's folder, each only once."""
 
@@ -56,7 +66,7 @@ class NamedFiles:
         """The folder that a file must lie inside."""
         self._texts: dict[str, str] = {}
         self._trees: dict[str, Tree] = {}
-        self.workspaces: dict[str | None, Tree] = {}
+        self.workspaces: dict[object, Tree] = {}
         """Those that `complete` has read, by their hash."""
         self.graded_by: set[Path] = set()
         """The files and folders read so far that can hold an answer."""
@@ -84,8 +94,12 @@ class NamedFiles:
         done = self.inlined(table, (*FILE_KEYS, "files"))
         if "workspace" not in table:
             return done
-        tree = self.tree(table["workspace"], is_prompt=True)
-        self.workspaces[digest := fixtures.digest(tree)] = tree
+        if isinstance(table["workspace"], dict):
+            commit = GitTree(_git_workspace(table["workspace"]), self.folder)
+            self.workspaces[digest := commit.digest] = commit
+        else:
+            tree = self.tree(table["workspace"], is_prompt=True)
+            self.workspaces[digest := fixtures.digest(tree)] = tree
         own = table.get("tools", [])
         tools = [*own, *workspace.TOOLS] if isinstance(own, list) else own
         return {"max_steps": workspace.MAX_STEPS} | done | {"workspace": digest, "tools": tools}

@@ -19,6 +19,7 @@ MAX_ROWS = 1_000_000
 MAX_NAME = 200
 
 Text = Annotated[str, Meta(min_length=1)]
+PlainPath = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+$")]
 RowCount = Annotated[int, Meta(ge=1, le=MAX_ROWS)]
 Limit = Annotated[int, Meta(ge=1)]
 TestCount = Annotated[int, Meta(ge=1, le=MAX_TESTS)]
@@ -130,6 +131,32 @@ class Examples(Table, frozen=True, kw_only=True):
     """None may pass."""
 
 
+class Edit(Table, frozen=True, kw_only=True):
+    """A change to one file of a commit."""
+
+    path: Text
+    line: Annotated[int, Meta(ge=1)]
+    old: Text
+    """The text from the start of that line on."""
+    new: str
+
+
+class GitWorkspace(Table, frozen=True, kw_only=True):
+    """The files of a commit, which are read from the repository whenever they are needed."""
+
+    git: PlainPath
+    """The repository or a folder of it, as a path from the suite's folder."""
+    commit: Annotated[str, Meta(pattern="^[0-9a-f]{7,64}$")]
+    """Its hash. A branch would move, and change the test unseen."""
+    revert: tuple[Text, ...] = ()
+    """Files that are as they were before the commit. A Rust file keeps the commit's tests."""
+    edit: Edit | None = None
+    show: tuple[Text, ...] = ()
+    """The files that the first message shows, in place of those that the prompt names."""
+    dependencies: tuple[PlainPath, ...] = ()
+    """Folders of installed packages that commands may read, such as a virtual environment or node_modules."""
+
+
 class TestTable(Table, frozen=True, kw_only=True):
     """One test, or with `dataset` or `generator` one for each row."""
 
@@ -188,8 +215,8 @@ class TestTable(Table, frozen=True, kw_only=True):
     """How hard the generator makes its rows, from 1. With a list, the rows take its levels in turn."""
     count: TestCount | None = None
     """How many of the generator's rows `bench` asks. A trial draws as many more as it needs."""
-    workspace: Text | None = None
-    """A folder, as a path from the suite's folder. Each answer gets a copy, and real tools to work on it."""
+    workspace: Text | GitWorkspace | None = None
+    """A folder, as a path from the suite's folder, or a commit. Each answer gets a copy, and real tools."""
 
     def __post_init__(self) -> None:
         if fault := name_fault(self.name):

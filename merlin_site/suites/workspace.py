@@ -4,7 +4,7 @@ import difflib
 import re
 import shlex
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from merlin_site.chat.changes import WorkspaceChange
@@ -13,6 +13,7 @@ from merlin_site.checks.code_runner import MAX_COMMAND_CHARS, Sandbox
 from merlin_site.checks.commands import Command
 from merlin_site.checks.verdict import without_middle
 from merlin_site.config.secret_masking import Secrets
+from merlin_site.suites.git_workspaces import git_tree, sandbox_for
 from merlin_site.suites.records import Test, TestTable
 from merlin_site.system.trees import File, Tree, folders_above, inner_path, laid_over, sources
 from merlin_site.text.units import listed
@@ -80,9 +81,13 @@ class Workspace:
     """The files are held in memory. Each command gets a confined copy, and what it leaves there is read back."""
 
     def __init__(self, test: Test, sandbox: Sandbox) -> None:
-        self.files: Tree = test.fixture
-        self.fixture, self._sandbox = test.fixture, sandbox
+        self.fixture, self._sandbox = dict(test.fixture), sandbox_for(test, sandbox)
+        self.files: Tree = self.fixture
         checks = [check for check in test.all_checks if isinstance(check, Command)]
+        commit = git_tree(test)
+        self.to_show = commit.source.show if commit else ()
+        # A real repository's tests have their own way of running, which a check with no hidden files can share.
+        self._test_command = next((check.run for check in checks if commit and not check.files), None)
         self._programs = [program for check in checks for program in check.programs]
         self._cpu_s = max([_RUN_CPU_S, *(check.timeout_s for check in checks)])
         self._tools: dict[str, Callable[..., str]] = {
@@ -112,15 +117,19 @@ class Workspace:
 
     def failing_tests(self) -> str | None:
         """The output of the visible tests, if there are any and they fail. Raises CannotRunError."""
+        for command in [self._test_command] if self._test_command else self._usual_test_commands():
+            files = self.files
+            output = self._run(command)
+            self.files = files  # What the tests leave behind is not the model's work.
+            if "Exit status 0." not in output.split("\n")[-2:]:
+                return output
+        return None
+
+    def _usual_test_commands(self) -> Iterator[str]:
         for pattern, command in _TEST_RUNNERS.items():
             if tests := [path for path in self.fixture if re.fullmatch(pattern, path)]:
                 by_pytest = "pytest" in self._programs and tests[0].endswith(".py")
-                files = self.files
-                output = self._run("pytest -q" if by_pytest else command.format(shlex.join(tests[:100])))
-                self.files = files  # What the tests leave behind is not the model's work.
-                if "Exit status 0." not in output.split("\n")[-2:]:
-                    return output
-        return None
+                yield "pytest -q" if by_pytest else command.format(shlex.join(tests[:100]))
 
     def _list(self) -> str:
         return without_middle("\n".join(sorted(sources(self.files))), MAX_RESULT_CHARS) or "There are no files."

@@ -22,6 +22,18 @@ class _Blob(NamedTuple):
     size: int
 
 
+def read_blobs(folder: Path, files: dict[K, str]) -> dict[K, bytes]:
+    """The content of each, given its id."""
+    ids = "".join(f"{blob}\n" for blob in files.values()).encode()
+    stream = io.BytesIO(run_git(folder, "cat-file", "--batch", stdin=ids) if files else b"")
+    contents = {}
+    for key in files:
+        _, _, size = stream.readline().split()
+        contents[key] = stream.read(int(size))
+        stream.readline()
+    return contents
+
+
 class Revision:
     """Where HEAD left `ref`, so that what `ref` gained since does not look deleted. Paths are absolute."""
 
@@ -52,15 +64,7 @@ class Revision:
         return {blob.name.removeprefix(prefix): blob.id for blob in self._blobs(folder)}
 
     def read(self, files: dict[K, str]) -> dict[K, bytes]:
-        """The content of each, given its id."""
-        ids = "".join(f"{blob}\n" for blob in files.values()).encode()
-        stream = io.BytesIO(run_git(self.top, "cat-file", "--batch", stdin=ids) if files else b"")
-        contents = {}
-        for key in files:
-            _, _, size = stream.readline().split()
-            contents[key] = stream.read(int(size))
-            stream.readline()
-        return contents
+        return read_blobs(self.top, files)
 
     def content(self, path: Path) -> bytes | None:
         blob = self.files(path).get(path)

@@ -71,7 +71,7 @@ def folders_above(path: str) -> list[str]:
 
 def laid_over(tree: Tree, files: Tree) -> dict[str, File]:
     """`files` replace whatever is in their way, be it a folder where they have a file or the reverse."""
-    if outside := [path for path in files if not _is_plain(path.removesuffix("/"))]:
+    if outside := [path for path in files if not is_plain(path.removesuffix("/"))]:
         raise ValueError(f"the path {outside[0]!r} is not a plain one inside the folder")
     folders = {folder for path in files for folder in folders_above(path)}
     kept = (path for path in tree if path not in folders and files.keys().isdisjoint(folders_above(path)))
@@ -109,7 +109,7 @@ def read_tree(folder: Path, *, max_bytes: int, max_files: int, only_sources: boo
         size += facts.st_size if is_file else 0
         if count > max_files or size > max_bytes:
             raise TooLargeError(f"more than {max_bytes / 2**20:g} MiB or {max_files:,} files")
-        if not _is_plain(path) or not (is_file or entry.is_dir(follow_symlinks=False)):
+        if not is_plain(path) or not (is_file or entry.is_dir(follow_symlinks=False)):
             passed_over.append(path)
         elif is_file:
             files[path] = File(Path(entry).read_bytes(), bool(facts.st_mode & 0o100), facts.st_mtime_ns)
@@ -126,11 +126,11 @@ def _walk(folder: Path, prefix: str, unwanted: Collection[str]) -> Iterator[tupl
         if entry.name in unwanted or (unwanted and is_folder and os.path.lexists(Path(entry, _CACHE_TAG))):
             continue
         yield prefix + entry.name, entry
-        if is_folder and _is_plain(prefix + entry.name):
+        if is_folder and is_plain(prefix + entry.name):
             yield from _walk(folder, f"{prefix}{entry.name}/", unwanted)
 
 
-def _is_plain(path: str) -> bool:
+def is_plain(path: str) -> bool:
     try:
         return inner_path(path) == path
     except ValueError:
