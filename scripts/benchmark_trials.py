@@ -1,17 +1,26 @@
-"""Simulates trials with the referee and the check for outages that `merlin trial` uses.
+"""Simulates trials with the referee, the ladder and the check for outages that `merlin trial` uses.
 
-Usage: python scripts/benchmark_trials.py [TRIALS]
+Usage: python scripts/benchmark_trials.py [--trials N] [--nights N]
 """
 
+import argparse
 import random
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from statistics import median
+from datetime import UTC, datetime
+from functools import cache
+from statistics import NormalDist, fmean, median
 from typing import NamedTuple
 
+import msgspec
+from msgspec.structs import replace
+
 from merlin_site.config.settings import MARGIN_POINTS
-from merlin_site.decisions.betting import Referee, TrialVerdict
+from merlin_site.decisions.betting import Counts, Referee, TrialVerdict
+from merlin_site.decisions.ladder import Reviewed, climb
+from merlin_site.decisions.savings import Price
+from merlin_site.decisions.trials import Trial
+from merlin_site.results.records import FIRST_BAR, PlannedRole
 from merlin_site.runner.outages import FailureCheck, OutageError
 from merlin_site.runner.trial_order import POPULATION
 
@@ -101,9 +110,11 @@ def outcomes_of(case: Case, dice: random.Random) -> Iterator[int | None]:
         yield None if outcome < 0 and dice.random() < case.challenger.ungraded else outcome
 
 
-def decide(outcomes: Iterable[int | None], tolerate_points: float | None = None) -> tuple[TrialVerdict, int]:
+def decide(
+    outcomes: Iterable[int | None], tolerate_points: float | None = None, bar: float = FIRST_BAR
+) -> tuple[TrialVerdict, int]:
     """The verdict, and the number of tests that it took."""
-    referee = Referee(MARGIN_POINTS, tolerate_points)
+    referee = Referee(MARGIN_POINTS, tolerate_points, bar)
     for number, outcome in enumerate(outcomes, 1):
         referee.add(outcome)
         if verdict := referee.verdict(cheaper=tolerate_points is not None, last=number == POPULATION):
@@ -119,12 +130,143 @@ def simulate(case: Case, trials: int) -> tuple[dict[str, float], float]:
     return {verdict: count / trials for verdict, count in verdicts.items()}, median(tests for _, tests in found)
 
 
-def main(trials: int) -> None:
-    for name, case in CASES.items():
+class Field(NamedTuple):
+    """The true leads of a night's challengers, in points. Each of the `others` is level, or up to 30 points worse."""
+
+    leads: tuple[int, ...]
+    others: int = 0
+
+
+FIELDS = {
+    "Ten that are all level": Field((0,) * 10),
+    "One of +20": Field((20,), 9),
+    "One of +10": Field((10,), 9),
+    "+25, +10 and +10": Field((25, 10, 10), 7),
+    "A single challenger of +10": Field((10,)),
+}
+SPREAD = 1.25
+"""Of the tests' difficulty, beside 1 for a model's luck. Two level models then differ on 29% of the tests."""
+HOLDER = "holder"
+_EPOCH = datetime.fromtimestamp(0, UTC)
+BLANK = Trial(
+    role="role",
+    incumbent=HOLDER,
+    challenger="",
+    against=HOLDER,
+    verdict="undecided",
+    tests=0,
+    lead=0,
+    low=0,
+    high=0,
+    wins=0,
+    losses=0,
+    ties=0,
+    reason=None,
+    finished=True,
+    too_many_left_out=False,
+    left_out=(),
+    repeated=0,
+    reused=0,
+    price=Price(),
+    groups=(),
+    outcomes="",
+    terms=PlannedRole(provider=HOLDER),
+    planned_tests=POPULATION,
+    max_tests=POPULATION,
+    bar=FIRST_BAR,
+    run="",
+    night=None,
+    started_at=_EPOCH,
+    ended_at=_EPOCH,
+)
+
+
+class Night:
+    """The holder passes half the tests. All models meet the same tests, and an answer once given is used again."""
+
+    def __init__(self, field: Field, dice: random.Random) -> None:
+        leads = [*field.leads, *(dice.uniform(-30, 0) for _ in range(field.others))]
+        self.challengers = [f"model {number}" for number in range(len(leads))]
+        self.best = self.challengers[0]
+        skills = NormalDist(0, (1 + SPREAD**2) ** 0.5).inv_cdf
+        self._skills = {HOLDER: 0.0} | {
+            n: skills(0.5 + lead / 100) for n, lead in zip(self.challengers, leads, strict=True)
+        }
+        self._difficulty = [dice.gauss(0, SPREAD) for _ in range(POPULATION)]
+        self._dice = dice
+        self.answers: dict[tuple[str, int], bool] = {}
+        self._decide = cache(self._decided)
+        dice.shuffle(self.challengers)
+
+    def command(self, names: Iterable[str], stored: list[Trial]) -> list[Trial]:
+        """The archive after one `merlin trial`. A model that has a verdict meets the same opponent again."""
+        for name in names:
+            ladder = climb("role", HOLDER, [Reviewed(trial) for trial in stored])
+            opponent, bar = ladder.next_opponent(name) or ladder.trials_of(name)[0].against, ladder.bar_for(name)
+            verdict, tests = self._decide(name, opponent, bar)
+            stored = [
+                *stored,
+                replace(BLANK, challenger=name, against=opponent, bar=bar, verdict=verdict, tests=tests),
+            ]
+        return stored
+
+    def in_separate_commands(self) -> list[Trial]:
+        """Each knows only what the last one stored, and also tries the day before's model again."""
+        stored: list[Trial] = []
+        for day, name in enumerate(self.challengers):
+            again = [self.challengers[day - 1]] if day else []
+            stored = msgspec.json.decode(msgspec.json.encode(self.command([*again, name], stored)), type=list[Trial])
+        return stored
+
+    def _decided(self, name: str, opponent: str, bar: float) -> tuple[TrialVerdict, int]:
+        return decide((self._passes(name, t) - self._passes(opponent, t) for t in range(POPULATION)), bar=bar)
+
+    def _passes(self, name: str, test: int) -> bool:
+        if (name, test) not in self.answers:
+            self.answers[name, test] = self._dice.gauss(self._skills[name], 1) > self._difficulty[test]
+        return self.answers[name, test]
+
+
+class Mornings(NamedTuple):
+    """The shares of nights in which a swap was advised and the best model was named, and the median of answers."""
+
+    swap: float
+    best: float
+    answers: float
+
+
+def simulate_nights(field: Field, nights: int, seed: int = 1) -> tuple[Mornings, Mornings]:
+    """In one command, and the same nights with a command for each model."""
+    dice = random.Random(seed)
+    found: tuple[list[tuple[bool, bool, int]], ...] = ([], [])
+    for _ in range(nights):
+        night = Night(field, dice)
+        for mornings, apart in zip(found, (False, True), strict=True):
+            stored = night.in_separate_commands() if apart else night.command(night.challengers, [])
+            leader = climb("role", HOLDER, [Reviewed(trial) for trial in stored]).leader
+            mornings.append((leader != HOLDER, leader == night.best, len(night.answers)))
+    one, several = (
+        Mornings(fmean(swaps), fmean(named), median(answers))
+        for swaps, named, answers in (zip(*mornings, strict=True) for mornings in found)
+    )
+    return one, several
+
+
+def main(trials: int, nights: int) -> None:
+    for name, field in FIELDS.items() if nights else ():
+        for how, found in zip(("one command", "a command each"), simulate_nights(field, nights), strict=True):
+            shares = f"a swap in {found.swap:>6.1%}" + (f", the best in {found.best:>6.1%}" if any(field.leads) else "")
+            print(f"{name:<28}{how:<16}median {found.answers:>6g} answers  {shares}")
+    for name, case in CASES.items() if trials else ():
         shares, tests = simulate(case, trials)
         verdicts = ", ".join(f"{verdict} {share:.2%}" for verdict, share in sorted(shares.items()))
         print(f"{name:<40}{case.wins:>6.1%} wins{case.losses:>7.1%} losses  median {tests:>5g} tests  {verdicts}")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2000)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--nights", type=int, default=600)
+    # The same few counts come up in every trial, so remembering their results makes this several times quicker.
+    Counts.shows_lead_over = cache(Counts.shows_lead_over)  # type: ignore[method-assign, assignment]
+    main(**vars(parser.parse_args()))

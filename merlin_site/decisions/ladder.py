@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from merlin_site.decisions.trials import Trial
 from merlin_site.results.records import FIRST_BAR
 
-_BAR_STEP = 40
+_BAR_STEP = 50
 """Tuned with scripts/benchmark_trials.py: lower gives too many false swaps, and higher misses a 10-point lead."""
 
 

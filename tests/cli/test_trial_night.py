@@ -66,7 +66,7 @@ def test_separate_commands_climb_the_same_ladder_as_one_and_give_no_second_chanc
     names = [name for name, *_ in expected]
     assert [trial(project, ollama, name, "--pull")[0] for name in names] == expected
     apart = [(t.challenger, t.bar, t.outcomes) for t in reversed(ladder_of(project).trials)]
-    assert [bar for _, bar, _ in apart] == [20, 80, 120, 160]
+    assert [bar for _, bar, _ in apart] == [20, 100, 150, 200]
     ollama.chats.clear()
     del ollama.models["weak"]
     assert trial(project, ollama, *reversed(names), "--pull") == expected[::-1]
@@ -113,7 +113,9 @@ def test_a_model_that_cannot_be_pulled_or_loaded_is_named_and_the_night_goes_on(
     for name, words in {"typo": "does not exist", "weak": "unknown architecture", "best": "disk is full"}.items():
         assert words in reasons[name]
         assert f"{name} could not be asked: {reasons[name]}" in done.stdout
-    assert (ladder_of(project).leader, ollama.did("delete")) == ("good", ["weak"])
+    assert "merlin roster --adopt scout good" in done.stdout
+    assert len(done.stdout.split()) < 200
+    assert ollama.did("delete") == ["weak"]
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from merlin_site.decisions.betting import intervals
-from scripts.benchmark_trials import CASES, decide, simulate
+from scripts.benchmark_trials import CASES, FIELDS, decide, simulate, simulate_nights
 from tests.sums import adder, lay_out_trial
 
 TRIALS = 200
@@ -24,6 +24,20 @@ def test_a_real_gap_is_found_nine_times_in_ten_and_soon(case, verdict, most_test
     shares, tests = simulate(CASES[case], TRIALS)
     assert shares[verdict] >= 0.9
     assert tests <= most_tests
+
+
+def test_ten_level_challengers_seldom_give_a_swap_in_one_command_or_in_ten():
+    """Separate trials gave 13%. So few nights can tell that from 5%, and no more."""
+    one, ten = simulate_nights(FIELDS["Ten that are all level"], 60)
+    assert one == ten
+    assert one.swap <= 0.07
+
+
+def test_the_best_of_three_winners_is_named():
+    one, ten = simulate_nights(FIELDS["+25, +10 and +10"], 30)
+    assert one == ten
+    assert one.best >= 0.95
+    assert one.answers <= 1100
 
 
 def test_a_model_just_over_the_tolerance_is_called_no_worse_at_most_5_percent_of_the_time():
