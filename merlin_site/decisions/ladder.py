@@ -78,11 +78,6 @@ class Ladder(Struct, frozen=True, kw_only=True):
         """A challenger keeps its bar, so that trying it again is no second chance."""
         return self.bars.get(name) or (_BAR_STEP * (self.faced + 1) if self.faced else FIRST_BAR)
 
-    def verdict_on(self, name: str) -> Trial | None:
-        """The model's win if it has one, and otherwise the first of its trials that still stand."""
-        wins = (winner.trial for winner in self.winners if winner.provider == name)
-        return next(wins, None) or next(iter(self.trials_of(name)), None)
-
     def next_opponent(self, name: str, *, short_of_room: bool = False, has_seat: bool = False) -> str | None:
         """None once the ladder has its verdict on the model.
 
