@@ -7,20 +7,30 @@ from merlin_site.generators.material import SERVICES, Row, by_level
 
 
 def make(rng: Random, level: int) -> Row:
-    sizes = [rng.randint(2, 30) for _ in range(by_level(level, 3, 4, 5, 6))]
-    blocks = rng.sample(_plain(rng), by_level(level, 1, 2, 2, 2)) + rng.sample(
-        _subtle(rng), by_level(level, 0, 0, 1, 3)
-    )
-    rng.shuffle(blocks)
-    program = "\n".join([f"sizes = {sizes}", f"total = {rng.randint(1, 40)}", *blocks, "print(total)"])
-    printed: list[int] = []
-    names: dict[str, Any] = {"print": printed.append}
-    exec(program, names)  # This runs only the lines that are written in this file.
-    return {"program": program, "answer": printed[0]}
+    while True:
+        limit = rng.randint(8, 24)
+        blocks = rng.sample(_plain(rng, limit), by_level(level, 1, 2, 2, 2))
+        blocks += rng.sample(_subtle(rng, limit), by_level(level, 0, 0, 1, 3))
+        sizes = [rng.randint(2, 30) for _ in range(by_level(level, 3, 4, 5, 6))]
+        rng.shuffle(blocks)
+        lazy = [[other for other in blocks if other != block] for block in blocks]
+        if any(f"> {limit}" in block for block in blocks):
+            sizes = rng.sample([limit, limit + 1, *sizes[2:]], len(sizes))
+            lazy += [[block.replace(f"> {limit}", f"> {limit + shift}") for block in blocks] for shift in (-1, 1)]
+        start = [f"sizes = {sizes}", f"total = {rng.randint(1, 40)}"]
+        answer = _total([*start, *blocks])
+        if all(_total([*start, *misread]) != answer for misread in lazy):
+            return {"program": "\n".join([*start, *blocks, "print(total)"]), "answer": answer}
 
 
-def _plain(rng: Random) -> list[str]:
-    limit, factor = rng.randint(8, 20), rng.randint(2, 4)
+def _total(blocks: list[str]) -> int:
+    names: dict[str, Any] = {}
+    exec("\n".join(blocks), names)  # This runs only the lines that are written in this file.
+    return int(names["total"])
+
+
+def _plain(rng: Random, limit: int) -> list[str]:
+    factor = rng.randint(2, 4)
     return [
         f"for size in sizes:\n    if size > {limit}:\n        total += size\n    else:\n        total -= {factor}",
         "for i, size in enumerate(sizes):\n    total += i * size",
@@ -31,9 +41,9 @@ def _plain(rng: Random) -> list[str]:
     ]
 
 
-def _subtle(rng: Random) -> list[str]:
+def _subtle(rng: Random, limit: int) -> list[str]:
     """Each turns on a rule of the language that a hasty reader gets wrong."""
-    limit, factor = rng.randint(10, 25), rng.randint(2, 4)
+    factor = rng.randint(2, 4)
     return [
         f"backup = {rng.choice(['sizes', 'sizes[:]'])}\nbackup[0] += {limit}\ntotal += sizes[0] + backup[0]",
         "def note(size, seen=[]):\n    seen.append(size)\n    return sum(seen)\n"

@@ -1,6 +1,7 @@
 """Functions that are composed of steps, each with its words, its code and a plausible slip in that code."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ class Pipeline(NamedTuple):
     takes: str
     steps: list[Step]
     inputs: list[list[Any]]
-    """Between them, these show every step's slip, and any step that is left out."""
+    """Between them, these show every step's slip, any step that is left out, and any number that is off by one."""
 
     @property
     def specification(self) -> str:
@@ -55,10 +56,17 @@ def compose(rng: Random, length: int) -> Pipeline:
         inputs = [[item() for _ in range(size)] for size in (0, 1, 2, 3, 5, 6, 8, 9, 11, 12, 14, 16, 18, 20)]
         pipeline = Pipeline(name, takes, steps, inputs)
         outputs = pipeline.outputs()
-        if len({repr(output) for output in outputs}) > 4 and all(pipeline.outputs([s]) != outputs for s in steps):
-            shorter = (pipeline._replace(steps=[s for s in steps if s != step]) for step in steps[:-1])
-            if all(other.outputs() != outputs for other in shorter):
-                return pipeline
+        if len({repr(output) for output in outputs}) > 4 and all(p.outputs() != outputs for p in _astray(pipeline)):
+            return pipeline
+
+
+def _astray(pipeline: Pipeline) -> Iterator[Pipeline]:
+    for step in pipeline.steps:
+        codes = [step.slip, "return items" if step is pipeline.steps[-1] else "pass"]
+        for number in re.findall(r"-?\d+", step.words)[:1]:
+            codes += [step.code.replace(number, str(int(number) + shift), 1) for shift in (-1, 1)]
+        for code in codes:
+            yield pipeline._replace(steps=[s._replace(code=code) if s is step else s for s in pipeline.steps])
 
 
 _Domain = tuple[str, str, list[Step], list[Step], Callable[[], Any]]

@@ -1,7 +1,10 @@
 """A question to answer in SQL, which is tried on hidden rows of a made-up database."""
 
 import contextlib
+import re
 import sqlite3
+from collections.abc import Iterator
+from datetime import date, timedelta
 from random import Random
 from typing import NamedTuple
 
@@ -18,6 +21,10 @@ class _Domain(NamedTuple):
 
 
 _MONTHS = ("January", "February", "March", "April", "May")
+# Most are at the edge of a month, where a question's bounds lie.
+_DAYS = [
+    str(date(2026, month, 1) + timedelta(days)) for month in range(2, 8) for days in (-20, -14, -9, -3, -2, -1, 0, 1)
+]
 _DOMAINS = (
     _Domain("customer", "city", ("Lima", "Oslo", "Pune"), "invoice", "amount", ("paid", "open", "void")),
     _Domain("agent", "team", ("red", "blue", "gold"), "call", "minutes", ("solved", "dropped", "passed")),
@@ -38,27 +45,52 @@ def make(rng: Random, level: int) -> Row:
             f"{d.owner}s(id INTEGER, name TEXT, {d.trait} TEXT)",
         ]
         question, query, careless = rng.choice(_questions(rng, d)[by_level(level, 0, 1, 2, 3)])
-        sloppy = [careless]
         if level > 1 and rng.random() < 0.75:
             words, kept = _scope(rng, d)
             question = f"Treat {words} as if they did not exist. {question}"
             within = f"WITH {d.event}s AS (SELECT * FROM main.{d.event}s WHERE {kept}) "
-            query, sloppy = within + query, [within + careless, query]
-        scripts = [_script(rng, d, tables) for _ in range(3)]
-        wanted = [_rows(script, query) for script in scripts]
-        if all(wanted) and all(wanted != [_rows(script, wrong) for script in scripts] for wrong in sloppy):
+            query, careless = within + query, within + careless
+        if databases := _telling_databases((_script(rng, d, tables) for _ in range(40)), query, careless):
             return {
                 "schema": "\n".join(tables[:level]),
                 "question": question,
-                "databases": repr(list(zip(scripts, wanted, strict=True))),
+                "databases": repr(databases),
                 "answer": query,
-                "wrong": sloppy[0],
+                "wrong": careless,
             }
+
+
+def _telling_databases(scripts: Iterator[str], query: str, careless: str) -> list[tuple[str, object]]:
+    """Three or more, each with its right rows, that catch every near miss. None, if the scripts cannot."""
+    uncaught = [careless, *_near_misses(query)]
+    databases: list[tuple[str, object]] = []
+    for script in scripts:
+        with contextlib.closing(sqlite3.connect(":memory:")) as database:
+            wanted = database.executescript(script).execute(query).fetchall()
+            passing = [wrong for wrong in uncaught if database.execute(wrong).fetchall() == wanted]
+        if wanted and (passing != uncaught or len(databases) < 3):
+            databases.append((script, wanted))
+            uncaught = passing
+        if len(databases) >= 3 and not uncaught:
+            return databases
+    return []
+
+
+def _near_misses(query: str) -> Iterator[str]:
+    """The query with one of its conditions left out, or with one bound off by one."""
+    for found in re.finditer(r" (!?=|[<>]=?) ('[\w-]+'|\d+)", query):
+        relation, bound = found.groups()
+        changes = [" IS NOT ''"]
+        if bound.isdigit():
+            changes += [f" {relation} {int(bound) + shift}" for shift in (-1, 1)]
+        elif bound.startswith("'2026"):
+            changes += [f" {relation} date({bound}, '{shift} day')" for shift in (-1, 1)]
+        yield from (query[: found.start()] + change + query[found.end() :] for change in changes)
 
 
 def _scope(rng: Random, d: _Domain) -> tuple[str, str]:
     """Words for some rows that a question leaves out, and the condition that keeps the others."""
-    least, month, first = 10 * rng.randint(2, 4), rng.randint(2, 3), rng.randint(5, 12)
+    least, month, first = rng.randint(3, 5), rng.randint(2, 3), rng.randint(5, 12)
     return rng.choice(
         [
             (f"{d.event}s with {d.amount} under {least}", f"{d.amount} >= {least}"),
@@ -72,10 +104,9 @@ def _script(rng: Random, d: _Domain, tables: list[str]) -> str:
     """The last two owners have no events, and the first has the same name as the second."""
     names = rng.sample(PEOPLE, 8)
     owners = [(number, name, rng.choice(d.traits)) for number, name in enumerate([names[0], *names], 1)]
-    days = [f"2026-{day // 28 + 1:02}-{day % 28 + 1:02}" for day in rng.sample(range(6 * 28), 40)]
-    events = [
-        (n, rng.randint(1, 7), 10 * rng.randint(1, 12), rng.choice(d.statuses), day) for n, day in enumerate(days, 1)
-    ]
+    days = enumerate(rng.sample(_DAYS, 40), 1)
+    events = [(n, rng.randint(1, 7), rng.randint(1, 12), rng.choice(d.statuses), day) for n, day in days]
+    rng.shuffle(owners)
     rng.shuffle(events)
     inserts = [
         f"INSERT INTO {table}s VALUES {str(rows)[1:-1]}" for table, rows in ((d.owner, owners), (d.event, events))
@@ -83,15 +114,10 @@ def _script(rng: Random, d: _Domain, tables: list[str]) -> str:
     return "; ".join([*(f"CREATE TABLE {table}" for table in tables), *inserts])
 
 
-def _rows(script: str, query: str) -> list[tuple[object, ...]]:
-    with contextlib.closing(sqlite3.connect(":memory:")) as database:
-        return database.executescript(script).execute(query).fetchall()
-
-
 def _questions(rng: Random, d: _Domain) -> list[list[tuple[str, str, str]]]:
     """For each level, some questions, each with its query and the query of someone who missed one point."""
     status, other = rng.sample(d.statuses, 2)
-    trait, limit, month, few = rng.choice(d.traits), 10 * rng.randint(4, 8), rng.randint(2, 5), rng.randint(2, 4)
+    trait, limit, month, few = rng.choice(d.traits), rng.randint(4, 8), rng.randint(2, 5), rng.randint(2, 4)
     measure, aggregate = rng.choice([("total", "SUM"), ("highest", "MAX"), ("lowest", "MIN")])
     events, amount, owner, key = f"{d.event}s", d.amount, d.owner, f"{d.owner}_id"
     joined = f"FROM {owner}s o JOIN {events} e ON e.{key} = o.id"
@@ -112,7 +138,8 @@ def _questions(rng: Random, d: _Domain) -> list[list[tuple[str, str, str]]]:
             asked(
                 f"Give the number of different {owner}s that have {events} with status '{status}' and a day in "
                 f"{_MONTHS[month - 1]} 2026.",
-                f"SELECT COUNT(DISTINCT {key}) FROM {events} WHERE status = '{status}' AND day LIKE '2026-0{month}-%'",
+                f"SELECT COUNT(DISTINCT {key}) FROM {events} WHERE status = '{status}' "
+                f"AND day >= '2026-0{month}-01' AND day < '2026-0{month + 1}-01'",
                 "DISTINCT ", "",
             ),
             asked(

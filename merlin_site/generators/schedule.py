@@ -1,5 +1,6 @@
 """Several calendars, in which the earliest or the latest time for a meeting has to be found."""
 
+from collections.abc import Iterator
 from random import Random
 
 from merlin_site.generators.material import PEOPLE, Row, bulleted, by_level
@@ -10,47 +11,72 @@ _STEP = 15
 
 
 def make(rng: Random, level: int) -> Row:
+    asked = [("earliest", "start"), ("earliest", "end"), ("latest", "start")]
+    which, edge = rng.choice(asked[: by_level(level, 1, 3, 2, 2)])
+    people, opens = rng.sample(PEOPLE, by_level(level, 1, 2, 3, 4)), 60 * rng.randint(6, 12)
+    closes, length = opens + 60 * by_level(level, 9, 7, 8, 9), rng.choice([30, 45, 60])
+    starts = list(range(opens, closes - length + 1, _STEP))[:: 1 if which == "earliest" else -1]
     while True:
-        opens = 60 * rng.randint(7, 11)
-        closes, length = opens + 60 * by_level(level, 5, 6, 8, 9), rng.choice([30, 45, 60])
-        people = rng.sample(PEOPLE, by_level(level, 2, 3, 4, 5))
-        busy = {name: _calendar(rng, opens, closes, by_level(level, 1, 2, 2, 3)) for name in people}
-        rules = ["It may touch a booking but not overlap one."]
-        lines = {name: f"{name} is busy {_written(spans)}." for name, spans in busy.items()}
-        if level > 2:
-            name = people[0]
-            busy[name] = [(start, end + _STEP) for start, end in busy[name]]
-            rules.append(f"{name} needs {_STEP} minutes free after each booking before this meeting can start.")
-        teams = [people]
-        if level > 3:
-            name, hours = people[1], rng.randint(1, 3)
-            theirs = [(start + 60 * hours, end + 60 * hours) for start, end in busy[name]]
-            lines[name] = f"{name} is busy {_written(theirs)}, by a clock that is {hours} h ahead of the office's."
-            teams = [people[:-1], [*people[:-2], people[-1]]]
-            rules.append(f"One of {people[-2]} and {people[-1]} is enough, if they stay for the whole meeting.")
-        starts = list(range(opens, closes - length + 1, _STEP))
-        which, edge = rng.choice([("earliest", "start"), ("earliest", "end"), ("latest", "start")])
-        if which == "latest":
-            starts.reverse()
-        free = [s for s in starts if any(all(_is_free(busy[name], s, s + length) for name in team) for team in teams)]
-        if free and free[0] not in starts[:3]:
-            answer = free[0] + (length if edge == "end" else 0)
-            hours_open = f"{_clock(opens)}-{_clock(closes)}"
-            ask = f"Everyone must attend a {length}-minute meeting, held within {hours_open} office time."
-            return {
-                "calendars": bulleted(lines.values()),
-                "question": " ".join([ask, *rules, f"What is the {which} time at which it can {edge}?"]),
-                "answer": _spellings(answer),
-                "wrong": _clock(answer + _STEP),
-            }
+        booked = [_calendar(rng, opens, closes, by_level(level, 5, 3, 3, 3)) for _ in people]
+        hours = rng.randint(1, 3) if level > 3 else 0
+        shown = [_moved(spans, 60 * hours, 60 * hours) if n == 1 else spans for n, spans in enumerate(booked)]
+        busy = [_moved(booked[0], 0, _STEP if level > 2 else 0), *booked[1:]]
+        start = _first_free(starts, length, busy, either=level > 3)
+        if start is not None and start not in _guesses(starts, length, busy, booked, shown):
+            break
+    lines = [f"{name} is busy {_written(spans)}." for name, spans in zip(people, shown, strict=True)]
+    rules = [
+        f"{'Everyone' if level > 1 else people[0]} must attend a {length}-minute meeting, "
+        f"held within {_written([(opens, closes)])} office time. It may touch a booking but not overlap one."
+    ]
+    if level > 2:
+        rules.append(f"{people[0]} needs {_STEP} minutes free after each booking before this meeting can start.")
+    if level > 3:
+        lines[1] = f"{lines[1][:-1]}, by a clock that is {hours} h ahead of the office's."
+        rules.append(f"One of {people[-2]} and {people[-1]} is enough, if they stay for the whole meeting.")
+    answer = start + (length if edge == "end" else 0)
+    return {
+        "calendars": bulleted(lines),
+        "question": " ".join([*rules, f"What is the {which} time at which it can {edge}?"]),
+        "answer": _spellings(answer),
+        "wrong": _clock(answer + _STEP),
+    }
+
+
+def _first_free(starts: list[int], length: int, busy: list[Spans], *, either: bool) -> int | None:
+    """With `either`, one of the last two people is enough."""
+    teams = [busy[:-1], [*busy[:-2], busy[-1]]] if either else [busy]
+    free = (s for s in starts if any(all(_is_free(spans, s, s + length) for spans in team) for team in teams))
+    return next(free, None)
+
+
+def _guesses(
+    starts: list[int], length: int, busy: list[Spans], booked: list[Spans], shown: list[Spans]
+) -> Iterator[int | None]:
+    """The starts that a reader gives who takes the first or the last booking, or who ignores a person or a rule."""
+    forwards, either = starts[0] < starts[1], booked != shown
+    edges = [end if forwards else start - length for spans in busy for start, end in spans]
+    yield from (edges[0], edges[-1], min(edges), max(edges))
+    for absent in range(len(busy)):
+        yield _first_free(starts, length, [*busy[:absent], [], *busy[absent + 1 :]], either=either)
+    moments = starts if forwards else [start + length - _STEP for start in starts]
+    if (moment := _first_free(moments, _STEP, busy, either=either)) is not None:
+        yield starts[moments.index(moment)]
+    if busy != booked:
+        yield _first_free(starts, length, booked, either=either)
+    if either:
+        yield _first_free(starts, length, busy, either=False)
+        yield _first_free(starts, length, [busy[0], *shown[1:]], either=True)
+
+
+def _moved(spans: Spans, start_by: int, end_by: int) -> Spans:
+    return [(start + start_by, end + end_by) for start, end in spans]
 
 
 def _calendar(rng: Random, opens: int, closes: int, bookings: int) -> Spans:
-    while True:
-        starts = sorted(rng.sample(range(opens, closes - 30, _STEP), bookings))
-        spans = [(start, min(closes, start + _STEP * rng.randint(2, 7))) for start in starts]
-        if all(end < start for (_, end), start in zip(spans, starts[1:], strict=False)):
-            return spans
+    edges = sorted(rng.sample(range(opens, closes - _STEP * (bookings - 1), _STEP), 2 * bookings))
+    # Each booking is a step longer than it was drawn, so that none is shorter than half an hour.
+    return [(edges[2 * n] + _STEP * n, edges[2 * n + 1] + _STEP * (n + 1)) for n in range(bookings)]
 
 
 def _is_free(spans: Spans, start: int, end: int) -> bool:

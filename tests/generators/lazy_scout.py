@@ -6,9 +6,7 @@ import re
 from merlin_site.generators.material import PEOPLE, PRODUCTS, SERVICES
 from tests.builtin.graded import answer, call
 from tests.generators import solve_scout
-from tests.generators.misreading import each_ignored, misread, off_by_one, read_as
-
-ENDS = {"first": 0, "last": -1}
+from tests.generators.misreading import ENDS, each_ignored, misread, off_by_one, read_as
 
 
 def ticket(test):

@@ -3,6 +3,8 @@
 import re
 from types import SimpleNamespace
 
+ENDS = {"first": 0, "last": -1}
+
 
 def read_as(test, pattern, replacement=""):
     """The test with every match replaced in its prompt, or nothing if the prompt has no such words."""

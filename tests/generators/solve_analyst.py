@@ -14,14 +14,14 @@ def _only_top(totals):
     return name
 
 
-def table(test):
+def table(test, top=_only_top, margin=0):
     lines, question = test.prompt.split("\n\n")
     header, *cells = (re.findall(r"\w+", line) for line in lines.splitlines()[1:])
     sales = [{k: int(v) if v.isdigit() else v for k, v in zip(header, row, strict=True)} for row in cells]
     sales = [sale | {"revenue": sale["units"] * sale["price"]} for sale in sales]
 
     def of(*names):
-        return [sale for sale in sales if all(name in sale.values() for name in names)]
+        return [sale for sale in sales if all(name in (*sale.values(), "any") for name in names)]
 
     def total(key, some):
         return sum(sale[key] for sale in some)
@@ -35,7 +35,7 @@ def table(test):
     def grown(column, later, earlier, least):
         growth = Counter(units_by(column, later))
         growth.subtract(units_by(column, earlier))
-        return total("revenue", [sale for sale in of(_only_top(growth)) if sale["price"] >= int(least)])
+        return total("revenue", [sale for sale in of(top(growth)) if sale["price"] >= int(least)])
 
     def without_best(column):
         best = (sorted((sale["revenue"] for sale in of(name)), reverse=True)[:2] for name in units_by(column))
@@ -54,10 +54,10 @@ def table(test):
         r"Leaving out the (\w+), .* at least (\d+)": lambda name, least: total(
             "units", [sale for sale in sales if sale["product"] != name and sale["price"] >= int(least)]
         ),
-        r"the (\w+) with the most units": lambda column: total("revenue", of(_only_top(units_by(column)))),
+        r"the (\w+) with the most units": lambda column: total("revenue", of(top(units_by(column)))),
         r"the top (\w+) ahead of the last": lambda column: spread(units_by(column).values()),
         r"mean units of (\w+)'s": lambda name: total(
-            "revenue", [sale for sale in sales if sale["units"] > mean(own["units"] for own in of(name))]
+            "revenue", [sale for sale in sales if sale["units"] + margin > mean(own["units"] for own in of(name))]
         ),
         r"the (\w+) for which units in (\w+) minus units in (\w+) .* at least (\d+)": grown,
         r"each (\w+)'s two sales with the highest": without_best,
@@ -77,11 +77,11 @@ def money(test):
     for step in re.findall(r"(?m)^\d\. (.+)", test.prompt):
         first, *more = map(Decimal, re.findall(r"\d+", step))
         if "rebate" in step:
-            total = max(total * (100 - first) / 100, total - more[0])
+            total = total - min(total, more[0]) * first / 100
         elif "duty" in step:
             total += (total - more[0]) * first / 100 if total > more[0] else 0
         elif "shipping" in step:
-            total += first if total <= more[0] else 0
+            total += first * (total // more[0]) if more else first
         elif "credit" in step:
             total -= first
         else:
@@ -90,7 +90,9 @@ def money(test):
     return answer(f"{total:.2f}")
 
 
-def schedule(test):
+def schedule(test, needed=None, gap=0):
+    """A lazy solver may take less time to be `needed` than the meeting lasts, or want a `gap` around each booking."""
+
     def spans(text):
         found = re.findall(r"(\d\d):(\d\d)-(\d\d):(\d\d)", text)
         return [(int(a) * 60 + int(b), int(c) * 60 + int(d)) for a, b, c, d in found]
@@ -100,19 +102,20 @@ def schedule(test):
     taken = {}
     for name, text in re.findall(r"- (\w+) is busy (.+)", calendars):
         ahead, rest = 60 * sum(map(int, re.findall(r"(\d) h ahead", text))), int(rests.get(name, 0))
-        taken[name] = {minute - ahead for start, end in spans(text) for minute in range(start, end + rest)}
+        taken[name] = {minute - ahead for start, end in spans(text) for minute in range(start - gap, end + rest + gap)}
     either = next(iter(re.findall(r"One of (\w+) and (\w+) is enough", question)), ())
     ((opens, closes),), length = spans(question), int(re.search(r"(\d+)-minute", question)[1])
     starts = []
     for start in range(opens, closes - length + 1):
-        absent = {name for name in taken if not taken[name].isdisjoint(range(start, start + length))}
+        minutes = range(start, start + length)[:: 1 if "earliest" in question else -1][:needed]
+        absent = {name for name in taken if not taken[name].isdisjoint(minutes)}
         if not absent or absent < set(either):
             starts.append(start)
     time = (min(starts) if "earliest" in question else max(starts)) + (length if "can end?" in question else 0)
     return answer("{:02}:{:02}".format(*divmod(time, 60)))
 
 
-def dependencies(test):
+def dependencies(test, directly=False):
     lines, question = test.prompt.split("\n\n")
     packages = re.findall(r"- (\w+) takes (\d+) min and needs (.+)", lines)
     minutes = {name: int(time) for name, time, _ in packages}
@@ -120,7 +123,7 @@ def dependencies(test):
 
     @functools.cache
     def below(name):
-        return {name}.union(*map(below, needs[name]))
+        return {name, *needs[name]} if directly else {name}.union(*map(below, needs[name]))
 
     if m := re.search(r"but (\w+) has changed", question):
         waiting = {name for name in needs if m[1] in below(name)}
@@ -129,13 +132,15 @@ def dependencies(test):
     left, clock = {name: minutes[name] for name in waiting}, 0
     while left:
         ready = [name for name in left if left.keys().isdisjoint(needs[name])]
-        for name in ready[:1] if "one at a time" in question else ready:
+        for name in ready if "at once" in question else ready[:1]:
             left[name] -= 1
         left, clock = {name: time for name, time in left.items() if time}, clock + 1
     return answer(clock)
 
 
-def reports(test):
+def reports(test, end=None, margin=0):
+    """A lazy solver may take the report at one `end` of the list, or count movements from `margin` days later."""
+
     lines, question = test.prompt.split("\n\n")
     order = re.search(r"most trusted source \((.+)\)", question)
     total = 0
@@ -147,8 +152,10 @@ def reports(test):
                 ranked.append((distrust, -int(day), int(re.search(r"\d+", claim)[0])))
         assert len({report[:2] for report in ranked}) == len(ranked)
         _, since, units = min(ranked)
+        if end is not None:
+            _, since, units = [report for report in ranked if report[0] == min(ranked)[0]][end]
         total += units
         for day, count, way in re.findall(rf"Movement, May (\d+): (\d+) {product} (came|went)", lines):
-            if int(day) > -since:
+            if int(day) > margin - since:
                 total += int(count) if way == "came" else -int(count)
     return answer(total)

@@ -76,12 +76,14 @@ def output(test):
     return answer(printed.getvalue().strip())
 
 
-def settings(test):
+def settings(test, some=slice(None)):
+    """A lazy solver makes a sweeping edit in only `some` of the sections that it fits."""
+
     language, text = code_block(test)
     file = {"json": json.loads, "toml": tomllib.loads, "yaml": yaml.safe_load}[language](text)
 
-    def having(key):
-        return [section for section in file.values() if key in section]
+    def having(key, fits=bool):
+        return [section for section in file.values() if key in section and fits(section)][some]
 
     edits = {
         r"In (\w+), set (\w+) to (\d+)": lambda name, key, n: file[name].update({key: n}),
@@ -90,14 +92,15 @@ def settings(test):
         r"In (\w+), remove (\w+)": lambda name, key: file[name].pop(key),
         r"In (\w+), turn debug (\w+)": lambda name, state: file[name].update(debug=state == "on"),
         r"In each section that has (\w+) and has debug (\w+), raise \1 by (\d+)": lambda key, state, n: [
-            section.update({key: section[key] + n}) for section in having(key) if section["debug"] == (state == "on")
+            section.update({key: section[key] + n})
+            for section in having(key, lambda s: state in ("any", "on" if s["debug"] else "off"))
         ],
         r"Rename (\w+) to (\w+) everywhere": lambda old, new: [s.update({new: s.pop(old)}) for s in having(old)],
-        r"Add a section (\w+), a copy of (\w+) .* with debug on": lambda new, old: file.update(
-            {new: {**file[old], "debug": True}}
+        r"Add a section (\w+), a copy of (\w+) .* with debug (\w+)": lambda new, old, state: file.update(
+            {new: {**file[old], "debug": state == "on"}}
         ),
         r"Wherever (\w+) is above (\d+), lower it to \2": lambda key, n: [
-            section.update({key: n}) for section in having(key) if section[key] > n
+            section.update({key: n}) for section in having(key, lambda s: s[key] > n)
         ],
     }
     for words in _steps(test):

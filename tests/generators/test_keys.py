@@ -58,7 +58,7 @@ def test_the_code_to_repair_fails_as_its_report_says():
 def test_the_rows_wanted_of_a_query_answer_its_question():
     for test in rows("query"):
         databases = ast.literal_eval(re.search(r"for script, wanted in (.+):", test.checks[0].tests)[1])
-        assert len(databases) == 3
+        assert len(databases) >= 3
         for script, wanted in databases:
             with contextlib.closing(sqlite3.connect(":memory:")) as database:
                 database.executescript(script)

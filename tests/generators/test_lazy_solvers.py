@@ -5,16 +5,27 @@ from statistics import mean
 
 import pytest
 
-from tests.generators import lazy_scout
+from tests.generators import lazy_analyst, lazy_engineer, lazy_scout
 from tests.generators.made import LEVELS
 from tests.generators.rows import passes, rows
 
 pytestmark = pytest.mark.slow
 
-LAZY = [lazy_scout.ticket, lazy_scout.log, lazy_scout.routing, lazy_scout.formatting, lazy_scout.dispatch]
+LAZY = [
+    *(lazy_scout.ticket, lazy_scout.log, lazy_scout.routing, lazy_scout.formatting, lazy_scout.dispatch),
+    *(lazy_engineer.function, lazy_engineer.repair, lazy_engineer.output, lazy_engineer.query, lazy_engineer.settings),
+    *(lazy_analyst.table, lazy_analyst.money, lazy_analyst.schedule, lazy_analyst.dependencies, lazy_analyst.reports),
+]
 
 
 def is_accepted(test, reply):
+    """A dict holds the names that an answer in code defines. The hidden tests run on it here, which is quicker."""
+    if isinstance(reply, dict):
+        try:
+            exec(test.checks[0].tests, reply)
+        except AssertionError:
+            return False
+        return True
     return passes(test, reply) if isinstance(reply, str) else passes(test, reply, "Done.")
 
 
