@@ -17,7 +17,13 @@ def make(rng: Random, level: int) -> Row:
     closes, length = opens + 60 * by_level(level, 9, 7, 8, 9), rng.choice([30, 45, 60])
     starts = list(range(opens, closes - length + 1, _STEP))[:: 1 if which == "earliest" else -1]
     while True:
-        booked = [_calendar(rng, opens, closes, by_level(level, 5, 3, 3, 3)) for _ in people]
+        first = _calendar(rng, opens, closes, by_level(level, 5, 3, 3, 3))
+        # The rest after a booking seldom decides the answer, unless the others are kept free just after it.
+        rested = rng.choice(first)[1] + _STEP if level > 2 else 0
+        if not _is_free(first, rested, rested + length):
+            continue
+        booked = [first, *(_calendar(rng, opens, closes, 3, (rested, rested + length)) for _ in people[1:3])]
+        booked += [_calendar(rng, opens, closes, 3) for _ in people[3:]]
         hours = rng.randint(1, 3) if level > 3 else 0
         shown = [_moved(spans, 60 * hours, 60 * hours) if n == 1 else spans for n, spans in enumerate(booked)]
         busy = [_moved(booked[0], 0, _STEP if level > 2 else 0), *booked[1:]]
@@ -73,10 +79,11 @@ def _moved(spans: Spans, start_by: int, end_by: int) -> Spans:
     return [(start + start_by, end + end_by) for start, end in spans]
 
 
-def _calendar(rng: Random, opens: int, closes: int, bookings: int) -> Spans:
+def _calendar(rng: Random, opens: int, closes: int, bookings: int, free: tuple[int, int] = (0, 0)) -> Spans:
     edges = sorted(rng.sample(range(opens, closes - _STEP * (bookings - 1), _STEP), 2 * bookings))
     # Each booking is a step longer than it was drawn, so that none is shorter than half an hour.
-    return [(edges[2 * n] + _STEP * n, edges[2 * n + 1] + _STEP * (n + 1)) for n in range(bookings)]
+    spans = [(edges[2 * n] + _STEP * n, edges[2 * n + 1] + _STEP * (n + 1)) for n in range(bookings)]
+    return spans if _is_free(spans, *free) else _calendar(rng, opens, closes, bookings, free)
 
 
 def _is_free(spans: Spans, start: int, end: int) -> bool:
