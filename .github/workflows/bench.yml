@@ -1,19 +1,25 @@
 # Plans a run, publishes its kickoff, runs a job for each provider, regrades, and times the verify command.
-# Given a model, it holds a trial instead, and publishes that.
+# Given models, or on the nightly schedule, it holds a night of trials instead, and publishes that.
 name: Benchmark
 
 on:
   schedule:
     - cron: "17 3 * * 0"
+    # Tries the candidates, if the variable MERLIN_NIGHTLY is "true". To move it, change the hour on this line alone.
+    - cron: "43 21 * * *"
   push:
     branches: [main]
     paths: [fledge.toml, scripts/merlin, "**/suites/**", "!merlin_site/**", "!tests/**"]
   workflow_dispatch:
     inputs:
       model:
-        description: A model to try against the roles' holders, such as qwen3:4b
+        description: Models to try for the roles, comma-separated, such as qwen3:4b,gemma3:4b
+      candidates:
+        description: Try every candidate of fledge.toml that has no verdict
+        type: boolean
+        default: false
       roles:
-        description: The roles to try it for, comma-separated. Leave it empty for all.
+        description: The roles to try them for, comma-separated. Leave it empty for all.
       campaign:
         description: A campaign from fledge.toml. With every field empty, the run is the weekly one.
       gate:
@@ -29,14 +35,17 @@ on:
       resume:
         description: A run to finish, named as its folder in the results
       max_minutes:
-        description: Stop each provider after this many minutes (330 by default, and up to 7170 on your own runner)
+        description: Stop the trials, or each provider, after this many minutes (330 by default, and up to 7170 on your own runner)
 
 permissions: {}
 
 jobs:
   trial:
     name: Trial
-    if: github.ref == 'refs/heads/main' && inputs.model # Only merged code reaches the GPU machine.
+    # Only merged code reaches the GPU machine.
+    if: >-
+      github.ref == 'refs/heads/main' && (inputs.model || inputs.candidates
+      || endsWith(github.event.schedule, '* * *') && vars.MERLIN_NIGHTLY == 'true')
     runs-on: ${{ vars.MERLIN_RUNNER || 'self-hosted' }}
     timeout-minutes: ${{ inputs.max_minutes > 330 && 7185 || 345 }} # The steps that always run still upload after this.
     permissions:
@@ -66,10 +75,10 @@ jobs:
   verdict:
     name: Verdict
     needs: trial
-    # However the trial ends, its answers serve the next.
+    # However the night ends, what it has is published, and the next goes on from there.
     if: always() && needs.trial.result != 'skipped' && needs.trial.outputs.run != ''
     permissions:
-      contents: write # Pushes the trial.
+      contents: write # Pushes the trials.
       pages: write # Deploys the site.
       id-token: write # Proves to Pages where the deployment comes from.
     uses: ./.github/workflows/record.yml
@@ -81,7 +90,7 @@ jobs:
 
   plan:
     name: Plan
-    if: github.ref == 'refs/heads/main' && !inputs.model
+    if: github.ref == 'refs/heads/main' && !(inputs.model || inputs.candidates || endsWith(github.event.schedule, '* * *'))
     runs-on: ${{ vars.MERLIN_RUNNER || 'self-hosted' }}
     permissions:
       contents: read

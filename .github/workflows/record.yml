@@ -5,7 +5,7 @@ on:
   workflow_call:
     inputs:
       artifact: { type: string, required: true }
-      run: { type: string, description: Empty for regrades and verify timings }
+      run: { type: string, description: "One run, or several with commas. Empty for regrades and verify timings" }
     secrets:
       RESULTS_DEPLOY_KEY: { required: false }
 

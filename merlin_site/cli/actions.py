@@ -6,13 +6,15 @@ import click
 import msgspec
 
 from merlin_site.cli.options import pass_config
-from merlin_site.config.settings import Config
+from merlin_site.config.settings import Config, split_names
 from merlin_site.github import uploads
 from merlin_site.text import units
 from merlin_site.text.terminal import note, say
 
 _folder = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-_run = click.option("--run", default="", metavar="RUN", help="The run's folder name. Without it: timings and regrades.")
+_run = click.option(
+    "--run", default="", metavar="RUN", help="The runs' folder names, with commas. Without it: timings and regrades."
+)
 _inputs = click.option(
     "--inputs", envvar="INPUTS", show_envvar=True, default="", help="The workflow's inputs, as JSON."
 )
@@ -35,7 +37,7 @@ def plan(config: Config, folder: Path, inputs: str) -> None:
     from merlin_site.github.jobs import plan_run
 
     if run := plan_run(config, inputs):
-        uploads.pack(config.results_dir, run, folder)
+        uploads.pack(config.results_dir, [run], folder)
         say(f"run={run}")
 
 
@@ -43,7 +45,7 @@ def plan(config: Config, folder: Path, inputs: str) -> None:
 @_inputs
 @pass_config
 def trial(config: Config, inputs: str) -> None:
-    """Hold the trial of the model that the inputs name."""
+    """Try the models that the inputs name, or else the candidates."""
     from merlin_site.cli.trial import try_model
     from merlin_site.github.jobs import trial_request
 
@@ -65,16 +67,17 @@ def matrix(config: Config, run: str, runner: str) -> None:
 @command.command()
 @_folder
 @_run
-@click.option("--trial", "of_trial", is_flag=True, help="Take the newest uncommitted trial, and print run=RUN.")
+@click.option("--trial", "of_trial", is_flag=True, help="Take every uncommitted trial, and print run=RUN,RUN.")
 @pass_config
 def pack(config: Config, folder: Path, run: str, of_trial: bool) -> None:
     """Copy uncommitted records into FOLDER, for upload."""
     if of_trial:
-        if not (run := uploads.uncommitted_trial(config.results_dir) or ""):
+        if not (run := ",".join(uploads.uncommitted_trials(config.results_dir))):
             note("There is no new trial to pack.")
             return
         say(f"run={run}")
-    note(f"Packed {units.plural(uploads.pack(config.results_dir, run, folder), 'file')}.")
+    packed = uploads.pack(config.results_dir, split_names([run]), folder)
+    note(f"Packed {units.plural(packed, 'file')}.")
 
 
 @command.command()
@@ -83,7 +86,7 @@ def pack(config: Config, folder: Path, run: str, of_trial: bool) -> None:
 @pass_config
 def accept(config: Config, folder: Path, run: str) -> None:
     """Copy the valid, new records in FOLDER into the archive."""
-    accepted, faults = uploads.accept(config.results_dir, run, folder)
+    accepted, faults = uploads.accept(config.results_dir, split_names([run]), folder)
     for fault in faults:
         note(str(fault))
     note(f"Accepted {units.plural(accepted, 'file')}.")

@@ -1,4 +1,4 @@
-"""From the dispatch form to a trial or a plan, and from a plan to one job for each provider."""
+"""From the dispatch form to a night of trials or a plan, and from a plan to one job for each provider."""
 
 import re
 import time
@@ -33,6 +33,7 @@ class Form(Struct, frozen=True, kw_only=True):
     """The inputs of bench.yml."""
 
     model: str = ""
+    candidates: bool = False
     roles: str = ""
     campaign: str = ""
     gate: bool = False
@@ -65,14 +66,16 @@ def plan_run(config: Config, inputs: str) -> str | None:
 
 
 def trial_request(config: Config, inputs: str) -> TrialRequest:
-    """`inputs` are the workflow's, as JSON. The model's name goes into the archive for good, so it must be plain."""
+    """`inputs` are the workflow's, as JSON. Without a model, as on the schedule, it is for the candidates."""
     form = read_form(inputs)
-    if form.model not in config.providers and not _TAG.fullmatch(form.model):
-        raise UserError("model: neither a provider nor an Ollama tag; give one name, such as qwen3:4b")
-    form.refuse_all_but("model", "roles", "suites")
+    models = split_names([form.model])
+    # A model's name goes into the archive for good, so it must be plain.
+    if (form.model and not models) or not all(name in config.providers or _TAG.fullmatch(name) for name in models):
+        raise UserError("model: not every name is a provider or an Ollama tag; write them like qwen3:4b,gemma3:4b")
+    form.refuse_all_but("model" if models else "candidates", "roles", "suites")
     options = Options(deadline=time.monotonic() + float(form.max_minutes or MAX_MINUTES) * 60, pull=True)
     roles, suites = split_names([form.roles]), split_names([form.suites])
-    return TrialRequest(models=(form.model,), roles=roles, suites=suites, options=options)
+    return TrialRequest(models=models, roles=roles, suites=suites, options=options)
 
 
 def read_form(inputs: str) -> Form:
@@ -81,8 +84,10 @@ def read_form(inputs: str) -> Form:
         form = msgspec.json.decode(inputs or "null", type=Form | None, strict=False) or Form()
     except msgspec.DecodeError as error:
         raise UserError(f"INPUTS: {error}; pass the inputs of bench.yml as JSON") from error
-    if form.roles.strip() and not form.model:
-        raise UserError("roles: they are for a trial; name the model to try as well")
+    if form.roles.strip() and not (form.model or form.candidates):
+        raise UserError("roles: they are for trials; name the models to try as well, or tick candidates")
+    if form.model.isspace():
+        raise UserError("model: it holds only spaces; name the models to try, or leave it empty")
     form = replace(form, **{name: value.strip() for name, value in asdict(form).items() if isinstance(value, str)})
     minutes = form.max_minutes
     if minutes and not (re.fullmatch(r"[0-9]*\.?[0-9]+", minutes) and 0 < float(minutes) <= SELF_HOSTED_MINUTES):

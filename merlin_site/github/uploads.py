@@ -1,12 +1,12 @@
 """Carries records from a GPU machine, which is not trusted, to the job that may push.
 
-An upload is a folder laid out like the archive. It holds the records of one run or, with no run,
+An upload is a folder laid out like the archive. It holds the records of some runs or, with none,
 verify timings and regrades.
 """
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from merlin_site.errors import UserError
@@ -21,14 +21,14 @@ from merlin_site.system.git import Git
 _FILE_ID = re.compile(r"-[0-9a-f]+\.json\Z")
 
 
-def pack(root: Path, run: str, upload: Path) -> int:
+def pack(root: Path, runs: Sequence[str], upload: Path) -> int:
     """Copies the uncommitted records from the archive in `root`. Returns how many."""
-    if run:
+    for run in runs:
         seal_abandoned(root, run)  # The benchmark may have been killed.
     archive = Archive(root)
     new = _uncommitted(archive)
-    if run:
-        paths = [path for path in new if path.startswith(f"{run}/")]
+    if runs:
+        paths = [path for path in new if path.partition("/")[0] in runs]
     else:
         paths = [entry.path for entry in archive.index(new) if entry.kind in ("verify", "regrade")]
     for path in paths:
@@ -36,10 +36,12 @@ def pack(root: Path, run: str, upload: Path) -> int:
     return len(paths)
 
 
-def uncommitted_trial(root: Path) -> str | None:
-    """The newest such run in the archive in `root`."""
+def uncommitted_trials(root: Path) -> list[str]:
+    """The trials in the archive in `root` that have uncommitted records. A night stores one for each challenger."""
+    seal_abandoned(root)  # A trial that was resumed and killed may have nothing but its journal.
     archive = Archive(root)
-    return max((entry.run for entry in archive.index(_uncommitted(archive)) if entry.challenger), default=None)
+    plans = {f"{path.partition('/')[0]}/{PLAN_FILE}" for path in _uncommitted(archive)}
+    return [entry.run for entry in archive.index(plans.intersection(archive.paths)) if entry.challenger]
 
 
 def _uncommitted(archive: Archive) -> list[str]:
@@ -47,44 +49,45 @@ def _uncommitted(archive: Archive) -> list[str]:
     return [path for path in archive.paths if path not in committed]
 
 
-def accept(root: Path, run: str, upload: Path) -> tuple[int, list[UserError]]:
+def accept(root: Path, runs: Sequence[str], upload: Path) -> tuple[int, list[UserError]]:
     """Copies the upload's valid, new records into the archive. Returns how many, and why it refused the rest."""
-    if run and not is_run_name(run):
-        raise UserError(f'--run: "{run}" is not the name of a run; give its folder\'s name')
+    for run in runs:
+        if not is_run_name(run):
+            raise UserError(f'--run: "{run}" is not the name of a run; give its folder\'s name')
     accepted, faults = 0, []
     paths = _files(upload, "") if upload.is_dir() else ()
     for path in sorted(paths, key=lambda path: (not path.endswith(PLAN_FILE), path)):
         try:
-            accepted += _accept_one(root, run, upload, path)
+            accepted += _accept_one(root, runs, upload, path)
         except UserError as fault:
             faults.append(fault)
     return accepted, faults
 
 
-def _accept_one(root: Path, run: str, upload: Path, path: str) -> bool:
+def _accept_one(root: Path, runs: Sequence[str], upload: Path, path: str) -> bool:
     record, data = read_valid(upload, path)
     target = root / path
     if target.is_file() and target.read_bytes() == data:
         return False  # The job is being run again.
-    problem = "would overwrite a file" if os.path.lexists(target) else _objection(root, run, path, record)
+    problem = "would overwrite a file" if os.path.lexists(target) else _objection(root, runs, path, record)
     if problem:
         raise UserError(f"{shown(upload / path)}: {problem}; it is left out, so look at the machine that sent it")
     write_atomically(target, data)
     return True
 
 
-def _objection(root: Path, run: str, path: str, record: Record) -> str | None:
+def _objection(root: Path, runs: Sequence[str], path: str, record: Record) -> str | None:
     if _FILE_ID.sub("", path) != _FILE_ID.sub("", new_path(record)):
         return "is not where merlin stores such a record"
     if isinstance(record, Regrade):
         if not record.original.startswith(f"{record.run}/"):
             return "regrades another run"
-        if not run:
+        if not runs:
             return None if (root / record.run).is_dir() else "regrades a run that is not here"
-    if not run:
+    if not runs:
         return None if isinstance(record, Verification) and not (root / record.run).exists() else "is not a new timing"
-    if record.run != run or isinstance(record, Verification):
-        return f"is not a record of {run}"
+    if (run := record.run) not in runs or isinstance(record, Verification):
+        return f"is not a record of {' or '.join(runs)}"
     if isinstance(record, Plan):
         return None
     plan = Archive(root).read(f"{run}/{PLAN_FILE}", Plan) if (root / run / PLAN_FILE).exists() else None

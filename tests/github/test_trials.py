@@ -30,12 +30,14 @@ def test_a_trial_is_packed_accepted_and_committed_with_its_verdict(tmp_path, mon
 @pytest.mark.parametrize(
     "inputs",
     [
-        *({"model": text} for text in (" ", "--help", "a b", "$(id)", "a\n::error::b", "a,b", "x" * 201)),
+        *({"model": text} for text in (" ", "--help", "a b", "$(id)", "a\n::error::b", ",", "new,a b", "x" * 201)),
         {"model": "new", "campaign": "first"},
+        {"model": "new", "candidates": True},
+        {"candidates": True, "gate": True},
         {"roles": "scout"},
     ],
 )
-def test_a_form_that_names_no_one_model_is_refused_before_any_request(project, server, inputs):
+def test_a_form_that_names_no_plain_models_is_refused_before_any_request(project, server, inputs):
     lay_out_trial(project, server, adder(old=0, new=1))
     done = project.run("actions", "trial", status=2, env={"INPUTS": json.dumps(inputs), "OLLAMA_HOST": server.url})
     [line] = done.stderr.splitlines()

@@ -79,7 +79,7 @@ def test_only_new_valid_records_of_the_run_are_accepted(project, run, make, reas
     good = answer(run)
     expected = listing(archive) | listing(run.root)
     bad = make(run, good)
-    accepted, [fault] = accept(archive, run.id, run.root)
+    accepted, [fault] = accept(archive, [run.id], run.root)
     assert str(fault).startswith(f"{bad}: ")
     assert reason in str(fault)
     assert (accepted, listing(archive)) == (1, expected)
