@@ -21,7 +21,7 @@ PAGES = {
 
 _CODE_OR_LINK = re.compile(
     r"^(?P<fence>`{3,}).*?^(?P=fence)|`[^`\n]+`"
-    r"|\[(?P<text>[^\[\]]+)\]\((?!\w+:|#)(?P<file>[^)#\s]+)(?P<anchor>#[^)\s]*)?\)",
+    r"|\[(?P<text>(?:`[^`\n]+`|[^\[\]`])+)\]\((?!\w+:|#)(?P<file>[^)#\s]+)(?P<anchor>#[^)\s]*)?\)",
     re.MULTILINE | re.DOTALL,
 )
 
