@@ -18,9 +18,9 @@ def reply(asked):
 
 
 @pytest.mark.slow
-def test_a_newcomer_gets_from_an_empty_folder_to_a_trial_and_a_site(project, server, monkeypatch):
+def test_a_newcomer_gets_from_an_empty_folder_to_a_night_of_trials_and_a_site(project, server, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", server.url)
-    server.models = {name: {"digest": name} for name in ("llama3.2:3b", "qwen2.5:7b")}
+    server.models = {name: {"digest": name} for name in ("llama3.2:3b", "gemma3:4b", "qwen2.5:7b")}
     server.answer = reply
     page = (bundled("docs") / "tutorial.md").read_text(encoding="utf-8")
     printed = {}
@@ -28,6 +28,8 @@ def test_a_newcomer_gets_from_an_empty_folder_to_a_trial_and_a_site(project, ser
         if language == "sh":
             for _, command, *arguments in map(shlex.split, text.splitlines()):
                 printed[command] = project.run(command, *arguments).stdout
+        elif "end of `fledge.toml`" in introduction:
+            project.write("fledge.toml", (project.root / "fledge.toml").read_text(encoding="utf-8") + text)
         elif language != "console":
             project.write(re.findall(r"`(suites/\S+)`", introduction)[-1], text)
 
@@ -36,5 +38,5 @@ def test_a_newcomer_gets_from_an_empty_folder_to_a_trial_and_a_site(project, ser
     assert "4 wins" in printed["compare"]
     assert "keep" in printed["trial"].lower()
     assert "FAIL" in (project.root / "site/gate.html").read_text(encoding="utf-8")
-    assert list((project.root / "site/blog").glob("*trial*.html"))
-    assert "[merlin.roster." in (project.root / "fledge.toml").read_text(encoding="utf-8")
+    assert list((project.root / "site/blog").glob("*night*.html"))
+    assert "gemma3:4b" in printed["roster"]

@@ -15,7 +15,7 @@ from merlin_site.errors import UserError
 from merlin_site.text.terminal import note
 
 COMMANDS = {
-    "demo": "Benchmark two small real models, then gate and build the site.",
+    "demo": "Hold a short night of trials on small real models.",
     "init": "Lay out a new benchmark repository.",
     "doctor": "Say what is ready and what is not, each with its fix.",
     "suites": "List the suites.",
@@ -86,7 +86,7 @@ def main(project: Path | None) -> None:
     """Which model is worth using, and is this release good enough?
 
     \b
-    merlin demo                       see the whole job on two small models
+    merlin demo                       see a night of trials on small models
     merlin bench --model llama3.2:3b  benchmark a model that Ollama holds
     merlin trial qwen3:4b --pull      decide whether a new model should take a role
     """

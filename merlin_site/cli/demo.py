@@ -23,18 +23,18 @@ from merlin_site.text.terminal import note, say
 
 _TEMPLATES = {FILE: "demo.toml", "suites/sums.toml": "demo_sums.toml", "suites/sums.py": "demo_sums.py.txt"}
 _SIGNATURE = b'# Written by "merlin demo"'
-_HOLDER, _CHALLENGER = "smollm2-135m", "smollm2-360m"
-_TRIAL_SECONDS = 120
+_HOLDER = "smollm2-135m"
+_NIGHT_SECONDS = 120
 
 
 @click.command("demo")
 @click.argument("folder", metavar="[DIR]", type=click.Path(file_okay=False, path_type=Path), default="merlin-demo")
-@click.option("--smallest", is_flag=True, help="Only the 135M model: a smaller download, and quicker, but no trial.")
+@click.option("--smallest", is_flag=True, help="Only the 135M model: a smaller download, and quicker, but no trials.")
 def command(folder: Path, smallest: bool) -> None:
-    """Benchmark two small real models, gate them, hold a trial and build the site.
+    """Hold a short night of trials on small real models, and build its site.
 
-    Everything goes into DIR (default: merlin-demo). The first time, it downloads Ollama and about 1 GB of models
-    into your cache folder. It exits 0 whatever the gate says of them.
+    It benchmarks and gates the models first. Everything goes into DIR (default: merlin-demo). The first time, it
+    downloads Ollama and about 1 GB of models into your cache folder. It exits 0 whatever the gate says of them.
     """
     _lay_out(folder)
     config = load_config(folder)
@@ -46,21 +46,21 @@ def command(folder: Path, smallest: bool) -> None:
     say("\n2. Gate\n")
     if run_gate(config, Inputs(), config.root / REPORT_FILE).status != "PASS":
         say("\nThe limits are meant for real models on a GPU, so this verdict does not fail the demo.")
-    say("\n3. Trial\n")
+    say("\n3. A night of trials\n")
     if smallest:
-        say("A trial takes two models, so run the demo without --smallest to see one.")
+        say("That takes the larger model too, so run the demo without --smallest to see one.")
     else:
-        _hold_trial(config)
+        _hold_night(config)
     page = build_site(config) / "index.html"
-    say("\nThe site has all of this, with every reply to the benchmark.")
+    say("\nThe site has all of this, with the replies behind it.")
     say(f"Open this in a browser: {page.as_uri()}")
     say(f"Or serve it: merlin site serve --project {shlex.quote(shown(config.root))}")
 
 
-def _hold_trial(config: Config) -> None:
-    options = Options(deadline=time.monotonic() + _TRIAL_SECONDS)
+def _hold_night(config: Config) -> None:
+    options = Options(deadline=time.monotonic() + _NIGHT_SECONDS)
     try:
-        try_model(config, TrialRequest(models=(_CHALLENGER,), options=options))
+        try_model(config, TrialRequest(options=options))
     except UserError as error:  # What the benchmark measured still deserves its site.
         note(str(error))
     else:

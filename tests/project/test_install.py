@@ -125,4 +125,3 @@ def test_it_works_from_a_git_url_which_the_workflows_script_installs_once(source
     ollama.models = {line.split('"')[1]: {} for line in demo.splitlines() if line.startswith("model =")}
     run(tmp_path, merlin, "demo", "demo")
     assert "smollm2-360m" in (tmp_path / "demo/site/index.html").read_text()
-    assert [plan["challenger"] for plan in Project(tmp_path / "demo").stored("plan")] == ["", "smollm2-360m"]
