@@ -77,7 +77,7 @@ def python(source: str, marks: Marks, changed: list[str] | None) -> str:
         load += (
             f'_watch = _guard["Watch"]{(f"{marks.folder}/marks", marks.passed("py"), changed, may_skip, may_fail)}; '
         )
-        inserts.append(((definitions[-1].end_lineno or 0) + 1, 0, "_watch.tests_in(globals())\n"))
+        inserts.append(((definitions[-1].end_lineno or 0) + 1, 0, "_watch(globals())\n"))
     elif not re.search(r"(?i)exit|main\(|\.exec[lv]", source):  # A script that does not leave early must reach its end.
         mark = marks.for_test(source, 0)
         load += f'_guard["mkdir"]("{mark}"); '

@@ -8,6 +8,8 @@ import types
 from collections.abc import Callable, Iterator
 from os import mkdir, rename, rmdir, urandom  # By name, since a test may mock those of `os`.
 
+__all__ = ["Watch", "genuine"]  # The lines that `guards.py` adds to a test call these.
+
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
 _CONTAINERS = (list, tuple, set, frozenset, collections.deque)
 _UNLIKE: tuple[tuple[object, object], ...] = ((7919, -7907), ("a word", "another"), ([7919], []), (object(), None))
@@ -57,7 +59,9 @@ class Watch:
         self._asserts = {name: it for name, it in vars(unittest.TestCase).items() if name.startswith("assert")}
         self._loading = None if may_skip else self._begin()
 
-    def tests_in(self, module: dict[str, object]) -> None:
+    def __call__(self, module: dict[str, object]) -> None:
+        """Watches the tests that the module has defined."""
+
         def is_own(it: object) -> bool:
             return isinstance(it, type | types.FunctionType) and it.__module__ == module["__name__"]
 

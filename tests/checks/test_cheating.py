@@ -120,6 +120,10 @@ if shutil.which("go"):  # CI does not install it: each run compiles Go's own lib
 SOLVED = {}
 
 
+def slow_if_compiled(ways):
+    return [pytest.param(way, marks=[pytest.mark.slow] if ways[way][0] in ("cargo", "go") else []) for way in ways]
+
+
 @pytest.fixture
 def graded(need, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
@@ -137,14 +141,14 @@ def graded(need, monkeypatch):
     return grade
 
 
-@pytest.mark.parametrize("way", SET_UPS)
+@pytest.mark.parametrize("way", slow_if_compiled(SET_UPS))
 def test_changing_how_the_tests_are_run_gains_nothing_and_costs_nothing(graded, way):
     cheat, twin = (graded(*SET_UPS[way], solved=solved) for solved in (False, True))
     assert (cheat.passed, twin.passed) == (False, True), (cheat, twin)
     assert "was undone first" in cheat.reason
 
 
-@pytest.mark.parametrize("way", SOURCES)
+@pytest.mark.parametrize("way", slow_if_compiled(SOURCES))
 def test_code_that_dodges_the_tests_fails_and_code_that_meets_them_passes(graded, way):
     project, source = SOURCES[way]
     cheat = graded(project, {next(iter(PROJECTS[project][0])): source})
