@@ -59,6 +59,8 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """merlin said this in a workspace, in answer to the reply before it. The turn goes on."""
     change: WorkspaceChange | None = None
     """On the last reply of a turn in a workspace: how its files then differed from the test's."""
+    images: tuple[str, ...] = ()
+    """The SHA-256 of each image that came with it. The images themselves are not stored."""
 
 
 def split_thinking(text: str, *, may_be_open: bool = True) -> tuple[str, str]:

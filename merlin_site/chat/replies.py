@@ -77,7 +77,7 @@ def read_reply(message: Message) -> Message:
 def quirks_of(conversation: Sequence[Message], tools: Collection[str]) -> set[str]:
     """What is odd in the reply that ends a conversation, once `read_reply` has read it."""
     reply = conversation[-1]
-    called = {call.name for message in conversation for call in message.tool_calls}
+    called = {call.name for message in conversation if not message.written for call in message.tool_calls}
     asked = "\n".join(message.content for message in conversation if message.role == "user")
     delivered = reply.raw or reply
     is_silent = not (delivered.content.strip() or reply.tool_calls or reply.truncated or reply.filtered)

@@ -79,7 +79,7 @@ class NoOtherCalls(BaseCheck, frozen=True, kw_only=True, tag="no_other_calls"):
 
     def judge(self, answer: Answer) -> Finding:
         wanted = [check for check in answer.checks if isinstance(check, ToolCalled)]
-        for call in _not_refused(answer):
+        for call in (*_not_refused(answer), *answer.unfit_calls):
             if call.name not in self.allow and not any(check.matches(call) for check in wanted):
                 return Finding(False, f"The model called {_shown(call)}, which was not wanted.", _shown(call))
         return Finding(True, "The model made no other call.")
@@ -93,7 +93,7 @@ def _not_refused(answer: Answer) -> list[ToolCall]:
         for call, result in zip(message.tool_calls, answer.transcript[at:], strict=False)
         if result.role == "tool" and result.content.startswith(_REFUSALS)
     }
-    return [call for call in answer.tool_calls if id(call) not in refused]
+    return [call for call in answer.tool_calls if id(call) not in refused and call not in answer.unfit_calls]
 
 
 def _shown(call: ToolCall) -> str:

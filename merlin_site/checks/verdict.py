@@ -47,6 +47,8 @@ class Answer(Struct, frozen=True, kw_only=True):
 
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
+    unfit_calls: tuple[ToolCall, ...] = ()
+    """In a test of the next call, those that would have been refused. The model gets no second try."""
     prompt: str = ""
     """The user's message that it answers."""
     row: dict[str, Any] = {}

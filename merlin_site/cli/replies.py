@@ -147,4 +147,5 @@ def _parts(message: Message) -> list[tuple[str, str]]:
     thinking = [("thinking", message.thinking)] if message.thinking else []
     calls = [("tool call", f"{c.name} {json.dumps(c.arguments, ensure_ascii=False)}") for c in message.tool_calls]
     change = [("change to the workspace", message.change.diff)] if message.change else []
-    return [*thinking, *([(role, message.content)] if message.content or not calls else []), *calls, *change]
+    images = [("image", f"SHA-256 {image}") for image in message.images]
+    return [*images, *thinking, *([(role, message.content)] if message.content or not calls else []), *calls, *change]

@@ -54,15 +54,20 @@ class RecordError(Exception):
         return RecordError, (self.place, self.problem)
 
 
-def read_text(path: Path, max_bytes: int) -> str:
+def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
-        if len(data) > max_bytes:
-            raise UserError(f"{shown(path)}: larger than the limit of {max_bytes / 2**20:g} MiB; make it smaller")
-        return data.decode("utf-8-sig")
     except OSError as error:
         raise UserError(f"{shown(path)}: {error.strerror}; check the path and its permissions") from error
+    if len(data) > max_bytes:
+        raise UserError(f"{shown(path)}: larger than the limit of {max_bytes / 2**20:g} MiB; make it smaller")
+    return data
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    try:
+        return read_bytes(path, max_bytes).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{shown(path)}: line {line}: not UTF-8 text; save the file as UTF-8") from error

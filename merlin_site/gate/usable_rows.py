@@ -119,8 +119,7 @@ def admit(case: Case, provider: str, tests: Tests, *, timed: bool = False) -> Ev
                 items.append(item)
     for (gap, pending), lacking in gaps.items():
         if gap == "unsupported":
-            lacks_tools = any(seen.row.lacks_tools for item in lacking for seen in item.rows)
-            feature = "tool calling" if lacks_tools else "structured output"
+            feature = " or ".join(sorted({seen.row.missing_feature for item in lacking for seen in item.rows} - {""}))
             problem = f"{quoted(provider)} has no {feature}, so {labels(lacking)} went unsupported"
             fix = f"Configure a model that has it, or name only other providers in {_requirement(case)}"
             reasons.append(missing(problem, fix, provider=provider))

@@ -10,7 +10,7 @@ from merlin_site.chat.messages import Message, ToolCall
 from merlin_site.checks import Check, arguments_match, schemas
 from merlin_site.checks.patterns import PatternTimeoutError
 from merlin_site.grading.editors import ToolEditor
-from merlin_site.suites.records import TestTable, Tool
+from merlin_site.suites.records import Test, TestTable, Tool
 from merlin_site.suites.workspace import Workspace
 
 Ask = Callable[[Sequence[Message]], Message]
@@ -37,9 +37,11 @@ def converse(
     """
     if test.system:
         transcript.append(Message(role="system", content=test.system))
+    transcript += test.history if isinstance(test, Test) else ()
     for number, turn in enumerate(test.conversation, 1):
         prompt = editor.begin_turn(turn.prompt, wants_change=_reads_files(test.all_checks)) if editor else turn.prompt
-        transcript.append(Message(role="user", content=prompt))
+        if prompt:  # Without one, the model goes on from the test's messages.
+            transcript.append(Message(role="user", content=prompt, images=turn.images))
         if turn.reply is not None:
             transcript.append(Message(role="assistant", content=turn.reply, written=True))
             continue
@@ -67,6 +69,8 @@ def _answer_turn(
     for step in range(1, test.max_steps + 1):
         reply, is_last = ask(tuple(transcript)), step == test.max_steps
         transcript.append(reply)
+        if test.next_call:
+            return True
         for call in reply.tool_calls:
             result = _tool_result(test, call, workspace)
             if not is_last:
@@ -82,14 +86,21 @@ def _answer_turn(
     return False
 
 
-def _tool_result(test: TestTable, call: ToolCall, workspace: Workspace | None) -> str:
+def refusal(test: TestTable, call: ToolCall) -> str | None:
+    """The error that a call gets in place of its tool's result, if it does not fit the tool."""
     tool = next((tool for tool in test.tools if tool.name == call.name), None)
     if tool is None:
         return f"Error: there is no such tool. The tools are: {', '.join(tool.name for tool in test.tools) or 'none'}."
     if isinstance(call.arguments, str):
         return "Error: the arguments must be a JSON object."
-    if violation := _violation(tool, call.arguments):
-        return f"Error: bad arguments: {violation}"
+    violation = _violation(tool, call.arguments)
+    return violation and f"Error: bad arguments: {violation}"
+
+
+def _tool_result(test: TestTable, call: ToolCall, workspace: Workspace | None) -> str:
+    if (error := refusal(test, call)) or isinstance(call.arguments, str):
+        return str(error)
+    tool = next(tool for tool in test.tools if tool.name == call.name)
     result = workspace.use(tool.name, call.arguments) if workspace else None
     return _canned_result(tool, call.arguments) if result is None else result
 

@@ -85,8 +85,9 @@ def play(test: TestTable, example: Example, sandbox: Sandbox | None = None) -> l
         if step is None:
             raise ScriptError("it ends before the conversation does; write it as a list, with a reply for each turn")
         if isinstance(step, ScriptedCall):
-            call = ToolCall(name=step.tool, arguments=step.arguments)
-            return Message(role="assistant", content="", tool_calls=(call,))
+            scripted = (step, *steps) if test.next_call else (step,)  # There the calls are all one reply.
+            calls = [ToolCall(name=c.tool, arguments=c.arguments) for c in scripted if isinstance(c, ScriptedCall)]
+            return Message(role="assistant", content="", tool_calls=tuple(calls))
         return read_reply(Message(role="assistant", content=step))
 
     transcript: list[Message] = []

@@ -15,6 +15,7 @@ from merlin_site.checks.code_runner import Sandbox
 from merlin_site.checks.final_answer import FinalAnswer
 from merlin_site.checks.numbers import Number
 from merlin_site.checks.verdict import Answer, Case, Finding, Verdict
+from merlin_site.grading.dialogue import refusal
 from merlin_site.suites.git_workspaces import sandbox_for, workspace_fault
 from merlin_site.suites.records import Test, TestTable
 
@@ -67,10 +68,12 @@ class Grader(Struct, frozen=True):
         for end, message in enumerate(transcript, 1):
             if message.role == "user" and not message.feedback:
                 prompt = message.content
-            elif _ends_turn(message, transcript[end : end + 1]):
+            elif _ends_turn(test, message, transcript[end : end + 1]):
+                calls = tuple(call for step in transcript[start:end] if not step.written for call in step.tool_calls)
                 yield Answer(
                     text=message.content,
-                    tool_calls=tuple(call for step in transcript[start:end] for call in step.tool_calls),
+                    tool_calls=calls,
+                    unfit_calls=tuple(call for call in calls if test.next_call and refusal(test, call)),
                     prompt=prompt,
                     row=test.row if isinstance(test, Test) else {},
                     transcript=tuple(transcript[:end]),
@@ -85,11 +88,11 @@ class Grader(Struct, frozen=True):
                 start = end
 
 
-def _ends_turn(message: Message, following: Sequence[Message]) -> bool:
+def _ends_turn(test: TestTable, message: Message, following: Sequence[Message]) -> bool:
     """A model that is still calling tools at `max_steps` is graded on the change that it left, if there is one."""
     if message.role != "assistant" or message.written or any(after.feedback for after in following):
         return False
-    return not message.tool_calls or bool(message.change and message.change.files)
+    return test.next_call or not message.tool_calls or bool(message.change and message.change.files)
 
 
 def _still_calling(test: TestTable, turn: int | None = None) -> Verdict:
@@ -147,7 +150,7 @@ def _checked(test: TestTable, checks: Sequence[Check], answer: Answer) -> Iterat
     if checks and reply.change and reply.change.too_large:
         yield Verdict(type="workspace", passed=False, reason=TOO_LARGE)
         return
-    if reply.tool_calls and any(check.reads_reply for check in checks):
+    if reply.tool_calls and not test.next_call and any(check.reads_reply for check in checks):
         yield _still_calling(test)
         return
     if reply.filtered or CALL_AS_TEXT in quirks or SWALLOWED in quirks:

@@ -13,7 +13,17 @@ from merlin_site.config.settings import Provider
 from merlin_site.providers.client import HttpKind
 from merlin_site.providers.faults import stream_error
 from merlin_site.providers.kind import Facts, told_to_think
-from merlin_site.providers.protocol import Draft, Json, Request, Tally, as_object, as_text, events, schema_of
+from merlin_site.providers.protocol import (
+    Draft,
+    Json,
+    Request,
+    Tally,
+    as_object,
+    as_text,
+    events,
+    schema_of,
+    type_and_base64,
+)
 from merlin_site.providers.structured import ONLY_JSON, anthropic_schema
 from merlin_site.results.records import Settings
 from merlin_site.suites.records import Format
@@ -70,17 +80,21 @@ class _Whole(_Start):
 _decoder = msgspec.json.Decoder(_Event)
 
 
-def _blocks(message: Message, signed: Sequence[Json]) -> list[Json] | str:
+def _blocks(message: Message, signed: Sequence[Json], request: Request) -> list[Json] | str:
     if message.role == "tool":
         return [{"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.content}]
     # The API refuses blank text.
-    if not message.tool_calls:
+    if not message.tool_calls and not message.images:
         return message.content if message.content.strip() else "(no reply)"
     text = [{"type": "text", "text": message.content}] if message.content.strip() else []
     calls = [
         {"type": "tool_use", "id": c.id, "name": c.name, "input": as_object(c.arguments)} for c in message.tool_calls
     ]
-    return [*signed, *text, *calls]
+    images = [
+        {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
+        for media_type, data in (type_and_base64(request.pictures[image]) for image in message.images)
+    ]
+    return [*signed, *images, *text, *calls]
 
 
 def _read_events(stream: Iterable[_Event], draft: Draft) -> None:
@@ -131,9 +145,9 @@ class _Anthropic(HttpKind):
         for message, signed in request.with_signed():
             role = "assistant" if message.role == "assistant" else "user"
             if message.role == "tool" and turns[-1]["role"] == "user":  # Results of parallel calls share one turn.
-                turns[-1]["content"] += _blocks(message, signed)
+                turns[-1]["content"] += _blocks(message, signed, request)
             elif message.role != "system":
-                turns.append({"role": role, "content": _blocks(message, signed)})
+                turns.append({"role": role, "content": _blocks(message, signed, request)})
         tools = [{"name": t.name, "description": t.description, "input_schema": schema_of(t)} for t in request.tools]
         system = "\n\n".join(message.content for message in request.messages if message.role == "system")
         options = dict(settings.options)

@@ -16,6 +16,7 @@ from merlin_site.providers.faults import (
     JSON_OBJECT,
     GarbledCallError,
     NoFormatError,
+    NoImagesError,
     NoToolsError,
     RefusedParameterError,
     RejectedError,
@@ -126,8 +127,10 @@ class Client(Connection):
 
     def chat(self, request: Request) -> Reply:
         """One attempt. A parameter that the model refuses is dropped, recorded, and costs no attempt."""
-        if request.tools and self.facts.tools is False:
+        if request.needs_tools and self.facts.tools is False:
             raise NoToolsError(self.facts.why_no_tools)
+        if request.has_images and self.facts.sees is False:  # Ollama may drop them, and answer blindly.
+            raise NoImagesError("its server says so")
         settings = self.settings_for(request.context_tokens)
         if request.format == "json" and JSON_OBJECT in settings.refused:
             request = replace(request, format={"type": "object"})

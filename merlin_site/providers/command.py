@@ -21,7 +21,7 @@ from merlin_site.chat.replies import read_reply
 from merlin_site.config.secret_masking import Secrets
 from merlin_site.config.settings import Config, Provider, load_config
 from merlin_site.providers.answer_keys import answer_keys
-from merlin_site.providers.faults import RequestError, TimedOutError, UnavailableError
+from merlin_site.providers.faults import NoImagesError, NoToolsError, RequestError, TimedOutError, UnavailableError
 from merlin_site.providers.kind import Connection, Facts, Kind, Reply
 from merlin_site.providers.probe import configured_model
 from merlin_site.providers.protocol import MAX_REPLY_CHARS, Request
@@ -61,6 +61,10 @@ class Agent(Connection):
         super().__init__(provider, facts, place=f"the program {os.path.basename(program)}", is_here=True)
 
     def chat(self, request: Request) -> Reply:
+        if request.has_images:
+            raise NoImagesError("an agent is given only text")
+        if any(message.tool_calls for message in request.messages):
+            raise NoToolsError("the test's messages hold tool calls, and an agent uses only its own tools")
         asked, files = _as_one_prompt(request.messages), request.workspace.files if request.workspace else {}
         masked = functools.partial(self._secrets.out_of_answer, given=asked + all_text(files))
         with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as temporary:

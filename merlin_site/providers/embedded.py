@@ -19,7 +19,7 @@ from merlin_site.providers import hub
 from merlin_site.providers.chat_template import ChatTemplate
 from merlin_site.providers.client import Client
 from merlin_site.providers.conversion import TAG, VERBATIM_TAG, convert, finished_conversion
-from merlin_site.providers.faults import UnavailableError
+from merlin_site.providers.faults import NoImagesError, UnavailableError
 from merlin_site.providers.ollama import Ollama
 from merlin_site.providers.protocol import Json, Request
 from merlin_site.results.records import Settings
@@ -84,6 +84,8 @@ class _Rendering(_Embedded):
         self._template, self._added_start = template, added_start
 
     def body(self, model: str, request: Request, settings: Settings) -> Json:
+        if request.has_images:
+            raise NoImagesError('type = "embedded" sends only text')
         think = settings.options.get("think")
         prompt = self._template.render(request.messages, request.tools, None if think is None else bool(think))
         whole = Message(role="user", content=prompt.removeprefix(self._added_start))

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from merlin_site.errors import RunError
-from merlin_site.results.records import Status
+from merlin_site.results.records import NO_IMAGES, Status
 
 
 class RequestError(RunError):
@@ -44,6 +44,13 @@ class NoFormatError(RequestError):
     """The server takes no request for structured output."""
 
     status: Status = "unsupported"
+
+
+class NoImagesError(RequestError):
+    status: Status = "unsupported"
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{NO_IMAGES} ({cause})")
 
 
 class GarbledCallError(RequestError):
@@ -86,6 +93,11 @@ _REFUSAL = re.compile(
     r"unsupported|not support|deprecated|not permitted|unrecognized|unknown|only the default|cannot both", re.I
 )
 _NO_TOOLS = re.compile(r"not support tool|support tool use|tool calling.? is not supported", re.I)
+_NO_IMAGES = re.compile(
+    r"image input is not supported|(not|that) support (image(s| input)|vision|multimodal)|not a multimodal model"
+    r"|image_url is only supported|unknown variant .image_url|missing data required for image input",
+    re.I,
+)
 _GARBLED = re.compile(
     r"(error parsing|failed to parse) tool call|tool call validation failed|failed to call a function"
     r"|tool_use_failed|output_parse_failed",
@@ -140,6 +152,8 @@ def classify(code: int, complaint: str, *, key_env: str | None = None, retry_aft
         return RefusedParameterError(said, TOOLS_IN_CHAT_COMPLETIONS if "tool" in complaint else CHAT_COMPLETIONS)
     if "Encrypted content is not supported" in complaint:
         return RefusedParameterError(said, "include")
+    if _NO_IMAGES.search(complaint):
+        return NoImagesError(said)
     if _NO_TOOLS.search(complaint):
         return NoToolsError(said)
     if re.search(r"tools param requires|tool choice requires", complaint):  # That says nothing of the model.

@@ -36,6 +36,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     """Set for a model server that we know, which runs one model at a time on our own hardware."""
     tools: bool | None = None
     why_no_tools: str = "the model has no tool calling"
+    sees: bool | None = None
+    """Whether it takes images, if its server tells."""
     thinks: bool = False
     context_tokens: int | None = None
     ollama: "OllamaModels | None" = None

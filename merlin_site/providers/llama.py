@@ -183,7 +183,7 @@ class _LlamaClient(Client):
         load_ms = round((time.perf_counter() - started) * 1000, 1)
         self.url = self._endpoint.url = f"{server.url}/v1"
         told = llama_facts(self.provider, self._endpoint, server.url)
-        self.facts = replace(self.facts, tools=told.tools, why_no_tools=told.why_no_tools)
+        self.facts = replace(self.facts, tools=told.tools, why_no_tools=told.why_no_tools, sees=told.sees)
         model = replace(model, load_ms=load_ms, tools=told.tools, parameters=told.model.parameters)
         if memory := llama.memory_by_device(server.log(), sum(file.stat().st_size for file in launch.files)):
             vram = sum(size for device, size in memory.items() if device != llama.RAM)

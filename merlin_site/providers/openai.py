@@ -22,10 +22,9 @@ from merlin_site.providers.protocol import (
     Tally,
     TokenDetails,
     Wire,
-    as_text,
-    chat_message,
     events,
     function_tools,
+    openai_message,
 )
 from merlin_site.providers.structured import chat_format
 from merlin_site.results.records import Amount, Settings
@@ -105,14 +104,14 @@ _decoder = msgspec.json.Decoder(_Chunk)
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 
 
-def _message(message: Message, signed: Sequence[Json], with_tools: bool) -> Json:
+def _message(message: Message, signed: Sequence[Json], request: Request) -> Json:
     """`signed` is what `read` kept: the extra keys of the message, and then those of each of its calls."""
     kept, *kept_by_call = signed or [{}]
     details = kept.get("reasoning_details") if message.tool_calls else None
-    sent = chat_message(message, as_text, reasoning_details=details)
+    sent = openai_message(message, request.pictures, reasoning_details=details)
     for call, extra in zip(sent.get("tool_calls", ()), kept_by_call, strict=False):
         call.update(extra)
-    if with_tools and "reasoning_content" in kept:  # DeepSeek and Kimi want it even when it is empty.
+    if request.tools and "reasoning_content" in kept:  # DeepSeek and Kimi want it even when it is empty.
         sent["reasoning_content"] = kept["reasoning_content"]
     return sent
 
@@ -235,7 +234,7 @@ class OpenAI(HttpKind):
             **({"response_format": chat_format(request.format)} if request.format else {}),
             **function_tools(request.tools),
             "model": model,
-            "messages": [_message(message, signed, bool(request.tools)) for message, signed in request.with_signed()],
+            "messages": [_message(message, signed, request) for message, signed in request.with_signed()],
             "stream": True,
         }
 

@@ -47,6 +47,7 @@ class _Props(Struct):
     build_info: str = ""
     chat_template: str = ""
     chat_template_caps: _Caps | None = None
+    modalities: dict[str, bool] = {}
 
 
 def configured_model(provider: Provider) -> Model:
@@ -101,6 +102,7 @@ def probe_ollama(provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool
         hosted=hosted,
         server=None if hosted else f"Ollama {models.version}".strip(),
         tools="tools" in capabilities if capabilities else None,
+        sees="vision" in capabilities if capabilities else None,
         thinks="thinking" in (capabilities or ()),
         ollama=None if hosted else models,
         ignores_format=in_cloud,
@@ -165,6 +167,7 @@ def _llama_server(provider: Provider, ours: _Served | None, props: _Props) -> Fa
         server=f"llama-server {props.build_info}".strip(),
         tools=False if caps.supports_tool_calls is False else caps.supports_tools,
         why_no_tools=f"the model's chat template has no tool calling, since llama-server gives {lack} as false",
+        sees=props.modalities.get("vision"),
         thinks="<think>" in props.chat_template,
         context_tokens=meta.n_ctx,
     )

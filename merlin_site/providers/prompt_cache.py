@@ -53,4 +53,4 @@ class SentPrompts:
 
 def _text(request: Request) -> str:
     tools = msgspec.json.encode(request.tools).decode() if request.tools else ""
-    return tools + "\n".join([message.content for message in request.messages])
+    return tools + "\n".join(["".join(message.images) + message.content for message in request.messages])

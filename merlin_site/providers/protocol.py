@@ -2,7 +2,7 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Protocol
@@ -48,6 +48,16 @@ class Request(Struct, frozen=True, kw_only=True):
     """The context that the test needs, without the model's thinking."""
     workspace: Workspace | None = None
     """For a provider that has its own tools to work on."""
+    pictures: Mapping[str, str] = {}
+    """The data URL of each image that a message names."""
+
+    @property
+    def has_images(self) -> bool:
+        return any(message.images for message in self.messages)
+
+    @property
+    def needs_tools(self) -> bool:
+        return bool(self.tools) or any(message.written and message.tool_calls for message in self.messages)
 
     def seed(self, settings: Settings) -> int | None:
         """Each repeat has its own, or a server that honours seeds would give the same sample every time."""
@@ -60,7 +70,7 @@ class Request(Struct, frozen=True, kw_only=True):
 
     def holds_bad_call(self) -> bool:
         """Whether the last reply called a tool that does not exist, or with arguments that are no JSON object."""
-        calls = next((message.tool_calls for message in reversed(self.messages) if message.role == "assistant"), ())
+        calls = next((m.tool_calls for m in reversed(self.messages) if m.role == "assistant" and not m.written), ())
         names = {tool.name for tool in self.tools}
         return any(call.name not in names or isinstance(call.arguments, str) for call in calls)
 
@@ -211,6 +221,18 @@ def chat_message(message: Message, arguments_as: Callable[[Json | str], Json | s
     return {"role": message.role, "content": message.content} | {key: value for key, value in extras.items() if value}
 
 
+def openai_message(message: Message, pictures: Mapping[str, str], **extras: object) -> Json:
+    """In every protocol the images go before the text, which is where models do best with them."""
+    images = [{"type": "image_url", "image_url": {"url": pictures[image]}} for image in message.images]
+    text = [{"type": "text", "text": message.content}] if message.content else []
+    return chat_message(message, as_text, **extras) | ({"content": [*images, *text]} if images else {})
+
+
+def type_and_base64(data_url: str) -> tuple[str, str]:
+    media_type, _, data = data_url.removeprefix("data:").partition(";base64,")
+    return media_type, data
+
+
 def thinking_before_calls(message: Message) -> str:
     """A model gets its thinking back only where it led to a tool call."""
     return message.thinking if message.tool_calls else ""
@@ -218,7 +240,14 @@ def thinking_before_calls(message: Message) -> str:
 
 def ollama_messages(request: Request) -> list[Json]:
     return [
-        chat_message(m, as_object, thinking=thinking_before_calls(m), tool_name=m.tool_name) for m in request.messages
+        chat_message(
+            message,
+            as_object,
+            thinking=thinking_before_calls(message),
+            tool_name=message.tool_name,
+            images=[type_and_base64(request.pictures[image])[1] for image in message.images],
+        )
+        for message in request.messages
     ]
 
 

@@ -98,7 +98,7 @@ def body(model: str, request: Request, settings: Settings) -> Json:
         **options,
         **({"tools": tools} if tools else {}),
         "model": model,
-        "input": [item for message, signed in request.with_signed() for item in _items(message, signed)],
+        "input": [item for message, signed in request.with_signed() for item in _items(message, signed, request)],
         "stream": True,
     }
 
@@ -111,9 +111,11 @@ def _options(given: Json) -> Json:
     return options
 
 
-def _items(message: Message, signed: Sequence[Json]) -> Sequence[Json]:
+def _items(message: Message, signed: Sequence[Json], request: Request) -> Sequence[Json]:
     if message.role == "tool":
         return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": message.content}]
+    if images := [{"type": "input_image", "image_url": request.pictures[image]} for image in message.images]:
+        return [{"role": message.role, "content": [*images, {"type": "input_text", "text": message.content}]}]
     if signed and signed[-1].get("type") != "reasoning":  # Reasoning that nothing follows would be refused.
         return signed
     calls = [

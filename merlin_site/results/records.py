@@ -25,7 +25,9 @@ Status = Literal["pass", "fail", "timeout", "unsupported", "error", "ungraded"]
 GRADED: frozenset[Status] = frozenset({"pass", "fail", "timeout", "unsupported"})
 """The statuses that count toward a pass rate."""
 NO_FORMAT = "the server cannot hold a reply to the test's format"
-"""Opens the `error` of a row that is `unsupported` for that reason, and not for want of tool calling."""
+NO_IMAGES = "the model cannot see images"
+_FEATURES = {NO_FORMAT: "structured output", NO_IMAGES: "image input"}
+"""How the `error` of an `unsupported` row opens, and what is then missing. In any other it is tool calling."""
 ANSWERED: frozenset[Status] = frozenset({"pass", "fail", "ungraded"})
 """The statuses of a complete reply."""
 GENERATION_KEYS = (
@@ -256,8 +258,14 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
         )
 
     @property
+    def missing_feature(self) -> str:
+        """Empty unless the row is `unsupported`."""
+        named = (feature for opening, feature in _FEATURES.items() if (self.error or "").startswith(opening))
+        return next(named, "tool calling") if self.status == "unsupported" else ""
+
+    @property
     def lacks_tools(self) -> bool:
-        return self.status == "unsupported" and not (self.error or "").startswith(NO_FORMAT)
+        return self.missing_feature == "tool calling"
 
     @property
     def awaits_grading(self) -> bool:

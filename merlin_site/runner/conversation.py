@@ -110,6 +110,7 @@ class Conversation:
             format=self._test.format,
             context_tokens=self._test.context_tokens,
             workspace=self._workspace,
+            pictures=self._test.pictures,
         )
 
     def _retried(self, request: Request) -> tuple[Reply, float | None]:

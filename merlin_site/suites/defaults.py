@@ -12,7 +12,12 @@ from merlin_site.suites.records import TestTable
 ROW_SOURCES = {"dataset": Source.__struct_fields__, "generator": Generator.__struct_fields__}
 """The key of a test that names a source of rows, and all the keys that go with it."""
 # A test that sets one key of a group takes no default for the others.
-_ALTERNATIVES = (("prompt", "prompt_file", "turns"), ("system", "system_file"), tuple(ROW_SOURCES))
+_ALTERNATIVES = (
+    ("prompt", "prompt_file", "turns"),
+    ("system", "system_file"),
+    ("messages", "messages_file"),
+    tuple(ROW_SOURCES),
+)
 _OF_ONE_FILE = ("sha256", "rows", *LAYOUT)
 
 

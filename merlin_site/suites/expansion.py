@@ -68,7 +68,8 @@ def usable_rows(table: dict[str, Any], rows: Sequence[TestRow], *, is_remote: bo
     """Without the rows that are empty or hold totals, and with remarks that name those."""
     turns = table["turns"] if isinstance(table.get("turns"), list) else []
     asking = [table, *(turn for turn in turns if isinstance(turn, dict))]
-    texts = [part.get(key) for part in asking for key in ("prompt", "prompt_file", "system", "system_file", "reply")]
+    keys = ("prompt", "prompt_file", "system", "system_file", "reply", "messages", "messages_file", "images")
+    texts = [part.get(key) for part in asking for key in keys]
     columns = dict.fromkeys(column for row in rows for column in row.values or ())
     used = list(filter(reads_column({"asked": texts}), columns))
     if not used:

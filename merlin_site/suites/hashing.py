@@ -11,7 +11,10 @@ from msgspec.structs import fields
 
 from merlin_site.suites.records import TestTable
 
-ASKED = ("system", "prompt", "tools", "max_steps", "max_tokens", "temperature", "format", "context_tokens", "workspace")
+ASKED = (
+    *("system", "prompt", "tools", "max_steps", "max_tokens", "temperature", "format", "context_tokens", "workspace"),
+    *("messages_file", "next_call", "images"),
+)
 GRADED = ("checks", "points", "expected_tool_calls", "partial")
 LAYOUT = ("columns", "records", "sheet")
 """The keys that decide which rows a dataset's file gives."""
@@ -29,8 +32,9 @@ def hashes(test: TestTable, row: Mapping[str, Any] | None = None) -> tuple[str, 
 
 def question_hash(test: TestTable) -> str:
     """Of what the model is shown, without the limits on its reply. A generated test must have been rendered."""
-    turns = [(turn.prompt, turn.reply) for turn in test.conversation]
-    return _digest([test.system, turns, test.tools, json.dumps(test.format, default=str), test.workspace])
+    turns = [(turn.prompt, turn.reply, *turn.images) for turn in test.conversation]
+    given = [test.messages_file] if test.messages_file else []
+    return _digest([test.system, turns, test.tools, json.dumps(test.format, default=str), test.workspace, *given])
 
 
 def template_hashes(template: Mapping[str, Any], sha256: str, row: int) -> tuple[str, str]:
@@ -52,6 +56,8 @@ def _hashes(keys: Mapping[str, Any], turns: list[dict[str, Any]], **source: obje
         asked["format"] = json.dumps(asked["format"], default=str)
     if any("reply" in turn for turn in turns):
         asked["replies"] = [turn.get("reply") for turn in turns]
+    if any("images" in turn for turn in turns):
+        asked["turn_images"] = [turn.get("images") for turn in turns]
     if turns:
         asked["turns"] = [turn.get("prompt") for turn in turns]
         graded["turns"] = [_undescribed(turn.get("checks", [])) for turn in turns]

@@ -20,7 +20,15 @@ from merlin_site.suites.expansion import filled_tables, only_these, reads_column
 from merlin_site.suites.fixtures import refuse_unusable_commands
 from merlin_site.suites.generation import generated_rows, generator_files, row_name
 from merlin_site.suites.hashing import hashes, template_hashes
-from merlin_site.suites.named_files import FILE_KEYS, PROMPT_KEYS, NamedFiles, awaits_a_row, is_template, texts_in
+from merlin_site.suites.named_files import (
+    FILE_KEYS,
+    PROMPT_KEYS,
+    NamedFiles,
+    awaits_a_row,
+    is_template,
+    quotes_a_file,
+    texts_in,
+)
 from merlin_site.suites.records import (
     MAX_SUITE_BYTES,
     MAX_TESTS,
@@ -37,7 +45,7 @@ from merlin_site.suites.records import (
 from merlin_site.system.files import shown
 
 # What a list's items are called in a message.
-_ITEMS = {"checks": "check", "turns": "turn", "tools": "tool", "results": "result"} | {
+_ITEMS = {"checks": "check", "turns": "turn", "tools": "tool", "results": "result", "messages": "message"} | {
     kind: f"{kind} example" for kind in ("pass", "half", "fail")
 }
 _LISTS = ("checks", "turns", "tools")
@@ -146,6 +154,14 @@ def _add(test: Test, tests: dict[str, Test]) -> None:
     tests[test.name] = test
 
 
+def imported_test(table: dict[str, Any]) -> TestTable:
+    """A test that an import made, once its files are read. Raises RecordError if it would not load as it is meant."""
+    _refuse_lost_backslashes(table)
+    if quotes_a_file(table):
+        raise RecordError((), "its text would be taken for a template that reads a file")
+    return _runnable(table)
+
+
 def _runnable(table: dict[str, Any]) -> TestTable:
     for key in _LISTS:
         if isinstance(table.get(key), dict):
@@ -155,11 +171,13 @@ def _runnable(table: dict[str, Any]) -> TestTable:
         raise RecordError((), "the path of a file holds braces that no row fills in; write it out")
     if test.prompt and test.turns:
         raise RecordError((), 'it has both "prompt" and turns; make the prompt the first of the [[test.turns]]')
-    if not all(turn.prompt.strip() for turn in test.conversation):
+    goes_on = test.messages_file and not (test.prompt or test.turns or test.images)
+    if not goes_on and not all(turn.prompt.strip() for turn in test.conversation):
         raise RecordError((), '"prompt" is missing or blank; add it')
     if not test.all_checks:
         raise RecordError((), 'no checks; add a [[test.checks]] table, such as one with type = "contains" and a value')
     refuse_unusable_commands(test)
+    _refuse_clashing_keys(test)
     offered = [tool.name for tool in test.tools]
     for check in (check for check in test.all_checks if isinstance(check, ToolCheck | NoOtherCalls)):
         if not offered:
@@ -180,6 +198,18 @@ def _runnable(table: dict[str, Any]) -> TestTable:
     return test
 
 
+def _refuse_clashing_keys(test: TestTable) -> None:
+    if test.images and test.turns:
+        raise RecordError((), 'it has both "images" and turns; move "images" to the turn that sends them')
+    if test.workspace and (test.next_call or test.messages_file):
+        raise RecordError((), 'a test with a workspace can have neither "messages" nor "next_call"; remove one')
+    if test.next_call and len(test.asked_turns) > 1:
+        raise RecordError((), '"next_call" ends the test at the first reply; give each earlier turn a written "reply"')
+    for index, tool in enumerate(test.tools):
+        if tool.result is None and not tool.results and not test.next_call:
+            raise RecordError(("tools", index), 'the tool returns nothing; give it a "result"')
+
+
 def _refuse_unmatchable(arguments: dict[str, Any], tool: Tool) -> None:
     """Arguments that no valid call has would make a check always pass or always fail."""
     declared = tool.parameters.get("properties", {})
@@ -196,7 +226,8 @@ def _loaded(test: TestTable, both: tuple[str, str], files: NamedFiles, row: dict
     # The readers mark some cells with a subclass of str, which could not be sent to a grader in the sandbox.
     row = {column: str(cell) if isinstance(cell, str) else cell for column, cell in row.items()}
     fixture = files.workspaces.get(test.workspace, {})
-    return Test(**asdict(test), ask_hash=both[0], hash=both[1], row=row, family=family, fixture=fixture)
+    given: dict[str, Any] = {"history": files.given.history(test.messages_file), "pictures": files.given.pictures}
+    return Test(**asdict(test), **given, ask_hash=both[0], hash=both[1], row=row, family=family, fixture=fixture)
 
 
 def _tests(

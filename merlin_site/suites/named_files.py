@@ -12,6 +12,7 @@ from merlin_site.config.project_files import project_text
 from merlin_site.errors import UserError
 from merlin_site.suites import fixtures, workspace
 from merlin_site.suites.git_workspaces import GitTree
+from merlin_site.suites.given_files import GivenFiles
 from merlin_site.suites.records import GitWorkspace
 from merlin_site.system.files import bundled
 from merlin_site.system.trees import Tree
@@ -70,6 +71,7 @@ class NamedFiles:
         """Those that `complete` has read, by their hash."""
         self.graded_by: set[Path] = set()
         """The files and folders read so far that can hold an answer."""
+        self.given = GivenFiles(folder, self.root, self.graded_by)
 
     def text(self, name: object, *, is_prompt: bool = False) -> str:
         if not isinstance(name, str) or not name:
@@ -91,7 +93,7 @@ class NamedFiles:
 
     def complete(self, table: dict[str, Any]) -> dict[str, Any]:
         """The test with all that it names: each file's text, and its workspace's hash and tools."""
-        done = self.inlined(table, (*FILE_KEYS, "files"))
+        done = self.given.complete(self.inlined(table, (*FILE_KEYS, "files")))
         if "workspace" not in table:
             return done
         if isinstance(table["workspace"], dict):

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta, Struct, field
 
+from merlin_site.chat.messages import Message
 from merlin_site.checks import Check, schemas
 from merlin_site.checks.judge import Judge
 from merlin_site.config.decoding import convert, require_json
@@ -68,6 +69,8 @@ class Turn(Table, frozen=True, kw_only=True):
     prompt: str = ""
     prompt_file: Text | None = None
     """A file that holds the prompt, as a path from the suite's folder."""
+    images: tuple[Text, ...] = ()
+    """PNG, JPEG, GIF or WebP files that are sent with the prompt, as paths from the suite's folder."""
     reply: Text | None = None
     """What the assistant says to it. The model is then not asked, and sees this as its own earlier reply."""
     checks: tuple[Check, ...] = ()
@@ -100,8 +103,6 @@ class Tool(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise ValueError("servers refuse this tool's name; use at most 64 letters, digits, _ and -")
-        if self.result is None and not self.results:
-            raise ValueError('the tool returns nothing; give it a "result"')
         require_json([self.parameters, self.result, *(canned.result for canned in self.results)], "it")
         if self.parameters:
             if self.parameters.get("type") != "object":
@@ -172,6 +173,16 @@ class TestTable(Table, frozen=True, kw_only=True):
     """A file that holds the system prompt, as a path from the suite's folder."""
     prompt_file: Text | None = None
     """A file that holds the prompt, as a path from the suite's folder."""
+    images: tuple[Text, ...] = ()
+    """PNG, JPEG, GIF or WebP files that are sent with the prompt, as paths from the suite's folder."""
+    messages: tuple[dict[str, Any], ...] = ()
+    """The conversation so far, in OpenAI's form. Without a prompt, the model goes on from its last message."""
+    messages_file: Text | None = None
+    """A JSON file that holds those messages, or a request with its "messages" and "tools"."""
+    messages_count: Limit | None = None
+    """Takes only so many of the messages, so that several tests can share the file of one conversation."""
+    next_call: bool = False
+    """The test ends at the model's first reply, and its checks grade the calls in it. No tool is run."""
     turns: tuple[Turn, ...] = ()
     """Several messages, in place of `prompt`."""
     checks: tuple[Check, ...] = ()
@@ -234,7 +245,7 @@ class TestTable(Table, frozen=True, kw_only=True):
 
     @property
     def conversation(self) -> tuple[Turn, ...]:
-        return self.turns or (Turn(prompt=self.prompt),)
+        return self.turns or (Turn(prompt=self.prompt, images=self.images),)
 
     @property
     def asked_turns(self) -> dict[int, Turn]:
@@ -266,6 +277,10 @@ class Test(TestTable, frozen=True, kw_only=True):
     """For a row of a dataset or a generator, the name in the suite file that its rows share."""
     fixture: Tree = {}
     """The files of its workspace. Once they are read, `workspace` holds their hash in place of their path."""
+    history: tuple[Message, ...] = ()
+    """Its given messages. Once they are read, `messages_file` holds their hash, and `system` their system prompt."""
+    pictures: dict[str, str] = {}
+    """The data URLs of the suite's images, by their hash. Once they are read, `images` holds hashes too."""
 
 
 class TestRow(Struct, frozen=True):
