@@ -63,6 +63,7 @@ def test_stored_answers_are_reused_until_the_set_up_changes(project, server):
     assert len(project.stored("plan")) == 2
     assert project.json("trial", "third")[0]["verdict"] == "swap"
     assert not asked_of(server, "old")
+    server.chats.clear()
     server.models["old"] = {"digest": "e" * 64}
     assert project.json("trial", "new")[0]["outcomes"] == first["outcomes"]
     assert len(asked_of(server, "old")) == first["tests"]
