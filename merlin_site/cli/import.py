@@ -2,9 +2,7 @@
 
 import click
 
-from merlin_site.cli import import_git
-
-name_option = click.option("--name", required=True, metavar="SUITE", help="The name of the new suite.")
+from merlin_site.cli import import_chats, import_git, import_promptfoo
 
 
 @click.group()
@@ -13,3 +11,5 @@ def command() -> None:
 
 
 command.add_command(import_git.command)
+command.add_command(import_chats.command)
+command.add_command(import_promptfoo.command)
