@@ -61,6 +61,10 @@ class Function(NamedTuple):
     splices: dict[int, list[Splice]]
     """By level, in an order that is random but the same each time."""
 
+    @property
+    def body(self) -> Splice:
+        return self.splices[MISSING_BODY][0]
+
 
 def functions(path: str, source: str, language: Language) -> Iterator[Function]:
     """Those that have a name and are neither tests, nor inside another of them, nor very long."""

@@ -17,6 +17,7 @@ from merlin_site.checks.proof import runners
 from merlin_site.checks.restoring import is_among
 from merlin_site.errors import UserError
 from merlin_site.importers import breaks
+from merlin_site.importers.breaks import Function, Splice
 from merlin_site.importers.draft import Draft
 from merlin_site.importers.proving import Prover
 from merlin_site.suites.git_workspaces import MAX_SHOWN_CHARS, ONLY_READ
@@ -33,14 +34,15 @@ _MOST_COMMITS = 1000
 _MOST_FILES = 3
 _MOST_LINES = 100
 _SMALL_CHARS = 8000
-_TRIES = 3
+_MOST_ALIKE = 5
 _STEADY_EVERY = 10
 _MOST_THREADS = 8
+_MOST_CONTEXT = 32_768
 _TESTS = (*VISIBLE_TESTS, "conftest.py", "tests.*", "testdata", "__tests__", "__snapshots__")
 _NOT_THE_PRODUCT = (*_TESTS, "examples", "benches", "docs", "vendor", "setup.py", "build.rs", "*.min.js")
 _MANIFESTS = ("Cargo.toml", "*.lock", "package.json", "package-lock.json", "go.mod", "go.sum", "pyproject.toml")
 _NOT_COMPILED = r"could not compile|\[(?:build|setup) failed\]|\b(?:Syntax|Indentation)Error\b"
-_UNCAUGHT = "no test catches the break"
+_UNREACHED = "no test reaches the function"
 
 Task = dict[str, Any]
 Attempt = Callable[[], Task | str]
@@ -93,6 +95,7 @@ class _Source:
         self._git, self._prover, self._only = git, prover, [os.path.normpath(path) for path in only]
         self._files = prover.tree(prover.today)
         self._is_noticed = functools.cache(self._fails_with)
+        self._unreached: set[tuple[str, Splice]] = set()
         if unknown := next((o for o in self._only if not any(is_among(path, [o]) for path in self._files)), None):
             raise UserError(f"--only: the repository has no {unknown}; give a path from {shown(git.folder)}")
 
@@ -102,17 +105,19 @@ class _Source:
         return (functools.partial(self._commit, commit) for commit in log.split())
 
     def broken_functions(self, levels: Collection[int]) -> Iterator[Attempt]:
-        """Small files come first, since a small model can write those out, and each function before any comes again."""
+        """Breaks of one function resemble each other, so they are spread out. Small files suit a small model best."""
         ordered = []
         for path in filter(self._is_code, self._files):
             text, language = self._files[path].text or "", breaks.LANGUAGES[PurePosixPath(path).suffix]
             found = list(breaks.functions(path, text, language))
+            bodies = [function.body for function in found]
             for function in found:
                 luck = hashlib.sha256(f"{path} {function.name}".encode()).digest()
                 possible = sorted((n for n in levels if function.splices[n]), key=lambda level: luck[level])
                 for turn, level in enumerate(possible):
-                    attempt = functools.partial(self._break, function, level, found)
-                    ordered.append(((len(text) // _SMALL_CHARS, turn, luck), attempt))
+                    for rank, splice in enumerate(function.splices[level][:_MOST_ALIKE]):
+                        attempt = functools.partial(self._break, function, level, splice, bodies)
+                        ordered.append(((rank, len(text) // _SMALL_CHARS, turn, luck), attempt))
         return (attempt for _, attempt in sorted(ordered, key=lambda pair: pair[0]))
 
     def _is_code(self, path: str) -> bool:
@@ -160,35 +165,34 @@ class _Source:
         )
         return self._task(commit[:12], replace(source, show=tuple(show)), wish, output)
 
-    def _break(self, function: breaks.Function, level: int, neighbours: list[breaks.Function]) -> Task | str:
-        path, text, reason = function.path, self._files[function.path].text or "", _UNCAUGHT
+    def _break(self, function: Function, level: int, splice: Splice, bodies: list[Splice]) -> Task | str:
+        """`bodies` empties all the functions of the file, so that one run can rule them all out."""
+        path, text = function.path, self._files[function.path].text or ""
         if len(text) > MAX_SHOWN_CHARS:
             return "the file is too long to show"
-        bodies = [each.splices[breaks.MISSING_BODY][0] for each in neighbours]
-        if not self._is_noticed(path, *bodies):
-            return "no test reaches the file"
-        for splice in function.splices[level][:_TRIES]:
-            source = replace(self._prover.today, edit=breaks.as_edit(path, text, splice), show=(path,))
-            try:
-                output = self._prover.failure(source)
-            except TimeoutError:
-                return "the break makes the tests hang"
-            if output is None:
-                if level == breaks.MISSING_BODY or not self._is_noticed(path, *function.splices[breaks.MISSING_BODY]):
-                    return "no test reaches the function"
-            elif re.search(_NOT_COMPILED, output):
-                reason = "the break does not compile"
-            elif "--doc`" in output:
-                reason = "only a documentation test catches the break, and a model could delete that"
-            elif self._prover.verdict(source).passed:
-                return "the tests are flaky"
-            else:
-                fault = "has lost its body. Write it" if level == breaks.MISSING_BODY else "has a mistake. Mend it"
-                name = f"level{level}-{self._prover.tree(source).digest[:8]}"
-                return self._task(name, source, f"The function {function.name} in {path} {fault}.", output)
-        return reason
+        if (path, function.body) in self._unreached or not self._is_noticed(path, *bodies):
+            return _UNREACHED
+        source = replace(self._prover.today, edit=breaks.as_edit(path, text, splice), show=(path,))
+        try:
+            output = self._prover.failure(source)
+        except TimeoutError:
+            return "the break makes the tests hang"
+        if output is None:
+            if splice != function.body and self._is_noticed(path, function.body):
+                return "no test catches the break"
+            self._unreached.add((path, function.body))
+            return _UNREACHED
+        if re.search(_NOT_COMPILED, output):
+            return "the break does not compile"
+        if "--doc`" in output:
+            return "only a documentation test catches the break, and a model could delete that"
+        if self._prover.verdict(source).passed:
+            return "the tests are flaky"
+        fault = "has lost its body. Write it" if level == breaks.MISSING_BODY else "has a mistake. Mend it"
+        name = f"level{level}-{self._prover.tree(source).digest[:8]}"
+        return self._task(name, source, f"The function {function.name} in {path} {fault}.", output)
 
-    def _fails_with(self, path: str, *splices: breaks.Splice) -> bool:
+    def _fails_with(self, path: str, *splices: Splice) -> bool:
         edit = breaks.as_edit(path, self._files[path].text or "", *splices)
         try:
             return self._prover.failure(replace(self._prover.today, edit=edit)) is not None
@@ -203,7 +207,8 @@ class _Source:
             return "its text cannot stand in a suite as it is"
         # There is room to show the files and to write them out twice, at three characters to a token.
         needed = _size(self._prover.tree(source), source.show) + 4096
-        return {"name": name, "prompt": prompt, "workspace": own, "context_tokens": 2 ** needed.bit_length()}
+        context = min(2 ** needed.bit_length(), _MOST_CONTEXT)
+        return {"name": name, "prompt": prompt, "workspace": own, "context_tokens": context}
 
 
 def _size(files: Tree, paths: Sequence[str]) -> int:
