@@ -1,6 +1,8 @@
 """`merlin import git`, on real repositories and with the real test runners."""
 
+import hashlib
 import json
+import os
 import re
 import shutil
 import signal
@@ -13,6 +15,7 @@ import pytest
 
 from tests.projects import Project
 from tests.providers.test_command import agent
+from tests.servers import Raw
 from tests.workspaces import run, scripted, tool_results
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
@@ -252,3 +255,26 @@ def test_a_workspace_that_cannot_be_made_is_refused(project, server, calc, keys,
     )
     project.write("fledge.toml", server.provider())
     assert message in project.run("bench", "--suite", "mine", status=2).stderr
+
+
+def test_crates_come_from_cargos_registry(project, repo, server, tmp_path, need):
+    need(shutil.which("cargo"), "Rust is missing")
+    source = Project(tmp_path / "six-0.1.0")
+    source.write("Cargo.toml", CARGO.replace("calc", "six"))
+    source.write("src/lib.rs", "pub const SIX: u32 = 6;")
+    crate = subprocess.run(["tar", "cz", "six-0.1.0"], cwd=tmp_path, capture_output=True, check=True).stdout
+    entry = {"name": "six", "vers": "0.1.0", "deps": [], "features": {}, "cksum": hashlib.sha256(crate).hexdigest()}
+    pages = {"/config.json": json.dumps({"dl": server.url}).encode(), "/3/s/six": json.dumps(entry).encode()}
+    server.pages = {path: Raw(body=body) for path, body in (pages | {"/six/0.1.0/download": crate}).items()}
+    repo.commit(
+        {
+            ".cargo/config.toml": f'registries.own.index = "sparse+{server.url}/"',
+            "Cargo.toml": f'{CARGO}[dependencies]\nsix = {{ version = "0.1", registry = "own" }}\n',
+            "src/lib.rs": RUST + RUST_TESTS.replace("6", "six::SIX"),
+        }
+    )
+    options = {"command": "cargo test --lib", "env": {"CARGO_HOME": str(tmp_path / "cargo")}}
+    assert "run cargo fetch" in imported(project, "--breaks", status=2, **options).stderr
+    subprocess.run(["cargo", "fetch"], cwd=repo.root, env=os.environ | options["env"], check=True, capture_output=True)
+    imported(project, "--breaks", "--level", 1, **options)
+    assert "left: 2" in tasks(project)[0]["prompt"]
