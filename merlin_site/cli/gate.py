@@ -17,7 +17,7 @@ from merlin_site.gate.outcome import Outcome
 from merlin_site.gate.scope import load_gate_suites
 from merlin_site.github import gate_summary
 from merlin_site.reports import gate as report
-from merlin_site.results.archive import Archive
+from merlin_site.results.public_archive import PublicArchive
 from merlin_site.system.files import shown
 from merlin_site.text.terminal import note, print_json
 
@@ -73,7 +73,8 @@ def command(
 def run_gate(config: Config, inputs: Inputs, report_path: Path, *, as_json: bool = False) -> Outcome:
     inputs = inputs.with_project_waiver(config.root)
     with _reporting_errors(report_path):
-        outcome = evaluate(config, load_gate_suites(config), Archive(config.results_dir), inputs)
+        suites = load_gate_suites(config)
+        outcome = evaluate(config, suites, PublicArchive(config.results_dir, suites), inputs)
         _write(report_path, report.render(outcome))
     if as_json:
         _print_json(outcome)

@@ -22,7 +22,7 @@ def command(config: Config, no_push: bool) -> None:
     merlin bench --campaign hercules; merlin publish
     git log -- results                the history of the benchmark
     """
-    faults = publish(config.results_dir, push=not no_push)
+    faults = publish(config, push=not no_push)
     for fault in faults:
         note(str(fault))
     raise SystemExit(max((fault.exit_status for fault in faults), default=0))

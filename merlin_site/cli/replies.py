@@ -14,7 +14,7 @@ from merlin_site.results.records import Row
 from merlin_site.system.files import shown
 from merlin_site.text import units
 from merlin_site.text.escaping import one_line, plain
-from merlin_site.text.terminal import note, say
+from merlin_site.text.terminal import log_is_shared, note, say
 
 # The margin keeps a reply from passing itself off as a verdict.
 _MARGIN = "  | "
@@ -24,17 +24,26 @@ _KEPT_AT_EACH_END = 400
 _NARROWEST_COLUMN = 24
 
 
+def _rows(archive: Archive, observations: Sequence[Observation]) -> list[Row]:
+    """With a private suite's text where that can be shown, and otherwise with a note on why it is missing."""
+    lacking = (seen.result for seen in observations if seen.result.private if log_is_shared() or seen.text_is_elsewhere)
+    why = "is kept out of this log" if log_is_shared() else "is not on this machine"
+    for suite, machine in dict.fromkeys((result.suite, result.machine.name) for result in lacking):
+        note(f'The text of the private suite {suite} {why}. To read it, run "merlin show" on {machine}.')
+    return list(archive.rows(observations, private_text=not log_is_shared()))
+
+
 def replies_json(archive: Archive, observations: Sequence[Observation]) -> list[dict[str, object]]:
     return [
         {"file": seen.path, "run": seen.result.run, "provider": seen.result.provider, "suite": seen.result.suite}
         | asdict(row)
-        for seen, row in zip(observations, archive.rows(observations), strict=True)
+        for seen, row in zip(observations, _rows(archive, observations), strict=True)
     ]
 
 
 def explain_ungraded(archive: Archive, seen: Observation) -> None:
     """Says on standard error why the row has no grade."""
-    (row,) = archive.rows([seen])
+    (row,) = _rows(archive, [seen])
     reason = next((check.summary for check in row.checks if check.passed is None), row.error)
     note(f"{seen.result.provider}, {seen.result.suite}/{row.name}: {row.status}: {reason}")
 
@@ -49,7 +58,7 @@ def by_question(observations: Iterable[Observation]) -> list[list[Observation]]:
 
 def print_replies(archive: Archive, observations: Sequence[Observation], providers: Sequence[str], full: bool) -> None:
     """Two providers stand side by side, and any other number one below the other."""
-    whole = dict(zip(map(id, observations), archive.rows(observations), strict=True))
+    whole = dict(zip(map(id, observations), _rows(archive, observations), strict=True))
     several_suites = len({seen.result.suite for seen in observations}) > 1
     blocks = []
     for group in by_question(observations):

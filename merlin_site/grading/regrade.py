@@ -20,6 +20,7 @@ from merlin_site.results.origin import this_tool
 from merlin_site.results.records import ANSWERED, Regrade, RegradedRow, Row, Status, now
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Suite, Test
+from merlin_site.text.terminal import printable
 from merlin_site.text.units import plural
 
 
@@ -71,6 +72,7 @@ class _Outcome(Struct, frozen=True):
     seen: Observation
     new: RegradedRow
     is_news: bool
+    private: bool
 
 
 def prepare(
@@ -103,8 +105,9 @@ def prepare(
         or rulings.are_outdated(seen.row, test)
     ]
     if judges:
-        judged = [(seen, test) for seen, test in due if test.judges]
-        rulings.hear(zip(archive.rows(seen for seen, _ in judged), (test for _, test in judged), strict=True))
+        judged = [(seen, test) for seen, test in due if test.judges and not seen.text_is_elsewhere]
+        rows = archive.rows((seen for seen, _ in judged), private_text=True)
+        rulings.hear(zip(rows, (test for _, test in judged), strict=True))
     outcomes = list(_outcomes(archive, due, grader, rulings))
     # All of a provider's rows of a test move to the new hash, or none: the few that moved would be pooled alone.
     kept = {(o.provider, o.suite, o.test): o for o in outcomes if isinstance(o, Kept)}
@@ -115,7 +118,7 @@ def prepare(
         changes=[_change(outcome) for outcome in moved if _differs(outcome)],
         kept=list(kept.values()),
         reworded=sum(seen.row.ask_hash != test.ask_hash for seen, test in known),
-        unjudged=[_kept(o.seen, v.summary) for o in graded for v in o.new.checks if v.passed is None],
+        unjudged=[_kept(o.seen, v.summary, o.private) for o in graded for v in o.new.checks if v.passed is None],
         remarks=_remarks(moved, sum(rulings.are_outdated(s.row, test) for s, test in current if not only(s, test))),
     )
 
@@ -147,10 +150,14 @@ def _outcomes(
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for _, group in groupby(due, key=lambda pair: pair[0].path):
             observations, tests = zip(*group, strict=True)
-            yield from pool.map(partial(_outcome, grader, rulings), observations, archive.rows(observations), tests)
+            rows = archive.rows(observations, private_text=True)
+            yield from pool.map(partial(_outcome, grader, rulings), observations, rows, tests)
 
 
 def _outcome(grader: Grader, rulings: Rulings, seen: Observation, row: Row, test: Test) -> _Outcome | Kept:
+    private = test.private or seen.result.private
+    if row.status in ANSWERED and seen.text_is_elsewhere:
+        return _kept(seen, f"Its text is private, and not on this machine; regrade it on {seen.result.machine.name}.")
     if not test.all_checks:
         return _kept(seen, "Its dataset is not downloaded; name the suite with --suite.")
     if row.status in ANSWERED and not row.transcript:
@@ -158,14 +165,15 @@ def _outcome(grader: Grader, rulings: Rulings, seen: Observation, row: Row, test
     try:
         new = grade_of(rulings.grader_for(grader, row, test), test, row, seen.result.model)
     except GradingError as error:
-        return _kept(seen, str(error))
+        return _kept(seen, str(error), private)
     # That a judge could not decide is a finding, and is stored.
     unrun = next((verdict for verdict in new.checks if verdict.passed is None and not verdict.judge), None)
     is_news = new.applied_to(seen.row) != seen.row or bool(row.checks and row.checks != new.checks)
-    return _kept(seen, unrun.reason) if unrun else _Outcome(seen, new, is_news)
+    return _kept(seen, unrun.reason, private) if unrun else _Outcome(seen, new, is_news, private)
 
 
-def _kept(seen: Observation, reason: str) -> Kept:
+def _kept(seen: Observation, reason: str, private: bool = False) -> Kept:
+    reason = printable(reason, private=private)
     return Kept(provider=seen.result.provider, suite=seen.result.suite, test=seen.row.name, reason=reason)
 
 
@@ -193,7 +201,7 @@ def _change(outcome: _Outcome) -> GradeChange:
         status=new.status,
         score=new.score,
         points=new.points,
-        reason=telling[0].summary if telling else "",
+        reason=printable(telling[0].summary, private=outcome.private) if telling else "",
     )
 
 
@@ -213,6 +221,7 @@ def _records(config: Config, outcomes: list[_Outcome]) -> list[Regrade]:
             original=path,
             regraded_at=regraded_at,
             tool=tool,
+            private=group[0].private,
             tests=tuple(outcome.new for outcome in group),
         )
         for path, group in by_file.items()

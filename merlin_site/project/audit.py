@@ -23,6 +23,7 @@ from merlin_site.suites.git_workspaces import git_tree
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Fetch, Suite, Test
 from merlin_site.system.files import shown
+from merlin_site.text.terminal import printable
 from merlin_site.text.units import listed, plural
 
 _LEAST_NEW_SHARE = 0.75
@@ -63,7 +64,7 @@ def audit(
 def _audit_suite(suite: Suite, found: Audit, grader: Grader, judges: Judges | None) -> None:
     def problems(test: Test) -> list[Problem]:
         proof = prove(test, grader=grader, played=judges.play if judges and test.judges else None)
-        return [Problem(p.level, f"{shown(suite.path)}: {p.message}") for p in proof]
+        return [Problem(p.level, f"{shown(suite.path)}: {printable(p.message, private=suite.private)}") for p in proof]
 
     found.problems += [Problem("warning", remark) for remark in suite.remarks]
     found.problems += _repeated_questions(suite)

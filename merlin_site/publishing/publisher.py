@@ -8,17 +8,19 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
 
 from filelock import FileLock
 
+from merlin_site.config.settings import Config
 from merlin_site.errors import RunError, UserError
 from merlin_site.publishing.git import TRAILER, WorkTree
 from merlin_site.publishing.remote import SIDE_BRANCHES, Overtaken, Refused, Remote
 from merlin_site.publishing.validation import read_valid
 from merlin_site.results.archive import Archive
+from merlin_site.results.public_archive import PublicArchive
 from merlin_site.results.splitting import split_if_large
 from merlin_site.runner.journal import seal_abandoned
+from merlin_site.suites.catalog import maybe_private_suites
 from merlin_site.system.files import write_atomically
 from merlin_site.system.git import Git, GitError, split_paths
 from merlin_site.text import units
@@ -29,15 +31,16 @@ ATTEMPTS = 30
 _TRY_AGAIN = "the results are kept, so mend that and publish again"
 
 
-def publish(root: Path, *, push: bool = True) -> list[UserError]:
-    """Publishes what it can of the archive in `root`, and returns what went wrong with the rest."""
+def publish(config: Config, *, push: bool = True) -> list[UserError]:
+    """Publishes what it can of the archive, and returns what went wrong with the rest."""
+    root = config.results_dir
     seal_abandoned(root)
     if not Archive(root).paths:
         return []
     git = WorkTree.holding(root)
     with FileLock(git.folder / git.run("rev-parse", "--git-path", "merlin-publish.lock")):
         remote = Remote.of(git)
-        publisher = _Publisher(git, root)
+        publisher = _Publisher(git, config)
         try:
             publisher.publish(remote if push else None)
         except GitError as error:
@@ -51,10 +54,11 @@ def publish(root: Path, *, push: bool = True) -> list[UserError]:
 class _Publisher:
     """Its paths run from the archive's folder, and it holds the bytes that it validated."""
 
-    def __init__(self, git: WorkTree, root: Path) -> None:
+    def __init__(self, git: WorkTree, config: Config) -> None:
         self.git = git
-        self.root = root
-        self.prefix = Git(root).run("rev-parse", "--show-prefix")
+        self.config = config
+        self.root = config.results_dir
+        self.prefix = Git(self.root).run("rev-parse", "--show-prefix")
         self.head = git.commit_at("HEAD")
         self.new: dict[str, bytes] = {}
         self.faults: list[UserError] = []
@@ -64,9 +68,10 @@ class _Publisher:
         settled = committed
         if remote and (remote.tip() or not self.git.run("branch", "--remotes")):
             settled = committed & self.held(*self.shared(remote), *remote.side_tips())
-        for path in Archive(self.root).paths:
-            if path not in committed:
-                split_if_large(self.root, path)
+        if fresh := [path for path in Archive(self.root).paths if path not in committed]:
+            self.withhold_private_text(fresh)
+        for path in fresh:
+            split_if_large(self.root, path)
         self.validate([path for path in Archive(self.root).paths if path not in settled])
         if not self.new:
             return
@@ -82,6 +87,11 @@ class _Publisher:
         if paths:
             hint = f"; {remote.name} has no branch {remote.branch}, so push it yourself" if remote else ""
             say(f"Committed {units.plural(len(paths), 'file')} without pushing{hint}.")
+
+    def withhold_private_text(self, paths: list[str]) -> None:
+        """A suite may have become private since its answers were stored."""
+        names = {name for entry in Archive(self.root).index(paths) for name in (entry.suite, *entry.outlined)}
+        PublicArchive(self.root, maybe_private_suites(self.config, names)).rewrite(paths)
 
     def held(self, *commits: str) -> set[str]:
         return {path.removeprefix(self.prefix) for commit in commits for path in self.git.files(commit, self.prefix)}

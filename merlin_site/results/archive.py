@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from merlin_site.results.index import PATHS_PER_READ, Index, Part, package_id
 from merlin_site.results.journals import abandoned, run_of
 from merlin_site.results.layout import RUN_FOLDER
+from merlin_site.results.privacy import whole_copy
 from merlin_site.results.questions import question_in_transcript
 from merlin_site.results.records import (
     Measurement,
@@ -39,6 +40,7 @@ from merlin_site.text.units import listed
 
 Kind = Literal["plan", "result", "regrade", "skip", "verify", "speed"]
 T = TypeVar("T")
+R = TypeVar("R", Result, Regrade)
 
 
 class Entry(Struct, kw_only=True, gc=False):
@@ -56,6 +58,8 @@ class Entry(Struct, kw_only=True, gc=False):
     """The suites that a plan outlines."""
     contexts: tuple[int, ...] = ()
     """Set on the plan of a speed run."""
+    private: bool = False
+    private_suites: tuple[str, ...] = ()
     path: str = ""
     """From the archive's folder, with forward slashes."""
 
@@ -78,6 +82,11 @@ class Observation(Struct, frozen=True, gc=False):
     def key(self) -> tuple[str, str, str]:
         """Its provider, suite and test."""
         return self.result.provider, self.result.suite, self.row.name
+
+    @property
+    def text_is_elsewhere(self) -> bool:
+        """Its suite is private, and this machine does not have the text."""
+        return self.result.private and not whole_copy(self.result).exists()
 
 
 class _Content(Struct, gc=False):
@@ -147,6 +156,9 @@ class Archive:
         except OSError as error:
             raise UnreadableError(f"{name}: {error.strerror}; check its permissions, or restore it") from error
 
+    def stored_bytes(self, path: str) -> bytes:
+        return (self.root / path).read_bytes()
+
     def plans(self, entries: Iterable[Entry] | None = None) -> list[Plan]:
         return [plan for _, plan, _ in self._contents("plan", entries, Plan)]
 
@@ -193,14 +205,24 @@ class Archive:
                     found.append(Observation(path, result, row))
         return list(filter(None, found))
 
-    def rows(self, observations: Iterable[Observation]) -> Iterator[Row]:
-        """Each observation's whole row, with its text. Neighbours from one file share one read."""
+    def rows(self, observations: Iterable[Observation], *, private_text: bool = False) -> Iterator[Row]:
+        """Each observation's whole row. A private one has its text only on request, and if this machine holds it.
+
+        Neighbours from one file share one read.
+        """
+
+        def read(path: str, kind: type[R]) -> R:
+            found = self.read(path, kind)
+            if private_text and found.private and (copy := whole_copy(found)).exists():
+                return Archive(copy.parent).read(copy.name, kind)
+            return found
+
         source, rows = None, {}
         for seen in observations:
             if source != (seen.path, seen.regrade):
                 source = (seen.path, seen.regrade)
-                rows = {(row.name, row.repeat): row for row in self.read(seen.path, Result).tests}
-                for new in self.read(seen.regrade, Regrade).tests if seen.regrade else ():
+                rows = {(row.name, row.repeat): row for row in read(seen.path, Result).tests}
+                for new in read(seen.regrade, Regrade).tests if seen.regrade else ():
                     if old := rows.get((new.name, new.repeat)):
                         rows[new.name, new.repeat] = new.applied_to(old)
             yield rows[seen.row.name, seen.row.repeat]

@@ -10,7 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from merlin_site.config.secret_masking import Secrets
-from merlin_site.results.records import Plan, Record, Result, Skip, SpeedSample, Verification
+from merlin_site.results.privacy import whole_copy, without_text
+from merlin_site.results.records import Plan, Record, Regrade, Result, Skip, SpeedSample, Verification
 from merlin_site.system.files import slug, write_atomically
 
 RUN_FOLDER = re.compile(r"\d{4}-\d\d-\d\dT\d{6}Z-.+")
@@ -40,9 +41,16 @@ def new_path(record: Record) -> str:
 
 
 def store(root: Path, record: Record, path: str | None = None) -> Path:
-    """Adds `record` to the archive in `root`, at a new path unless one was chosen beforehand."""
-    file = root / (path or new_path(record))
-    write_atomically(file, indented(_without_secrets(record)))
+    """Adds `record` to the archive in `root`, at a new path unless one was chosen beforehand.
+
+    The text of a private record goes only to this machine's state folder.
+    """
+    file, record = root / (path or new_path(record)), _without_secrets(record)
+    if isinstance(record, Result | Regrade | Skip) and record.private:
+        copy = whole_copy(record)
+        copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(copy, indented(record))
+    write_atomically(file, indented(without_text(record)))
     return file
 
 

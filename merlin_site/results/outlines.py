@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 
+from merlin_site.results.privacy import undescribed
 from merlin_site.results.records import Plan, SuiteOutline, TestOutline
 from merlin_site.suites.records import Suite, Test
 
 
 def outline(suite: Suite) -> SuiteOutline:
-    return SuiteOutline(description=suite.description, hard=suite.hard, tests=tuple(map(_outline, suite.tests)))
+    found = SuiteOutline(description=suite.description, hard=suite.hard, tests=tuple(map(_outline, suite.tests)))
+    return undescribed(found) if suite.private else found
 
 
 def current_outlines(suites: Mapping[str, Suite], plans: Iterable[Plan]) -> dict[str, SuiteOutline]:

@@ -26,7 +26,7 @@ GRADED: frozenset[Status] = frozenset({"pass", "fail", "timeout", "unsupported"}
 """The statuses that count toward a pass rate."""
 NO_FORMAT = "the server cannot hold a reply to the test's format"
 NO_IMAGES = "the model cannot see images"
-_FEATURES = {NO_FORMAT: "structured output", NO_IMAGES: "image input"}
+FEATURES = {NO_FORMAT: "structured output", NO_IMAGES: "image input"}
 """How the `error` of an `unsupported` row opens, and what is then missing. In any other it is tool calling."""
 ANSWERED: frozenset[Status] = frozenset({"pass", "fail", "ungraded"})
 """The statuses of a complete reply."""
@@ -260,7 +260,7 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def missing_feature(self) -> str:
         """Empty unless the row is `unsupported`."""
-        named = (feature for opening, feature in _FEATURES.items() if (self.error or "").startswith(opening))
+        named = (feature for opening, feature in FEATURES.items() if (self.error or "").startswith(opening))
         return next(named, "tool calling") if self.status == "unsupported" else ""
 
     @property
@@ -302,6 +302,8 @@ class ResultHead(Stored, frozen=True, kw_only=True, tag="result"):
     prices: Prices = Prices()
     machine: Machine
     tool: Tool
+    private: bool = False
+    """Its suite is private, so the archive's file holds none of the rows' text."""
 
 
 class Result(ResultHead, frozen=True, kw_only=True, tag="result"):
@@ -353,6 +355,8 @@ class Regrade(Stored, frozen=True, kw_only=True, tag="regrade"):
     """The result's path, from the archive's folder."""
     regraded_at: Time
     tool: Tool
+    private: bool = False
+    """As in a result."""
     tests: tuple[RegradedRow, ...]
 
 
@@ -363,6 +367,8 @@ class Skip(Stored, frozen=True, kw_only=True, tag="skip"):
     reason: str
     suites: tuple[str, ...] = ()
     machine: Machine
+    private: bool = False
+    """The server had been sent a private test, which its complaint may quote, so the archive lacks the reason."""
 
     @property
     def public_reason(self) -> str:
@@ -528,6 +534,7 @@ class Plan(Stored, frozen=True, kw_only=True, tag="plan"):
     providers: dict[str, PlannedProvider]
     """In running order."""
     suites: dict[str, SuiteOutline]
+    private_suites: tuple[str, ...] = ()
     challenger: str = ""
     """Set if the run is a trial."""
     contests: tuple[Contest, ...] = ()

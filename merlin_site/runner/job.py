@@ -47,6 +47,7 @@ class Job:
         self._journal = Journal(run.results_dir, run.plan)
         self._peaks: dict[str, int] = {}
         self._said_context_is_full = False
+        self._sent_private_text = False
 
     @property
     def lane(self) -> str:
@@ -67,7 +68,7 @@ class Job:
                     self._ask_all(advance)
             except UnavailableError as error:
                 self._session.raise_if_stopped()  # A request that was abandoned says nothing of the provider.
-                self._run.skip(self.name, str(error), suites_of(self.left))
+                self._run.skip(self.name, str(error), suites_of(self.left), private=self._sent_private_text)
                 advance(self.name, len(self.left))
 
     def close(self) -> None:
@@ -141,6 +142,7 @@ class Job:
         alone_on_gpu = client.provider.concurrency == 1 and client.model.vram_bytes != 0
         meter = self._gpus if alone_on_gpu else None
         test, pacer = self._tests[suite, name], session.pacers[self.name]
+        self._sent_private_text |= test.private
         conversation = Conversation(test, client, pacer, meter, session.grader.sandbox)
         row = conversation.hold(repeat)
         if conversation.context_full_at and not self._said_context_is_full:
@@ -164,6 +166,7 @@ class Job:
             prices=self.client.provider.prices,
             machine=self._machine,
             tool=self._run.tool,
+            private=test.private,
         )
         if row.status != "ungraded":
             self._keep(head, row)

@@ -26,7 +26,7 @@ from merlin_site.suites.records import Example, Test, TestTable
 from merlin_site.suites.workspace import CannotRunError
 from merlin_site.text import units
 from merlin_site.text.progress import progress_bar
-from merlin_site.text.terminal import note
+from merlin_site.text.terminal import note, printable
 
 _REPLY_TOKENS = 512
 _OWN_CONTEXT_TOKENS = 1024
@@ -115,7 +115,8 @@ class Panel(contextlib.AbstractContextManager["Panel"]):
         try:
             example_cases(test, self.play)
         except CannotRunError as error:
-            note(f"{test.name} is not judged, since its examples cannot be run: {error}")
+            why = printable(str(error), private=test.private)
+            note(f"{test.name} is not judged, since its examples cannot be run: {why}")
             return False
         return True
 
@@ -143,7 +144,7 @@ class Panel(contextlib.AbstractContextManager["Panel"]):
                     self._load(name)
                     self._session.ask_each(name, queue.items(), partial(self._ask, client))
             except UnavailableError as error:
-                self.unavailable[name] = str(error)
+                self.unavailable[name] = printable(str(error), private=any(test.private for test in queue.values()))
 
     def _recover(self, case: Case) -> bool:
         if (setup := self.setup_of(case.provider)) and (finding := self._journal.recover(setup, case)):

@@ -53,6 +53,7 @@ def make_plan(session: Session, selectors: Selectors, selection: Selection) -> P
         repeat=selectors.repeat,
         providers=providers,
         suites={name: outline(selection.suites[name]) for name in suites},
+        private_suites=tuple(name for name in suites if selection.suites[name].private),
     )
 
 

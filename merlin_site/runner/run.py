@@ -4,6 +4,8 @@ import contextlib
 import shutil
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from merlin_site.config.settings import FILE
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import store
@@ -12,7 +14,7 @@ from merlin_site.results.records import Plan, Record, Skip, now
 from merlin_site.runner.pacing import StoppedError, turn_on
 from merlin_site.runner.session import HERE, Session
 from merlin_site.scores.setups import SetUp, changes_text
-from merlin_site.text.terminal import note
+from merlin_site.text.terminal import note, printable
 
 
 class Run:
@@ -60,11 +62,13 @@ class Run:
             self.skip(name, reason, suites)
         return not reason
 
-    def skip(self, name: str, reason: str, suites: tuple[str, ...] = ()) -> None:
-        note(f"Skipped {name}: {reason}")
+    def skip(self, name: str, reason: str, suites: tuple[str, ...] = (), *, private: bool = False) -> None:
+        """The `reason` is `private` if it may quote a private suite."""
+        self.skipped[name] = printable(reason, private=private)
+        note(f"Skipped {name}: {self.skipped[name]}")
         self.complete &= self.is_too_large(name)
-        self.skipped[name] = reason
-        store(self.results_dir, self._record_of_skip(name, reason, suites))
+        record = self._record_of_skip(name, reason, suites)
+        store(self.results_dir, replace(record, private=True) if private and isinstance(record, Skip) else record)
 
     def is_too_large(self, name: str) -> bool:
         """Such a variant has given its result, although it was asked nothing."""

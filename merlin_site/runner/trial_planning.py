@@ -137,7 +137,8 @@ def trial_plan(
             timed = name == challenger and any(contest.terms.max_latency_ms for contest in contests)
             reused |= _reusable(history, name, SetUp(client.model, client.settings, client.facts.server), wanted, timed)
     plan = empty_plan(session, "trial", providers)
-    return replace(plan, challenger=challenger, contests=tuple(contests), reused=reused)
+    private = tuple(sorted({suite for (suite, _), test in tests.items() if test.private}))
+    return replace(plan, challenger=challenger, contests=tuple(contests), reused=reused, private_suites=private)
 
 
 def _reusable(

@@ -7,7 +7,7 @@ from pathlib import Path
 from merlin_site.config.settings import Config
 from merlin_site.decisions.ranking import rank
 from merlin_site.reports.templating import render
-from merlin_site.results.archive import Archive
+from merlin_site.results.public_archive import PublicArchive
 from merlin_site.site import (
     downloads,
     gate_page,
@@ -44,7 +44,8 @@ def build_site(config: Config, out: Path | None = None, *, drafts: bool = False)
 
 
 def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
-    suites, whole = load_suites(config), Archive(config.results_dir)
+    suites = load_suites(config)
+    whole = PublicArchive(config.results_dir, suites)
     config = with_variants_hidden(config, whole)
     content = gather(config, suites, whole)
     gate = gate_page.public_outcome(config, suites, whole)

@@ -44,6 +44,12 @@ def load_suites(
     return {name: load(path) for name, path in paths.items()}
 
 
+def maybe_private_suites(config: Config, names: Collection[str]) -> dict[str, Suite]:
+    """Those of `names` that could be private. They are found by a text search, so the rest are not parsed."""
+    paths = suite_paths(config)
+    return load_suites(config, [name for name in names if name in paths and b"private" in paths[name].read_bytes()])
+
+
 def select_paths(config: Config, names: Iterable[str] | None) -> dict[str, Path]:
     paths = suite_paths(config)
     wanted = list(paths if names is None else names)

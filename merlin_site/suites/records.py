@@ -61,6 +61,8 @@ class SuiteTable(Table, frozen=True, kw_only=True):
     """Counts toward the Hard Suites score."""
     default: bool = True
     """With `false` it runs only when named."""
+    private: bool = False
+    """The archive and the site get its verdicts, timings and hashes. Its text stays on the machine that asked."""
 
 
 class Turn(Table, frozen=True, kw_only=True):
@@ -275,6 +277,8 @@ class Test(TestTable, frozen=True, kw_only=True):
     """What filled its templates."""
     family: str = ""
     """For a row of a dataset or a generator, the name in the suite file that its rows share."""
+    private: bool = False
+    """Its suite is private."""
     fixture: Tree = {}
     """The files of its workspace. Once they are read, `workspace` holds their hash in place of their path."""
     history: tuple[Message, ...] = ()
@@ -300,6 +304,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     description: str = ""
     hard: bool = False
     default: bool = True
+    private: bool = False
     tests: tuple[Test, ...]
     fetched: bool = True
     """False while a dataset is not downloaded or a generator has not been run. Their tests then have true names, points

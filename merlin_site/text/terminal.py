@@ -2,11 +2,23 @@
 
 import contextlib
 import json
+import os
 import sys
 
 import click
 
 from merlin_site.text.escaping import one_line, plain
+
+WITHHELD = "The suite is private, so this text stays on the machine that asked."
+
+
+def log_is_shared() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def printable(text: str, *, private: bool) -> str:
+    """A private suite's text may be printed for its owner, and not into a log that GitHub keeps."""
+    return WITHHELD if private and log_is_shared() else text
 
 
 def say(text: str = "") -> None:
