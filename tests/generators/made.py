@@ -15,7 +15,8 @@ from random import Random
 from merlin_site.generators import VERSIONS
 
 LEVELS = (1, 2, 3, 4)
-SLOW_TO_MAKE = ("function", "repair", "query")
+PROJECTS = ("python_project", "rust_project")
+SLOW_TO_MAKE = ("function", "repair", "query", *PROJECTS)
 DIGESTS = Path(__file__).with_name("digests.json")
 
 

@@ -1,4 +1,7 @@
-"""At every level of every family, each lazy solver passes at most one in ten of the tests that it applies to."""
+"""At every level of every family, each lazy solver passes at most one in ten of the tests that it applies to.
+
+Those of the two families of projects are in test_projects.py.
+"""
 
 from collections import defaultdict
 from statistics import mean

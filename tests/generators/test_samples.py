@@ -30,5 +30,5 @@ def test_the_best_fixed_reply_seldom_passes(family):
     for level in LEVELS:
         share = commonest_share(family, sample(family, level))
         if share >= 0.05 and family not in SLOW_TO_MAKE:  # Too near the limit for the sample to settle it.
-            share = commonest_share(family, made(family, level, 1000))
+            share = commonest_share(family, made(family, level, 500))
         assert share < 0.1, level

@@ -9,16 +9,19 @@ import pytest
 from merlin_site import generators
 from merlin_site.generators import VERSIONS
 from merlin_site.suites import generation
+from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.loading import load_suite
 from tests.builtin.graded import SUITES, suite
-from tests.generators.made import LEVELS
+from tests.generators.made import LEVELS, PROJECTS
 from tests.generators.rows import FAMILIES, ROWS, rows
 
 
 @pytest.mark.parametrize("name", ["scout", "engineer", "analyst"])
-def test_a_suite_is_opt_in_and_asks_three_tests_of_five_families_at_four_levels(name):
+def test_a_suite_is_opt_in_and_asks_three_tests_of_each_family_at_four_levels_or_six_projects(name):
     asked = Counter((test.family, test.level) for test in suite(name).tests)
-    assert (suite(name).default, list(asked.values())) == (False, [3] * 20)
+    assert not suite(name).default
+    assert asked == {(family, level): 6 if family in PROJECTS else 3 for family, level in asked}
+    assert len(asked) == (28 if name == "engineer" else 20)
     assert {level for _, level in asked} == set(LEVELS)
 
 
@@ -53,4 +56,4 @@ def test_editing_a_comment_changes_no_hash(monkeypatch, tmp_path):
 def test_prompts_are_short_and_seldom_repeat(family):
     assert max(len(test.prompt) for test in rows(family) if test.level == 1) < 900
     assert max(len(test.prompt) for test in rows(family)) < 4500
-    assert len({test.prompt for test in rows(family)}) >= 0.95 * ROWS
+    assert len({question_hash(test) for test in rows(family)}) >= 0.95 * ROWS
