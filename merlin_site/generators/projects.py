@@ -182,7 +182,9 @@ class _Project(NamedTuple):
         tested = [function for function in self.functions if function.name in inputs]
         tests = []
         for f in tested:
-            cases = (self.text("case", f, call=self.call(f, x), wanted=json.dumps(f.runs[0](x))) for x in inputs[f.name])
+            cases = (
+                self.text("case", f, call=self.call(f, x), wanted=json.dumps(f.runs[0](x))) for x in inputs[f.name]
+            )
             tests.append(self.text("test", f, cases="".join(cases)))
         uses = "".join(self.text("test_use" if f.module else "test_use_root", f) for f in tested)
         return self.text("tests", uses=uses, tests="\n".join(tests))

@@ -131,7 +131,9 @@ def test_every_function_and_every_fault_does_in_rust_what_it_does_in_python(need
 @pytest.mark.parametrize("family", PROJECTS)
 def test_tasks_differ_in_more_than_their_numbers(family):
     for level in LEVELS:
-        sources = ([text for path, text in row["files"].items() if path in row["answer"]] for row in made(family, level, 50))
+        sources = (
+            [text for path, text in row["files"].items() if path in row["answer"]] for row in made(family, level, 50)
+        )
         assert len({re.sub(r"\d+", "", "".join(texts)) for texts in sources}) >= 35, level
 
 
