@@ -38,6 +38,8 @@ def _refuse(value: object) -> None:
 def fitting(place: Place, allowed: list[shapes.Type]) -> Callable[[Any], Any]:
     """How a value becomes what its field takes. Inside a free-form table, nothing is `allowed` and anything goes."""
     kinds = {type(shape) for shape in allowed} - {shapes.NoneType}
+    if place == ("workspace",):
+        return lambda value: _as_data(value) if isinstance(value, dict) else as_text(value)
     if kinds == {shapes.StrType}:
         return as_text
     if place == ("format",):

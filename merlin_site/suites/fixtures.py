@@ -13,7 +13,7 @@ from merlin_site.config.project_files import inside_project
 from merlin_site.errors import UserError
 from merlin_site.suites.records import TestTable
 from merlin_site.system.files import MAX_FILE_BYTES, shown
-from merlin_site.system.trees import File, TooLargeError, Tree, read_tree
+from merlin_site.system.trees import File, TooLargeError, Tree, folders_above, inner_path, read_tree
 
 MAX_FILES = 2000
 
@@ -38,6 +38,23 @@ def read_fixture(path: Path, root: Path, suite_folder: Path) -> Tree:
         if ".env" in name.lower():
             inside_project(path / name, root)
     return {name: _as_in_git(file) for name, file in files.items() if not name.endswith("/")}
+
+
+def tree_of(texts: dict[str, Any]) -> Tree:
+    """The workspace that a row gives as the text of each file, by its path."""
+    try:
+        paths = [inner_path(path) for path in texts]
+    except ValueError as error:
+        raise RecordError((), f"in the workspace, {error}") from error
+    if len(paths) > MAX_FILES:
+        raise RecordError((), f"the workspace holds more than the limit of {MAX_FILES:,} files; make it smaller")
+    folders = {folder for path in paths for folder in folders_above(path)}
+    for path, text in zip(paths, texts.values(), strict=True):
+        if path in folders or paths.count(path) > 1:
+            raise RecordError((), f'in the workspace, "{path}" is the path of two things; rename one')
+        if not isinstance(text, str):
+            raise RecordError((), f'in the workspace, "{path}" is not text; give each file\'s text by its path')
+    return {path: _as_in_git(File.of(text)) for path, text in zip(paths, texts.values(), strict=True)}
 
 
 def _as_in_git(file: File) -> File:

@@ -17,7 +17,7 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.suites.datasets import Source, dataset_rows
 from merlin_site.suites.defaults import ROW_SOURCES, place_in_defaults, validate_defaults, with_defaults
 from merlin_site.suites.expansion import filled_tables, only_these, reads_column, usable_rows, with_quoted_files
-from merlin_site.suites.fixtures import refuse_unusable_commands
+from merlin_site.suites.fixtures import refuse_unusable_commands, tree_of
 from merlin_site.suites.generation import generated_rows, generator_files, row_name
 from merlin_site.suites.hashing import hashes, template_hashes
 from merlin_site.suites.named_files import (
@@ -169,6 +169,8 @@ def _runnable(table: dict[str, Any]) -> TestTable:
     test = convert(table, TestTable)
     if test.prompt_file or test.system_file or any(turn.prompt_file for turn in test.turns):
         raise RecordError((), "the path of a file holds braces that no row fills in; write it out")
+    if is_template(test.workspace):
+        raise RecordError((), '"workspace" holds braces that no row fills in; write the path of its folder out')
     if test.prompt and test.turns:
         raise RecordError((), 'it has both "prompt" and turns; make the prompt the first of the [[test.turns]]')
     goes_on = test.messages_file and not (test.prompt or test.turns or test.images)
@@ -277,19 +279,29 @@ def _pinned_tests(table: dict[str, Any], rows: list[TestRow], source_hash: str, 
     if all(row.values is None for row in rows):
         made = ((row, replace(listing, name=row_name(listing.name, row.number))) for row in rows)
     else:
-        made = _filled(table, rows, files, only_these(named, files))
+        made = _filled(table, rows, files, only_these(named, files), pinned=True)
     for row, test in made:
         both = template_hashes(hashed, source_hash, row.number)
         yield _loaded(replace(test, level=row.level), both, files, row.values or {}, table["name"])
 
 
 def _filled(
-    table: dict[str, Any], rows: Sequence[TestRow], files: NamedFiles, read_file: Callable[[str], str]
+    table: dict[str, Any],
+    rows: Sequence[TestRow],
+    files: NamedFiles,
+    read_file: Callable[[str], str],
+    *,
+    pinned: bool = False,
 ) -> Iterator[tuple[TestRow, TestTable]]:
     with closing(filled_tables(table, rows, read_file)) as tables:
         for row in rows:
             try:
-                yield row, _runnable(files.complete(next(tables)))
+                filled = next(tables)
+                given = filled["workspace"] if is_template(table.get("workspace")) else None
+                if pinned and isinstance(given, str):
+                    fix = "write its path out, or have the row give each file's text by its path"
+                    raise RecordError((), f"with a generator or a URL, a row cannot choose the folder; {fix}")
+                yield row, _runnable(files.complete(filled, tree_of(given) if isinstance(given, dict) else None))
             except RecordError as error:
                 raise RecordError(error.place, f"{row.place}: {error.problem}") from error
 
@@ -301,14 +313,14 @@ def _listing(table: dict[str, Any]) -> TestTable:
         raise RecordError((), "begin each turn with [[test.turns]], in double brackets")
     checks = [check for part in (table, *turns) if isinstance(part.get("checks"), list) for check in part["checks"]]
     for part in (table, *turns, *(check for check in checks if isinstance(check, dict))):
-        for key in ("name", "description", "points", "workspace", *FILE_KEYS) if part is table else FILE_KEYS:
+        for key in ("name", "description", "points", *FILE_KEYS) if part is table else FILE_KEYS:
             if is_template(part.get(key)):
                 raise RecordError((), f'"{key}" must be known before the rows are; write it without a template')
         if isinstance(part.get("files"), dict) and any(map(awaits_a_row, part["files"].values())):
             raise RecordError((), 'a path in "files" must be known before the rows are; write it without a template')
     from_rows = ("system", "prompt", "turns", "checks", "tools", "examples", "format")
     known = {key: value for key, value in table.items() if key not in from_rows and not is_template(value)}
-    return convert(known, TestTable)
+    return convert(known | {"workspace": table.get("workspace")}, TestTable)
 
 
 def _problem(error: RecordError) -> str:

@@ -91,12 +91,19 @@ class NamedFiles:
             self.graded_by.add(self.folder / name)
         return self._trees[name]
 
-    def complete(self, table: dict[str, Any]) -> dict[str, Any]:
-        """The test with all that it names: each file's text, and its workspace's hash and tools."""
+    def complete(self, table: dict[str, Any], made: Tree | None = None) -> dict[str, Any]:
+        """The test with all that it names: each file's text, and its workspace's hash and tools.
+
+        `made` is the workspace, where a row gives its files. A workspace that a row has yet to fill in is left.
+        """
         done = self.given.complete(self.inlined(table, (*FILE_KEYS, "files")))
         if "workspace" not in table:
             return done
-        if isinstance(table["workspace"], dict):
+        if is_template(table["workspace"]):
+            digest = table["workspace"]
+        elif made is not None:
+            self.workspaces[digest := fixtures.digest(made)] = made
+        elif isinstance(table["workspace"], dict):
             commit = GitTree(_git_workspace(table["workspace"]), self.folder)
             self.workspaces[digest := commit.digest] = commit
         else:

@@ -1,6 +1,7 @@
 """The generated projects: each task needs its change, no lazy change will do, and they fill a third of a trial."""
 
 import ast
+import functools
 import json
 import re
 import sys
@@ -17,12 +18,18 @@ from merlin_site.grading.examples import play
 from merlin_site.grading.grader import Grader
 from merlin_site.runner.trial_order import POPULATION, trial_order
 from merlin_site.sandbox import unavailable_reason
+from merlin_site.suites.loading import load_suite
 from merlin_site.system.trees import File
 from tests.builtin.graded import SUITES, call, suite
 from tests.generators.made import LEVELS, PROJECTS, made
-from tests.generators.rows import passes, rows
+from tests.generators.rows import passes
 
 slow = pytest.mark.slow
+
+
+@functools.cache
+def generated():
+    return load_suite(SUITES / "engineer.toml", generate=True).tests
 
 
 def writes(files):
@@ -96,7 +103,7 @@ def test_a_python_project_passes_with_its_change_and_seldom_with_a_lazy_one(leve
 @pytest.mark.parametrize("family", PROJECTS)
 def test_the_real_check_takes_the_change_and_refuses_none_or_a_special_case(family, need):
     need(unavailable_reason() is None, "needs the sandbox")
-    for test in rows(family)[: len(LEVELS)]:
+    for test in [test for test in generated() if test.family == family][: len(LEVELS)]:
         assert passes(test, *writes(test.row["answer"])), test.name
         for lazy in ({}, special_cased(test.row)):
             grade = Grader().grade(test, play(test, writes(lazy)))
@@ -116,7 +123,7 @@ def test_every_function_and_every_fault_does_in_rust_what_it_does_in_python(need
                 source.append(f"fn {name}({f.takes}: {kind}) -> {forms['results'][f.gives]} {{\n{body}\n}}")
                 inputs = ", ".join(forms["borrow"][f.takes] + json.dumps(given) for given in f.inputs)
                 wanted = json.dumps(json.dumps([run(given) for given in f.inputs]))
-                cases.append(f'same("{name}", &[{inputs}], {name}, {wanted});')
+                cases.append(f'same::<{kind}, _>("{name}", &[{inputs}], {name}, {wanted});')
     source.append(
         "fn same<A: Copy, B: std::fmt::Debug>(name: &str, inputs: &[A], f: fn(A) -> B, wanted: &str) {\n"
         'assert_eq!(format!("{:?}", inputs.iter().map(|&x| f(x)).collect::<Vec<_>>()), wanted, "{name}");\n}\n'
