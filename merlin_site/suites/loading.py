@@ -1,5 +1,6 @@
 """Reads one suite file, and refuses what could not be run or graded."""
 
+import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -43,6 +44,7 @@ from merlin_site.suites.records import (
     name_fault,
 )
 from merlin_site.system.files import shown
+from merlin_site.text.terminal import printable
 
 # What a list's items are called in a message.
 _ITEMS = {"checks": "check", "turns": "turn", "tools": "tool", "results": "result", "messages": "message"} | {
@@ -79,17 +81,19 @@ def load_suite(
     files, tables = NamedFiles(path.parent, root), [with_defaults(own, file.defaults) for own in file.test]
     tests: dict[str, Test] = {}
     remarks: list[str] = []
+    private = file.suite.private
     for number, (own, table) in enumerate(zip(file.test, tables, strict=True), 1):
         try:
             _refuse_lost_backslashes(table)
-            made, said = _tests(table, files, fetch, generate, further)
+            made, said = _tests(_numbered(table) if private else table, files, fetch, generate, further)
             for test in made:
-                _add(test, tests)
+                _add(replace(test, private=True) if private else test, tests)
         except RecordError as error:
             where = _where(own, number, error.place, file.defaults)
-            raise UserError(f"{shown(path)}: {where}: {_problem(error)}") from error
+            raise UserError(f"{shown(path)}: {where}: {printable(_problem(error), private=private)}") from error
         except UserError as error:
-            raise type(error)(f"{shown(path)}: {_where(own, number, (), {})}: {error}") from error
+            problem = printable(str(error), private=private)
+            raise type(error)(f"{shown(path)}: {_where(own, number, (), {})}: {problem}") from error
         remarks += [f"{shown(path)}: {_where(own, number, (), {})}: {remark}" for remark in said]
     downloads = any(Source.of(table).is_remote for table in tables if "dataset" in table)
     only_listed = (downloads and fetch is None) or any(not test.all_checks for test in tests.values())
@@ -144,6 +148,13 @@ def _refuse_lost_backslashes(table: dict[str, Any]) -> None:
         if found := _LOST_BACKSLASH.search(text):
             escape = "\\b" if found[0] == "\b" else "\\f"
             raise RecordError(place, f"{escape} in double quotes is a control code; put the text in 'single quotes'")
+
+
+def _numbered(table: dict[str, Any]) -> dict[str, Any]:
+    """Names are published, so a private suite's rows take none from their values."""
+    if not is_template(name := table.get("name")):
+        return table
+    return table | {"name": f"row_{hashlib.sha256(str(name).encode()).hexdigest()[:6]}"}
 
 
 def _add(test: Test, tests: dict[str, Test]) -> None:
