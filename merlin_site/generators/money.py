@@ -49,7 +49,7 @@ def _adjustment(rng: Random, level: int, kind: str, total: Fraction) -> tuple[st
         "credit": (f"Subtract a credit note of ${fee}.", total - fee),
         "rebate": (
             f"Take a rebate of {percent}% on the first ${threshold} of the total.",
-            total - share * min(total, threshold),
+            total - share * min(total, Fraction(threshold)),
         ),
         "excess": (
             f"Add a duty of {percent}% on any part of the total above ${threshold}.",

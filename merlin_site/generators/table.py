@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from merlin_site.generators.material import PEOPLE, PRODUCTS, Row, by_level
 
+_NAMES = ("seller", "product", "month")
+
 
 class _Sale(NamedTuple):
     seller: str
@@ -26,7 +28,7 @@ def make(rng: Random, level: int) -> Row:
         one, least, column = rng.choice(sales), rng.randint(8, 14), rng.choice(["seller", "product"])
         question, answer = _questions(level, sales, months, one, least, column)[kind]
         # A reader who ignores a name in the question takes every sale to have it, or none to.
-        named = [{key: value} for key, value in one._asdict().items() if isinstance(value, str) and value in question]
+        named = [{key: value} for key, value in one._asdict().items() if key in _NAMES and value in question]
         lazy = [([sale._replace(**name) for sale in sales], one, least) for name in named]
         if "Leaving out" in question:
             lazy.append((sales, one._replace(product=""), least))
