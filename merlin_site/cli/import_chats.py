@@ -35,7 +35,7 @@ def command(config: Config, file: Path, name: str, judge: str | None, limit: int
 
     refuse_unknown("provider", [judge] if judge else [], config.providers, "--judge: ")
     draft = Draft(config, name)
-    draft.suite = {"description": "Whether a model does what the model in a log of conversations did"}
+    draft.suite = {"description": "Whether a model does what the model in a log of conversations did", "private": True}
     draft.defaults = {"next_call": True}
     ChatImport(draft, judge).run(file, limit)
     if len(draft):

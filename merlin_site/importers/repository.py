@@ -69,7 +69,7 @@ def import_git(
     prover = Prover(git.folder, commit, draft.path.parent.resolve(), run, pattern)
     source = _Source(git, prover, only)
     attempts = list(source.broken_functions(levels) if levels else source.commits())
-    draft.suite = {"description": "Imported from a git repository.", "default": False}
+    draft.suite = {"description": "Imported from a git repository.", "default": False, "private": True}
     workspace, check = msgspec.to_builtins(prover.today), msgspec.to_builtins(prover.check)
     draft.defaults = {"workspace": workspace, "max_steps": 6, "max_tokens": 2048, "checks": [check]}
     # Its threads are daemons, so Ctrl-C does not wait for the tests that are running.
