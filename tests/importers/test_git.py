@@ -102,7 +102,7 @@ def test_breaks_come_at_four_levels_and_the_repository_is_only_read(project, cal
     assert made["level2"]["new"] == "    result = 1\n"
     assert made["level3"]["new"] == ""
     assert (made["level4"]["line"], made["level4"]["new"]) == (3, "    raise NotImplementedError\n")
-    assert "Kept 4 tests in suites/mine.toml.\nDropped 1: no test reaches the function.\n" in said
+    assert "Kept 5 tests in suites/mine.toml.\nDropped 1: no test reaches the function.\n" in said
     assert calc.state() == before
     assert "mine" in imported(project, "--breaks", status=2).stderr
 
