@@ -39,12 +39,13 @@ LANGUAGES = {
     **dict.fromkeys((".js", ".mjs", ".cjs"), Language("javascript", *_SCRIPT)),
 }
 _PAIRS = (
-    *(("+", "-"), ("*", "/"), ("+=", "-="), ("<<", ">>"), ("&", "|"), ("&&", "||"), ("and", "or")),
+    *(("+", "-"), ("*", "/"), ("+=", "-="), ("<<", ">>"), ("&", "|"), ("&&", "||"), ("and", "or"), ("..", "..=")),
     *(("<", "<="), (">", ">="), ("==", "!="), ("===", "!=="), ("is", "is not"), ("in", "not in")),
 )
 _OPERATORS = dict(_PAIRS) | {second: first for first, second in _PAIRS} | {"//": "%", "%": "*", "*=": "+="}
-_TRUTHS = {"true": "false", "false": "true", "True": "False", "False": "True"}
-_OPERATIONS = re.compile(r"(?:binary|boolean|comparison)_(?:operator|expression)|.*assignment.*")
+_OPPOSITES = {"true": "false", "false": "true", "True": "False", "False": "True", "min": "max", "max": "min"}
+_NUMBERS = ("integer", "float", "number", "integer_literal", "int_literal", "float_literal")
+_OPERATIONS = re.compile(r"(?:binary|boolean|comparison|range)_(?:operator|expression)|.*assignment.*")
 _BLOCKS = ("block", "statement_block", "statement_list")
 _REMOVABLE = re.compile(r"(?:expression|if|for|for_in|while|raise|throw|break|continue|assignment|inc|dec)_statement")
 
@@ -80,7 +81,9 @@ def functions(path: str, source: str, language: Language) -> Iterator[Function]:
             continue
         taken.append((start, end))
         splices: dict[int, list[Splice]] = {level: [] for level in LEVELS}
-        for level, splice in (found for inner in _descendants(body) for found in _breaks(inner, language)):
+        found = (each for inner in _descendants(body) for each in _breaks(inner, language))
+        # Two nodes can give the same text, as a block of Go and the list of statements inside it do.
+        for level, splice in {as_edit(path, source, splice): (level, splice) for level, splice in found}.values():
             splices[level].append(splice)
         splices[MISSING_BODY] = [Splice(_span(statements[0])[0], _span(statements[-1])[1], language.empty_body)]
         for each in splices.values():
@@ -104,10 +107,10 @@ def _breaks(node: SgNode, language: Language) -> Iterator[tuple[int, Splice]]:
     if _OPERATIONS.fullmatch(kind):
         signs = (child for child in node.children() if not child.is_named() and child.text() in _OPERATORS)
         yield from ((1, Splice(*_span(sign), _OPERATORS[sign.text()])) for sign in signs)
-    elif kind in ("integer", "integer_literal", "int_literal", "number") and re.fullmatch(r"0|[1-9]\d{0,8}", text):
-        yield 2, Splice(*_span(node), str(int(text) + 1))
-    elif kind in ("true", "false") and text in _TRUTHS:
-        yield 2, Splice(*_span(node), _TRUTHS[text])
+    elif kind in _NUMBERS and (number := re.fullmatch(r"(0|[1-9]\d{0,8})(\.\d+|)", text)):
+        yield 2, Splice(*_span(node), f"{int(number[1]) + 1}{number[2]}")
+    elif kind.endswith(("true", "false", "identifier")) and text in _OPPOSITES:
+        yield 2, Splice(*_span(node), _OPPOSITES[text])
     elif kind in ("not_operator", "unary_expression") and text.startswith(("not", "!")) and parts:
         yield 2, Splice(*_span(node), parts[0].text())
     elif kind in ("arguments", "argument_list") and len(parts) > 1:

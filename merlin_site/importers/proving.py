@@ -16,7 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from merlin_site.checks.code_runner import Sandbox
-from merlin_site.checks.commands import Command
+from merlin_site.checks.commands import VISIBLE_TESTS, Command
 from merlin_site.checks.proof import runners
 from merlin_site.checks.verdict import Answer, Finding, without_middle
 from merlin_site.errors import RunError, UserError
@@ -28,6 +28,8 @@ from merlin_site.system.trees import Tree
 from merlin_site.text.escaping import visible
 from merlin_site.text.terminal import note
 
+TESTS = (*VISIBLE_TESTS, "conftest.py", "tests.*", "testdata", "__tests__", "__snapshots__")
+"""What counts as a repository's tests. They are never broken, and the check puts them back."""
 _MOST_CPU_S = 600
 _OUTPUT_CHARS = 1600
 _GO_CACHE = ".go-cache"
@@ -162,7 +164,7 @@ def _check(run: str, pattern: str | None, folders: list[Path]) -> Command:
     toolchains = [word for word, path in found.items() if path and not path.startswith(("/usr/bin/", "/bin/"))]
     table = {"run": run, "pattern": pattern, "toolchains": toolchains, "restore_rust_tests": "rs" in runners(run)}
     try:
-        check = msgspec.convert(table, Command)
+        check = msgspec.convert(table | {"restore": TESTS}, Command)
     except msgspec.ValidationError as error:
         raise UserError(f"--run or --pattern: {error}") from error
     if not check.shows_its_end:

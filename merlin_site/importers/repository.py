@@ -12,14 +12,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from merlin_site.checks.commands import VISIBLE_TESTS
 from merlin_site.checks.proof import runners
 from merlin_site.checks.restoring import is_among
 from merlin_site.errors import UserError
 from merlin_site.importers import breaks
 from merlin_site.importers.breaks import Function, Splice
 from merlin_site.importers.draft import Draft
-from merlin_site.importers.proving import Prover
+from merlin_site.importers.proving import TESTS, Prover
 from merlin_site.suites.git_workspaces import MAX_SHOWN_CHARS, ONLY_READ
 from merlin_site.suites.named_files import quotes_a_file
 from merlin_site.suites.records import GitWorkspace
@@ -38,8 +37,7 @@ _MOST_ALIKE = 5
 _STEADY_EVERY = 10
 _MOST_THREADS = 8
 _MOST_CONTEXT = 32_768
-_TESTS = (*VISIBLE_TESTS, "conftest.py", "tests.*", "testdata", "__tests__", "__snapshots__")
-_NOT_THE_PRODUCT = (*_TESTS, "examples", "benches", "docs", "vendor", "setup.py", "build.rs", "*.min.js")
+_NOT_THE_PRODUCT = (*TESTS, "examples", "benches", "docs", "vendor", "setup.py", "build.rs", "*.min.js")
 _MANIFESTS = ("Cargo.toml", "*.lock", "package.json", "package-lock.json", "go.mod", "go.sum", "pyproject.toml")
 _NOT_COMPILED = r"could not compile|\[(?:build|setup) failed\]|\b(?:Syntax|Indentation)Error\b"
 _UNREACHED = "no test reaches the function"
@@ -123,19 +121,19 @@ class _Source:
     def _is_code(self, path: str) -> bool:
         language, used = breaks.LANGUAGES.get(PurePosixPath(path).suffix), runners(self._prover.check.run)
         is_wanted = is_among(path, self._only) if self._only else not is_among(path, _NOT_THE_PRODUCT)
-        return bool(language and is_wanted and (not used or language.runner in used) and not is_among(path, _TESTS))
+        return bool(language and is_wanted and (not used or language.runner in used) and not is_among(path, TESTS))
 
     def _commit(self, commit: str) -> Task | str:
         changed = sorted(self._git.names("diff-tree", "-r", "--name-only", "--relative", f"{commit}~", commit))
         if not (code := list(filter(self._is_code, changed))):
             return "the commit changes no code"
-        tests = [path for path in changed if is_among(path, _TESTS)]
+        tests = [path for path in changed if is_among(path, TESTS)]
         diff = self._git.run("diff-tree", "-p", "-U0", f"{commit}~", commit, "--", *(f":(literal){p}" for p in code))
         lines = re.findall(r"(?m)^([-+])(?![-+]{2} )(.*)", diff)
         if len(code) > _MOST_FILES or len(lines) > _MOST_LINES:
             return f"the commit changes more than {_MOST_FILES} files or {_MOST_LINES} lines of code"
         # Its notes and its changelog are undone too, since they may describe the fix.
-        undone = tuple(path for path in changed if not is_among(path, (*_TESTS, *_MANIFESTS)))
+        undone = tuple(path for path in changed if not is_among(path, (*TESTS, *_MANIFESTS)))
         solved = replace(self._prover.today, commit=commit)
         try:
             files = self._prover.tree(source := replace(solved, revert=undone))

@@ -117,6 +117,12 @@ def test_the_model_sees_the_broken_file_and_neither_the_fix_nor_the_history(proj
     assert told(server)[0].startswith("logo.png\nsrc\ntests\ncat: ")
 
 
+def test_weakening_the_tests_gains_nothing_whatever_their_file_is_called(project, server, repo):
+    repo.commit({"calc.py": CALC, "tests.py": TEST})
+    imported(project, "--breaks", "--level", 1, command="python -m unittest tests")
+    assert bench(project, server, scripted(run("sed -i 's/, 5)/, -5)/' tests.py")))["status"] == "fail"
+
+
 def test_in_blocks_the_repositorys_own_command_is_run_for_the_model(project, server, calc):
     imported(project, "--breaks", "--level", 1)
     replies = (f"src/calc.py\n```python\n{text}```" for text in (CALC.replace("+=", "*="), CALC))
