@@ -35,7 +35,8 @@ def command(config: Config, file: Path, name: str, judge: str | None, limit: int
 
     refuse_unknown("provider", [judge] if judge else [], config.providers, "--judge: ")
     draft = Draft(config, name)
-    draft.suite = {"description": "Whether a model does what the model in a log of conversations did", "private": True}
+    # Unless it is named, no provider is sent the log.
+    draft.suite = {"description": "Imported from a log of conversations.", "private": True, "default": False}
     draft.defaults = {"next_call": True}
     ChatImport(draft, judge).run(file, limit)
     if len(draft):

@@ -85,7 +85,8 @@ def _records(path: Path) -> Iterator[tuple[str, Any]]:
     except (ValueError, RecursionError) as error:
         if data[:1000].lstrip().partition(b"\n")[0].strip() in (b"[", b"{"):
             raise UserError(f"{shown(path)}: {error}; mend it, or write one conversation on each line") from error
-        records = ((f"line {number}", line) for number, line in enumerate(io.BytesIO(data), 1) if line.strip())
+        lines = io.BytesIO(data if b"\n" in data else data.replace(b"\r", b"\n"))
+        records = ((f"line {number}", line) for number, line in enumerate(lines, 1) if line.strip())
     done = 0
     with progress_bar(f"Reading {path.name}", in_bytes=True) as bar:
         for place, record in records:

@@ -64,6 +64,7 @@ def test_a_call_is_held_to_the_log_but_not_to_its_free_text(project, server, bra
     assert sorted(statuses(project, server)) == expected
     assert len({test["messages_file"] for test in tests}) == 1
     assert "The log's own model is the key" in output
+    assert "Mend a.py" not in "".join(path.read_text() for path in (project.root / "results").rglob("*.*"))
     assert "Dropped 1: a reply in prose" in output
 
 
@@ -74,6 +75,7 @@ def test_every_way_of_saving_a_log_gives_the_same_tests(project):
     ways = [
         "\ufeff" + json.dumps([whole], indent=2).replace("\n", "\r\n"),
         json.dumps({"conversations": [whole]}),
+        lines(whole, whole).replace("\n", "\r"),
         "\n" + lines(in_anthropics_form()) * 2,
         lines(*({"request": request, "response": reply} for request, reply in zip(asked, replies, strict=True))),
     ]
