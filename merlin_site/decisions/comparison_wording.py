@@ -77,8 +77,10 @@ def _memory(found: Comparison) -> str:
     if not vram.a and not vram.b:
         memory = f"; system memory: {_change(spill, units.size)}" if spill else ""
         return f"none, as both ran on the CPU{memory}"
-    spilled = f", and {units.size(spill.a)} of {found.a} sits in system memory" if spill and spill.a else ""
-    return _change(vram, units.size) + spilled
+    spills = ((found.a, spill.a), (found.b, spill.b)) if spill else ()
+    spilled = [f"{units.size(size)} of {name}" for name, size in spills if size]
+    where = f", and {listed(spilled)} {'sit' if spilled[1:] else 'sits'} in system memory" if spilled else ""
+    return _change(vram, units.size) + where
 
 
 def _change(change: Difference, unit: Callable[[float], str]) -> str:

@@ -11,6 +11,7 @@ from merlin_site.scores.answers import AnswerLog
 from merlin_site.scores.pooling import Pool
 from merlin_site.scores.setups import is_hosted, reconfigured
 from merlin_site.system.hosts import is_private
+from merlin_site.text import units
 
 _LOADED_PER_FILE = 1.25
 """A loaded model also holds its context, so one that was never seen loaded counts as more than its file."""
@@ -20,6 +21,12 @@ class Footprint(Struct, frozen=True):
     size: int | None
     """In bytes. It is 0 for a hosted model, and None if nothing says."""
     estimated: bool = False
+
+    @property
+    def text(self) -> str:
+        if self.size == 0:
+            return "hosted"
+        return f"~{units.size(self.size)}" if self.estimated and self.size else units.size(self.size)
 
 
 class Footprints:

@@ -7,11 +7,15 @@ from itertools import combinations
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site.decisions.comparison import tally
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pairing import Record, decide
 from merlin_site.scores.pooling import Pool, TestScore
+
+_FEW_ERRORS, _FEW_ERRORS_SHARE = 2, 0.1
+"""Of a suite's tests, whichever allows more. Beyond that the server was probably out, which is no model's loss."""
 
 
 class _Version(NamedTuple):
@@ -70,11 +74,11 @@ def rank(pools: Mapping[str, Pool], suites: Iterable[str] | None = None) -> list
         suites = set(suites)
         pools = {name: pool.only(suites) for name, pool in pools.items()}
     left = {name: pool for name, pool in pools.items() if pool.expected}
-    whole = {name: _versions(pool, _is_whole) for name, pool in left.items()}
+    whole = {name: _versions(_with_errors_failed(pool), _is_whole) for name, pool in left.items()}
     begun = {name: _versions(pool, _is_mostly_run) for name, pool in left.items()}
     groups = []
     while any(whole[name] for name in left):
-        # An error leaves its provider unranked. Its suite is left out for all only if no two could be ranked otherwise.
+        # Many errors leave a provider unranked. Their suite is dropped for all only if otherwise no two are ranked.
         choices = [_shared({name: held[name] for name in left}, whole, pools) for held in (begun, whole)]
         versions = max(choices, key=lambda shared: min(2, sum(shared <= whole[name] for name in left)))
         ranked = [left.pop(name) for name in list(left) if versions <= whole[name]]
@@ -90,6 +94,27 @@ def rank(pools: Mapping[str, Pool], suites: Iterable[str] | None = None) -> list
     for pool in left.values():
         unranked[tuple(pool.current or pool.expected)].append(pool)
     return groups + [_group(names, [], members) for names, members in sorted(unranked.items())]
+
+
+def _with_errors_failed(pool: Pool) -> Pool:
+    """A suite's few errors count as not passed. Pairing still sees them as unanswered, so they decide no rank."""
+    errors = defaultdict(list)
+    for key, test in pool.tests.items():
+        if test.rate is None and test.observations[-1].row.status == "error":
+            errors[key[0]].append(key)
+    failed = {}
+    for suite, keys in errors.items():
+        size = len(pool.expected[suite])
+        if len(keys) <= max(_FEW_ERRORS, _FEW_ERRORS_SHARE * size) and 2 * len(keys) < size:
+            failed |= {key: replace(pool.tests[key], rate=0.0, score=0.0) for key in keys}
+    return replace(pool, tests=pool.tests | failed) if failed else pool
+
+
+def _ranked_figure(pool: Pool, suites: Sequence[str]) -> Figure:
+    found = figure(pool, suites)
+    if not found.partial:
+        return found
+    return replace(figure(_with_errors_failed(pool), suites), rate_without_errors=found.pass_rate)
 
 
 def _is_whole(tests: list[TestScore | None]) -> bool:
@@ -187,7 +212,8 @@ def _unfinished_suites(pool: Pool) -> set[str]:
 
 
 def _group(suites: Sequence[str], ranked: list[Pool], partial: list[Pool]) -> Group:
-    figures = {pool.provider: figure(pool, suites) for pool in (*ranked, *partial)}
+    figures = {pool.provider: _ranked_figure(pool, suites) for pool in ranked}
+    figures |= {pool.provider: figure(pool, suites) for pool in partial}
     ranks = _ranks(ranked, suites, figures)
     ordered = sorted(ranks.values())
     standings = tuple(

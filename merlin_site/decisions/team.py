@@ -40,12 +40,22 @@ class Member(Struct, frozen=True, kw_only=True):
     """Whether it counts toward the team's load."""
 
 
+class Share(Struct, frozen=True):
+    """One loaded model's part of the load, with the roles that it serves."""
+
+    roles: tuple[str, ...]
+    bytes: int
+
+
 class Lineup(Struct, frozen=True, kw_only=True):
     """The team as it is once the advice has been followed."""
 
     members: tuple[Member, ...]
     load: Load
+    shares: tuple[Share, ...]
     vram_gb: float | None
+    card_bytes: int | None
+    """The VRAM of the machine on which the team's models last ran."""
     commands: tuple[str, ...]
     """They make the swaps, starting with those that make room."""
     sentence: str
@@ -88,7 +98,9 @@ class Selector:
         return Lineup(
             members=members,
             load=self._load(chosen),
+            shares=self._shares(chosen),
             vram_gb=self._vram_gb,
+            card_bytes=self._card(chosen),
             commands=tuple(adopt_command(role, chosen[role]) for role in self._in_order(chosen)),
             sentence=self.sentence(chosen),
         )
@@ -127,17 +139,19 @@ class Selector:
         return f"there is no room for {model} as {role}: {self._shortfall({role: model})}; {fix}"
 
     def _load(self, team: Models) -> Load:
-        seats = {role: team.get(role, self._holders[role]) for role in self._together}
-        found = {role: self._footprints.of(name, role) for role, name in seats.items()}
-        sizes: dict[tuple[str | None, ...], int] = {}
-        for role, name in seats.items():
-            model = self._footprints.loaded_as(name)
-            sizes[model] = max(sizes.get(model, 0), found[role].size or 0)
+        found = {role: self._footprints.of(team.get(role, self._holders[role]), role) for role in self._together}
         return Load(
-            bytes=sum(sizes.values()),
+            bytes=sum(share.bytes for share in self._shares(team)),
             estimated=any(footprint.estimated for footprint in found.values()),
             unknown=tuple(role for role, footprint in found.items() if footprint.size is None),
         )
+
+    def _shares(self, team: Models) -> tuple[Share, ...]:
+        sizes: dict[tuple[str | None, ...], dict[str, int]] = {}
+        for role in self._together:
+            name = team.get(role, self._holders[role])
+            sizes.setdefault(self._footprints.loaded_as(name), {})[role] = self._footprints.of(name, role).size or 0
+        return tuple(Share(tuple(by_role), max(by_role.values())) for by_role in sizes.values())
 
     def _fits(self, load: Load) -> bool:
         return self._vram_gb is None or (not load.unknown and load.bytes <= self._vram_gb * 1e9)

@@ -143,7 +143,7 @@ def _scores(standing: Standing) -> list[str]:
 
 
 def _speeds(curve: Curve) -> list[str]:
-    lines = [f"{curve.provider} {curve.vram_text}".strip()]
+    lines = [f"{curve.provider} {curve.usable_text}"]
     for size in curve.sizes:
         ttft, speed = (spread.median if spread else None for spread in (size.ttft_ms, size.tokens_per_second))
         figures = f"first token {units.duration(ttft)}, {units.rate(speed)} tokens/s, recall {size.recall_text}"

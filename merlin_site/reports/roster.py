@@ -30,7 +30,9 @@ class Morning(Struct, frozen=True):
     """By the words that lead up to them."""
 
 
-def morning(history: History, roles: Collection[str] | None = None) -> Morning | None:
+def morning(
+    history: History, roles: Collection[str] | None = None, labelled: Callable[[str], str] = str
+) -> Morning | None:
     """The rows of `roles`, by default all. The swaps and the total are always the whole team's."""
     team = history.team()
     members = {member.role: member for member in team.members}
@@ -40,8 +42,8 @@ def morning(history: History, roles: Collection[str] | None = None) -> Morning |
     settling = dict.fromkeys(filter(None, (_settling(advice, history.config) for advice in shown)))
     steps = {"To adopt:": list(team.commands), "To learn more:": list(settling)}
     return Morning(
-        Table(_row(advice, members[advice.role]) for advice in shown),
-        [*(f"{advice.role}: {_reason(advice)}" for advice in shown), team.sentence],
+        Table(_row(advice, members[advice.role], labelled(advice.choice)) for advice in shown),
+        [*(f"{advice.role}: {labelled(reason(advice))}" for advice in shown), team.sentence],
         {heading: commands for heading, commands in steps.items() if commands},
     )
 
@@ -63,10 +65,10 @@ def _say(text: str) -> None:
     say(textwrap.fill(one_line(text), width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False))
 
 
-def _row(advice: Advice, member: Member) -> list[Cell]:
+def _row(advice: Advice, member: Member, model: str) -> list[Cell]:
     won, size, before = advice.chosen, member.memory.size, member.incumbent_memory.size
     lead = time = ""
-    memory = "hosted" if size == 0 else "~" * (member.memory.estimated and size is not None) + units.size(size)
+    memory = member.memory.text
     if won:
         lead = f"{won.lead:+.0f} ({interval_text(won.low, won.high, '{} to {}')})"
         time = _signed(won.time_ms.difference, units.duration) if won.time_ms else units.UNKNOWN
@@ -75,7 +77,7 @@ def _row(advice: Advice, member: Member) -> list[Cell]:
     return [
         Text("Role", advice.role),
         Text("Advice", advice.verdict if advice.verdict in ("swap", "keep") else "unsure"),
-        Text("Model", member.provider),
+        Text("Model", model),
         Cell("Lead", lead, unit="in points", needed=bool(won)),
         Cell("Time a test", time, needed=bool(won)),
         Cell("Memory", memory),
@@ -86,7 +88,8 @@ def _signed(amount: float, unit: Callable[[float], str]) -> str:
     return f"{'-' if amount < 0 else '+'}{unit(abs(amount))}"
 
 
-def _reason(advice: Advice) -> str:
+def reason(advice: Advice) -> str:
+    """Why the role gets its `choice`, in a line."""
     said = [_finding(advice)] if advice.chosen or not advice.no_room else []
     if advice.no_room:
         said.append(f"No room for the better {listed(list(advice.no_room))}.")

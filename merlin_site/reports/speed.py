@@ -35,8 +35,7 @@ def print_curves(config: Config, curves: Sequence[Curve], as_json: bool) -> None
 
 def _print_curve(curve: Curve) -> None:
     curve_table(curve).print()
-    if curve.vram_text:
-        say(f"It {curve.vram_text}.")
+    say(f"It {curve.usable_text}.")
     for remark in remarks(curve):
         say(one_line(remark))
 
@@ -46,6 +45,7 @@ def _print_variants(curves: dict[str, Curve]) -> None:
     rows = sorted(((name, size) for name in curves for size in curves[name].sizes), key=lambda r: r[1].context_tokens)
     Table([Text("Variant", name), *size_cells(size), _notes(size)] for name, size in rows).print()
     for name, curve in curves.items():
+        say(one_line(f"{name} {curve.usable_text}."))
         for remark in remarks(curve):
             say(one_line(f"{name}: {remark}"))
 

@@ -1,7 +1,7 @@
 """A table, for the terminal and for Markdown. `templates/table.html.j2` writes it as HTML."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -9,6 +9,7 @@ from merlin_site.text.escaping import markdown_code, markdown_text, one_line
 from merlin_site.text.units import UNKNOWN
 
 _MOST_NAMES = 30
+_LEAST_COST_USD = 0.001
 
 
 class Cell(Struct, frozen=True):
@@ -85,6 +86,17 @@ class Table:
         rule = "|".join("---" if cell.left else "--:" for cell in rows[0])
         body = [f"| {' | '.join(map(_markdown, row))} |" for row in rows]
         return "\n".join([f"| {headings} |", f"|{rule}|", *body])
+
+
+def telling(rows: Mapping[str, Sequence[Cell]]) -> dict[str, list[Cell]]:
+    """The rows, without each column that holds only dashes, or only costs too small to choose by."""
+
+    def tells(cell: Cell) -> bool:
+        is_trifle = cell.column == "Cost" and isinstance(cell.sort, float) and cell.sort < _LEAST_COST_USD
+        return cell.text != UNKNOWN and not is_trifle
+
+    kept = {cell.column for row in rows.values() for cell in row if tells(cell)}
+    return {name: [cell for cell in row if cell.column in kept] for name, row in rows.items()}
 
 
 def _markdown(cell: Cell) -> str:

@@ -14,7 +14,7 @@ from merlin_site.decisions.comparison_wording import p_text
 from merlin_site.decisions.trials import Trial
 from merlin_site.reports.scores import figure_cells, trial_cells
 from merlin_site.reports.speed import curve_table, size_cells, vram_cell
-from merlin_site.reports.table import Cell, Table, Text
+from merlin_site.reports.table import Cell, Table, Text, telling
 from merlin_site.results.records import GRADED
 from merlin_site.scores.pooling import TestScore
 from merlin_site.system.files import slug
@@ -96,7 +96,7 @@ def _environment(package: str, *, markdown: bool) -> Environment:
     )
     formats = (units.percent, units.duration, units.dollars, units.size, units.points, units.plural, units.energy)
     own = (day, minute, outcome, page_name, run_name, post_slug, trial_slug, verbatim, breakable, code, prose)
-    tables = (Table, Cell, Text, figure_cells, curve_table, size_cells, vram_cell, trial_cells)
+    tables = (Table, Cell, Text, telling, figure_cells, curve_table, size_cells, vram_cell, trial_cells)
     jinja.filters.update({function.__name__: function for function in (*formats, *own, p_text)})
     jinja.filters.update(shell=shlex.join, json=partial(json.dumps, ensure_ascii=False))
     jinja.globals.update({maker.__name__: maker for maker in tables}, UNKNOWN=units.UNKNOWN)

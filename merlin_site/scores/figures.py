@@ -9,6 +9,7 @@ from msgspec import Struct
 from merlin_site.chat.replies import QUIRKS
 from merlin_site.results.records import Measurement, judges_text
 from merlin_site.scores.pooling import Pool, mean, timed_result
+from merlin_site.scores.regression import Share
 from merlin_site.scores.setups import Place
 from merlin_site.scores.statistics import first_tokens, p95, wilson
 from merlin_site.text import units
@@ -59,6 +60,10 @@ class Figure(Struct, frozen=True, kw_only=True):
     """The earlier pass rate, if the provider has a regression that lowered this figure."""
     was_tests: int | None = None
     """How many tests that rate is over."""
+    now: float | None = None
+    """The rate of the newest answers to those tests, which the gate gives too. `pass_rate` is over every run."""
+    rate_without_errors: float | None = None
+    """Set in a ranking whose `pass_rate` counts a few errors as not passed."""
     judged: int = 0
     """How many of the graded tests rest on a judge's verdict."""
     judges: str = ""
@@ -80,9 +85,13 @@ class Figure(Struct, frozen=True, kw_only=True):
         return units.duration(self.ttft_p50_ms)
 
     @property
+    def marks(self) -> str:
+        """`*` if timeouts lowered the pass rate, and `†` if errors did."""
+        return ("*" if self.timeouts else "") + ("" if self.rate_without_errors is None else "†")
+
+    @property
     def rate_text(self) -> str:
-        """With `*` if timeouts lowered it."""
-        return units.percent(self.pass_rate) + ("*" if self.timeouts else "")
+        return units.percent(self.pass_rate) + self.marks
 
     @property
     def interval_text(self) -> str:
@@ -90,7 +99,7 @@ class Figure(Struct, frozen=True, kw_only=True):
 
     @property
     def score_text(self) -> str:
-        return units.points(self.score, self.points) + ("*" if self.timeouts else "") if self.graded else units.UNKNOWN
+        return units.points(self.score, self.points) + self.marks if self.graded else units.UNKNOWN
 
     @property
     def caveats(self) -> list[str]:
@@ -98,7 +107,9 @@ class Figure(Struct, frozen=True, kw_only=True):
         caveats = []
         if self.was is not None:
             part = "" if self.was_tests == self.graded else f" on {self.was_tests} of these tests"
-            caveats.append(f"was {units.percent(self.was)}{part}")
+            now = units.percent(self.now)
+            newest = "" if now == units.percent(self.pass_rate) else f", now {now} in the newest answers"
+            caveats.append(f"was {units.percent(self.was)}{part}{newest}")
         if self.partial:
             caveats.append(f"partial: {self.graded} of {self.tests} tests")
         if self.stale:
@@ -107,7 +118,10 @@ class Figure(Struct, frozen=True, kw_only=True):
             answered = f"{units.percent(self.answered_rate)} without {'it' if self.timeouts == 1 else 'them'}"
             rest = "no answer" if self.answered_rate is None else answered
             caveats.append(f"{units.plural(self.timeouts, 'timeout')} ({rest})")
-        if self.errors:
+        if self.rate_without_errors is not None:
+            without = f"{units.percent(self.rate_without_errors)} without {'it' if self.errors == 1 else 'them'}"
+            caveats.append(f"{units.plural(self.errors, 'error')}, counted as not passed ({without})")
+        elif self.errors:
             caveats.append(units.plural(self.errors, "error"))
         counts = {"ungraded": self.ungraded, "unsupported": self.unsupported, "truncated": self.truncated}
         caveats += [f"{count} {word}" for word, count in counts.items() if count]
@@ -170,7 +184,7 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
     ttft = first_tokens([(row.ttft_ms, row.warm) for row in timed if row.ttft_ms is not None])
     changes = tuple(dict.fromkeys(change.text for suite in names for change in pool.changes.get(suite, ())))
     pass_rate = passes / len(graded) if graded else None
-    was, was_tests = _before_regression(pool, names, pass_rate)
+    fall = _fall(pool, names, pass_rate)
     judged = [test.judged for test in graded if test.judged]
     return Figure(
         tests=len(distinct),
@@ -200,8 +214,9 @@ def figure(pool: Pool, suites: Iterable[str] | None = None) -> Figure:
         time_ms=units.total(means),
         cost_usd=units.total(test.cost_usd for test in tests if test.asked),
         changes=changes,
-        was=was,
-        was_tests=was_tests,
+        was=fall.before if fall else None,
+        was_tests=fall.tests if fall else None,
+        now=fall.after if fall else None,
         judged=len(judged),
         judges=judges_text(mark for marks in judged for mark in marks),
         judge_cost_usd=units.total(mean(mark.cost_usd for mark in marks) for marks in judged),
@@ -247,10 +262,12 @@ def _tokens_per_second(rows: Iterable[Measurement]) -> float | None:
     return tokens / seconds if tokens else None
 
 
-def _before_regression(pool: Pool, suites: list[str], pass_rate: float | None) -> tuple[float | None, int | None]:
+def _fall(pool: Pool, suites: list[str], pass_rate: float | None) -> Share | None:
+    """The part of the provider's regression that lies in these suites, if it lowered their pass rate."""
     if not pool.regression or pass_rate is None or not any(suite in suites for suite, _ in pool.regression.worse):
-        return None, None
+        return None
     shares = [share for suite, share in pool.regression.suites.items() if suite in suites]
     tests = sum(share.tests for share in shares)
     was = sum(share.before * share.tests for share in shares) / tests
-    return (was, tests) if round(was - pass_rate, 9) > 0 else (None, None)
+    now = sum(share.after * share.tests for share in shares) / tests
+    return Share(tests, was, now) if round(was - pass_rate, 9) > 0 else None

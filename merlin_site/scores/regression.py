@@ -25,6 +25,7 @@ class Share(Struct, frozen=True):
 
     tests: int
     before: float
+    after: float
 
 
 class Regression(Struct, frozen=True, kw_only=True):
@@ -147,9 +148,11 @@ def _regression(look: Tally, p: float) -> Regression:
     ((runs, _),) = Counter((_run(found.theirs), _run(found.ours)) for found in worse).most_common(1)
     typical = next(found for found in worse if (_run(found.theirs), _run(found.ours)) == runs)
     old, new = typical.theirs.last.result, typical.ours.last.result
-    before = defaultdict(list)
+    before, after = defaultdict(list), defaultdict(list)
     for copies in look.paired:
-        before[copies[0].ours.key[0]].append(fmean(found.theirs.rate for found in copies))
+        suite = copies[0].ours.key[0]
+        before[suite].append(fmean(found.theirs.rate for found in copies))
+        after[suite].append(fmean(found.ours.rate for found in copies))
     newest = max((found.ours.last for copies in look.paired for found in copies), key=lambda seen: seen.at)
     return Regression(
         provider=new.provider,
@@ -158,8 +161,8 @@ def _regression(look: Tally, p: float) -> Regression:
         tests=len(look.paired),
         p=p,
         before=fmean(rate for rates in before.values() for rate in rates),
-        after=fmean(fmean(found.ours.rate for found in copies) for copies in look.paired),
-        suites={suite: Share(len(rates), fmean(rates)) for suite, rates in sorted(before.items())},
+        after=fmean(rate for rates in after.values() for rate in rates),
+        suites={suite: Share(len(rates), fmean(rates), fmean(after[suite])) for suite, rates in sorted(before.items())},
         earlier_run=old.run,
         earlier=SetUp.of(old),
         run=newest.result.run,

@@ -15,6 +15,10 @@ from merlin_site.text import units
 
 FALL = 0.1
 """A speed has fallen if its median is lower by more than this share, and every sample is below every earlier one."""
+SMALL_SPILL = 0.05
+"""A model fits if no more than this share of it is in system memory. Servers keep a little there by choice."""
+LEAST_RECALL = 0.75
+"""A model that has lost the start of its context misses a third of the codes."""
 
 
 class Spread(Struct, frozen=True):
@@ -73,6 +77,17 @@ class SizeFigure(Struct, frozen=True, kw_only=True):
         return self.status == "measured" and bool(self.vram_bytes) and not self.spill_bytes
 
     @property
+    def obstacle(self) -> str:
+        """What makes the model unusable at this size, in words that follow its name. Empty if nothing does."""
+        if self.status != "measured":
+            return {"too_large": "cannot hold the prompt", "timeout": "times out"}.get(self.status, "ends in an error")
+        if self.recall is not None and self.recall < LEAST_RECALL:
+            return f"recalls {self.recalled} of {self.codes} codes"
+        if self.vram_bytes and spill_matters(self.spill_bytes or 0, self.vram_bytes):
+            return f"spills {units.size(self.spill_bytes)}"
+        return ""
+
+    @property
     def status_text(self) -> str:
         """For a size that has an `error`."""
         words = {"measured": "stopped early", "too_large": "too large", "timeout": "timed out", "error": "not measured"}
@@ -100,6 +115,8 @@ class Curve(Struct, frozen=True, kw_only=True):
     sizes: tuple[SizeFigure, ...]
     """Smallest first."""
     falls: tuple[Fall, ...] = ()
+    crashes: tuple[SizeFigure, ...] = ()
+    """The other sizes that its newest runs tried, and that gave nothing but errors."""
 
     @property
     def where(self) -> str:
@@ -111,19 +128,20 @@ class Curve(Struct, frozen=True, kw_only=True):
         return max((size.context_tokens for size in self.sizes if size.fits), default=None)
 
     @property
-    def vram_text(self) -> str:
-        """Where the model starts to spill, in words that follow its name. Empty if its server does not say."""
-        if not (weighed := [size for size in self.sizes if size.status == "measured" and size.vram_bytes is not None]):
-            return ""
-        if not any(size.vram_bytes for size in weighed):
-            return "runs on the CPU"
-        largest = self.largest_in_vram or 0
-        first = next((size for size in weighed if size.context_tokens > largest), None)
-        stays = f"stays in VRAM up to {units.context(largest)}"
-        if first is None:
-            return stays + (", the largest size tried" if self.sizes[-1].fits else "")
-        spills = f"spills {units.size(first.spill_bytes)} at {units.context(first.context_tokens)}"
-        return f"{stays}, and {spills}" if largest else f"stays in VRAM at no size, and {spills}"
+    def usable_text(self) -> str:
+        """The largest context at which the model is usable, and what stops it there, in words that follow its name."""
+        tried = sorted((*self.sizes, *self.crashes), key=lambda size: size.context_tokens)
+        usable = [size for size in tried if not size.obstacle]
+        if not usable:
+            return f"is usable at no size, as it {tried[0].obstacle} at {units.context(tried[0].context_tokens)}"
+        largest = usable[-1]
+        where = "on the CPU " if largest.vram_bytes == 0 else ""
+        said = f"is usable {where}up to {units.context(largest.context_tokens)}"
+        if largest.spills:
+            said += f" (where it spills {units.size(largest.spill_bytes)})"
+        if larger := tried[tried.index(largest) + 1 :]:
+            return f"{said}, and {larger[0].obstacle} at {units.context(larger[0].context_tokens)}"
+        return f"{said}, the largest size tried"
 
     @property
     def fall_texts(self) -> list[str]:
@@ -156,8 +174,13 @@ def curves(samples: Sequence[SpeedSample], run: str | None = None) -> list[Curve
     for every in places.values():
         evidence = [sample for sample in every if sample.status != "error"]
         if own := evidence if run is None else [sample for sample in every if sample.run == run]:
-            found.append(_curve(own, evidence))
+            curve = _curve(own, evidence)
+            found.append(curve if run else replace(curve, crashes=_crashes(curve, every)))
     return found
+
+
+def spill_matters(spill_bytes: float, vram_bytes: float) -> bool:
+    return spill_bytes > SMALL_SPILL * (vram_bytes + spill_bytes)
 
 
 def weighed(pool: Pool, samples: Iterable[SpeedSample]) -> Pool:
@@ -184,6 +207,11 @@ def _curve(own: list[SpeedSample], evidence: list[SpeedSample]) -> Curve:
             changes = today.changes_since(SetUp.of(earlier[-1]))
             falls += [Fall(size.context_tokens, text, changes) for text in _falls(_sizes(earlier)[0], size)]
     return Curve(provider=newest.provider, machine=newest.machine, model=newest.model, sizes=sizes, falls=tuple(falls))
+
+
+def _crashes(curve: Curve, samples: list[SpeedSample]) -> tuple[SizeFigure, ...]:
+    known, since = {size.context_tokens for size in curve.sizes}, min(size.run for size in curve.sizes)
+    return _sizes(s for s in samples if s.status == "error" and s.run >= since and s.context_tokens not in known)
 
 
 def _sizes(samples: Iterable[SpeedSample]) -> tuple[SizeFigure, ...]:

@@ -24,6 +24,7 @@ Spec = dict[str, Any]
 _WIDTHS = {"wide": 720, "narrow": 260}
 _HEIGHT = 320
 _LONGEST_LABEL = 28
+_COLOURS = 6
 _INK, _ACCENT, _MUTED, _GRID = (f"var(--chart-{name})" for name in ("ink", "accent", "muted", "grid"))
 _FONT = "Liberation Sans, Arial, sans-serif"  # vl-convert ships the first, so text measures the same everywhere.
 _CONFIG = {
@@ -88,6 +89,8 @@ class Sample(Struct, frozen=True):
     context_tokens: int
     value: float
     hollow: bool = False
+    series: int = 0
+    """Chooses the colour, so that a model keeps its own from chart to chart."""
 
 
 def best_trade_offs(points: Sequence[Point]) -> list[Point]:
@@ -176,12 +179,12 @@ def against_context(samples: Sequence[Sample], title: str, limit: float | None =
     marks = {"values": ticks["value"], "labelExpr": "sizes[indexof(ticks, datum.value)]", "labelOverlap": "greedy"}
     x = _axis("x", "Context (tokens), log scale", (left, right), marks)
     y = _axis("y", title, (0, top), _AMOUNTS)
-    fill = {"condition": {"test": "datum.hollow", "value": "var(--chart-paper)"}, "value": _ACCENT}
-    values = [{"x": math.log2(s.context_tokens), "y": s.value, "line": s.label, "hollow": s.hollow} for s in samples]
+    values = list(map(_sample_row, samples))
+    colour, fill = ({"field": field, "type": "nominal", "scale": None} for field in ("colour", "fill"))
     at, text = {"x": x, "y": y}, {"text": {"field": "label"}}
     layers: list[Spec] = [
-        {"mark": {"type": "line", "color": _ACCENT}, "encoding": at | {"detail": {"field": "line"}}},
-        {"mark": _DOT, "encoding": at | {"fill": fill}},
+        {"mark": {"type": "line"}, "encoding": at | {"detail": {"field": "line"}, "color": colour}},
+        {"mark": _DOT, "encoding": at | {"fill": fill, "stroke": colour}},
     ]
     if limit:
         card = {"values": [{"x": left, "y": limit, "dx": 4, "dy": -9, "label": "The card's limit"}]}
@@ -189,17 +192,25 @@ def against_context(samples: Sequence[Sample], title: str, limit: float | None =
         layers.append({"data": card, "mark": _LABEL, "encoding": at | text})
 
     def spec(width: int) -> Spec:
-        ends = [{"x": math.log2(sample.context_tokens), "y": sample.value} for sample in last]
+        ends = list(map(_sample_row, last))
         spots = [((end["x"] - left) / (right - left) * width, (1 - end["y"] / top) * _HEIGHT) for end in ends]
         labels = [_short(sample.label) for sample in last]
         places = zip(ends, labels, place_labels(labels, spots, [], (width, _HEIGHT)), strict=True)
         data = {"values": [{**end, "label": label, **place._asdict()} for end, label, place in places]}
         leaders = {"mark": _LEADER, "encoding": at | {"x2": {"field": "x"}, "y2": {"field": "y"}}}
-        named = [leaders | {"transform": [{"filter": "datum.dy"}]}, {"mark": _LABEL, "encoding": at | text}]
+        coloured = {"mark": _LABEL, "encoding": at | text | {"color": colour}}
+        named = [leaders | {"transform": [{"filter": "datum.dy"}]}, coloured]
         whole = [*layers, {"data": data, "layer": named}]
         return {"data": {"values": values}, "params": [names, ticks], "layer": whole, "height": _HEIGHT}
 
     return _chart(f"{title}, against the size of the context", spec)
+
+
+def _sample_row(sample: Sample) -> Spec:
+    colour = f"var(--chart-series-{sample.series % _COLOURS})"
+    fill = "var(--chart-paper)" if sample.hollow else colour
+    x = math.log2(sample.context_tokens)
+    return {"x": x, "y": sample.value, "line": sample.label, "colour": colour, "fill": fill}
 
 
 def narrowing(steps: Iterable[tuple[Counts, Interval]], thresholds: Sequence[float]) -> Markup:

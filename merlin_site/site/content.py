@@ -20,6 +20,7 @@ from merlin_site.results.records import Machine, Model, SuiteOutline, TestOutlin
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, timed_result
 from merlin_site.site.hiding import check_hidden, check_judges, without_hidden
+from merlin_site.site.labels import Labels
 from merlin_site.suites.records import Suite
 
 
@@ -61,6 +62,10 @@ class Content(Struct, frozen=True, kw_only=True, dict=True):
                 found[name].append(trial)
         return dict(found)
 
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.config)
+
     def public(self, sentence: str) -> str:
         return without_hidden(sentence, self.config)
 
@@ -70,8 +75,7 @@ class Content(Struct, frozen=True, kw_only=True, dict=True):
         return (timed_result(pool.tests.values()) or pool.newest).machine
 
     def label(self, provider: str) -> str:
-        configured = self.config.providers.get(provider)
-        return (configured.label if configured else "") or provider
+        return self.labels.of(provider)
 
     def command(self, provider: str, suites: Iterable[str] = ()) -> str:
         """What runs `provider` again."""

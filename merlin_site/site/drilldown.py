@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -83,7 +84,8 @@ class DrillDown:
         self._shown = {key: {test: index for index, test in enumerate(tests[:cap])} for key, tests in asked.items()}
         shown = sum(map(len, self._shown.values()))
         self._characters = min(MAX_TEST_CHARACTERS, MAX_CHARACTERS // max(1, shown))
-        self._files = {key: {_newest(score).path for score in self._scores(*key)} for key in self._shown}
+        newest = (_newest(score) for key in self._shown for score in self._scores(*key))
+        self._paths = {seen.key: seen.path for seen in newest}
         self._raw = self._choose_raw()
 
     def link(self, provider: str, suite: str, test: str = "") -> str:
@@ -92,11 +94,15 @@ class DrillDown:
             return _path(provider, suite, 0)
         return f"{_path(provider, suite, index // PAGE_TESTS)}#test-{page_name(test)}"
 
-    def link_of_run(self, provider: str, suite: str, files: Sequence[str]) -> str | None:
-        """From a run's page: to the answers in those `files` if they are the ones shown, else to the first file."""
-        if self._files.get((provider, suite), set()).isdisjoint(files):
-            return self.raw_link(files[0])
-        return f"../{self.link(provider, suite)}"
+    def link_of_run(self, rows: Sequence[Observation]) -> str | None:
+        """From a run's page: to one provider's answers to a suite while the site shows them all, else to their file."""
+        provider, suite = rows[0].result.provider, rows[0].result.suite
+        listed = {seen.row.name for seen in rows} & self._shown.get((provider, suite), {}).keys()
+        shown = [seen.row.name for seen in rows if self._paths.get(seen.key) == seen.path]
+        if not shown or listed - set(shown):
+            return self.raw_link(rows[0].path)
+        is_whole = len(listed) == len(self._shown[provider, suite])
+        return f"../{self.link(provider, suite, '' if is_whole else shown[0])}"
 
     def raw_link(self, path: str) -> str | None:
         """From a drill-down page: to the site's copy of a file of the archive, else to git."""
@@ -174,7 +180,16 @@ def _shown(score: TestScore) -> list[Observation]:
 
 
 def arguments(call: ToolCall) -> str:
-    return call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments, ensure_ascii=False)
+    """One to a line. A text of several lines, such as a file, is set below its name as it was written."""
+    if isinstance(call.arguments, str):
+        return call.arguments
+    lines = []
+    for name, value in call.arguments.items():
+        if isinstance(value, str) and "\n" in value:
+            lines += [f"{name}:", textwrap.indent(value.removesuffix("\n"), "  ")]
+        else:
+            lines.append(f"{name}: {json.dumps(value, ensure_ascii=False)}")
+    return "\n".join(lines) or "{}"
 
 
 def _path(provider: str, suite: str, page: int) -> str:

@@ -27,7 +27,14 @@ _CODE_OR_LINK = re.compile(
 
 
 def pages() -> dict[str, str]:
-    return {page: mend_links((bundled("docs") / name).read_text(encoding="utf-8")) for name, page in PAGES.items()}
+    found = {page: mend_links((bundled("docs") / name).read_text(encoding="utf-8")) for name, page in PAGES.items()}
+    return found | {"downloads.md": re.sub(r"(?m)^## `.*", _with_files, found["downloads.md"])}
+
+
+def _with_files(heading: re.Match[str]) -> str:
+    """A heading of Downloads, and links to the files of the tables that it names."""
+    files = (f"{table}.{kind}" for table in re.findall(r"`(\w+)`", heading[0]) for kind in ("csv", "json"))
+    return f"{heading[0]}\n\n{' · '.join(f'[{file}](data/{file}){{download}}' for file in files)}"
 
 
 def mend_links(markdown: str) -> str:

@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from msgspec.structs import replace
+
 from merlin_site.decisions import comparison_wording
 from merlin_site.decisions.comparison import Comparison, compare
 from merlin_site.reports.templating import page_name, render
@@ -34,12 +36,15 @@ class Pairs:
 
     def pages(self, drilldown: DrillDown) -> Iterator[PlainPage]:
         for found in self._pairs:
-            title = f"{self._content.label(found.a)} against {self._content.label(found.b)}"
+            label = self._content.label
+            labelled = replace(found, a=label(found.a), b=label(found.b), winner=found.winner and label(found.winner))
+            title = f"{labelled.a} against {labelled.b}"
             body = render(
                 "pair.html.j2",
                 site=self._content,
                 title=title,
                 found=found,
+                labelled=labelled,
                 wording=comparison_wording,
                 most=MAX_TESTS,
                 drilldown=drilldown,

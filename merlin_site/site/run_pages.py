@@ -19,6 +19,7 @@ class Part(Struct, frozen=True):
 
     statuses: Counter[str]
     files: list[str]
+    link: str | None
 
     @property
     def graded(self) -> int:
@@ -32,7 +33,7 @@ def pages(content: Content, runs: Sequence[Run], posts: Container[str], drilldow
             "run.html.j2",
             site=content,
             run=run,
-            parts=_parts(log.run(run.run)),
+            parts=_parts(log.run(run.run), drilldown),
             speeds=content.history.speed(run.run) if run.kind == "speed" else [],
             skips=log.skips(run.run),
             verifications=content.archive.verifications(content.archive.of_run(run.run)),
@@ -42,12 +43,12 @@ def pages(content: Content, runs: Sequence[Run], posts: Container[str], drilldow
         yield PlainPage(f"runs/{run_name(run.run)}.html", f"Run {run.run}", body)
 
 
-def _parts(observations: Sequence[Observation]) -> dict[tuple[str, str], Part]:
+def _parts(observations: Sequence[Observation], drilldown: DrillDown) -> dict[tuple[str, str], Part]:
     """By provider and suite."""
     rows = defaultdict(list)
     for seen in observations:
         rows[seen.result.provider, seen.result.suite].append(seen)
     return {
-        key: Part(Counter(seen.row.status for seen in found), sorted({seen.path for seen in found}))
+        key: Part(Counter(s.row.status for s in found), sorted({s.path for s in found}), drilldown.link_of_run(found))
         for key, found in sorted(rows.items())
     }

@@ -1,4 +1,4 @@
-"""The pages that answer "which model?": the scorecard, and Choosing a provider."""
+"""The pages that answer "which model?": the front page, and Choosing a provider."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +11,7 @@ from merlin_site.decisions.roster import Advice
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.outcome import Outcome
 from merlin_site.gate.swap import gate_after_swap
+from merlin_site.reports.roster import reason
 from merlin_site.reports.templating import render
 from merlin_site.scores.figures import hard_suites
 from merlin_site.site import charts
@@ -29,21 +30,29 @@ def pages(content: Content, groups: Sequence[Group], gate: Outcome) -> dict[str,
     field = find_field(content, groups)
     skips = {skip.provider: content.public(skip.reason) for skip in content.history.skips()}
     absent = [name for name in content.config.providers | skips if name not in content.pools | content.tried]
-    roster = list(_roster(content))
+    ends = [*(seen.at for seen in content.observations), *(t.ended_at for ts in content.trials.values() for t in ts)]
     scorecard = render(
         "scorecard.md.j2",
         site=content,
+        team=content.history.team(),
+        advice={advice.role: advice for advice in content.history.advice()},
+        reason=reason,
         gate=gate,
         headline=headline(gate),
         groups=groups,
         field=field,
-        roster=roster,
         hard={name: hard_suites(pool) for name, pool in content.pools.items()},
-        trade_offs=list(_trade_offs(content, field)) if field else [],
         unmeasured={name: skips.get(name) for name in absent if name not in content.config.site.hide_providers},
-        newest=max((seen.at for seen in content.observations), default=None),
+        newest=max(ends, default=None),
     )
-    choosing = render("choosing.md.j2", site=content, field=field, roster=roster, margin=MARGIN_POINTS)
+    choosing = render(
+        "choosing.md.j2",
+        site=content,
+        field=field,
+        trade_offs=list(_trade_offs(content, field)) if field else [],
+        roster=list(_roster(content)),
+        margin=MARGIN_POINTS,
+    )
     return {"index.md": scorecard, "choosing.md": choosing}
 
 
@@ -56,7 +65,7 @@ def _trade_offs(content: Content, field: Field) -> Iterator[TradeOff]:
     for name, title, pick, unit in axes:
         points = []
         for amount, s in pick.amounts if pick else []:
-            label = content.label(s.provider) + ("*" if s.figure.timeouts else "")
+            label = content.label(s.provider) + s.figure.marks
             points.append(charts.Point(label, amount / unit, s.figure.pass_rate or 0, s.figure.interval))
         if len(points) > 1 and any(point.rate for point in points):
             yield TradeOff(name, charts.trade_off(points, title), [p.label for p in charts.best_trade_offs(points)])

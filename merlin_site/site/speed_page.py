@@ -39,8 +39,8 @@ def _charts(content: Content, curves: Sequence[Curve]) -> Iterator[tuple[str, Ma
     ]
     for name, title, measure, limit in axes:
         samples = [
-            charts.Sample(content.label(curve.provider), size.context_tokens, value, size.spills)
-            for curve in curves
+            charts.Sample(content.label(curve.provider), size.context_tokens, value, size.spills, series)
+            for series, curve in enumerate(curves)
             for size in curve.sizes
             if size.status == "measured" and (value := measure(size)) is not None
         ]

@@ -42,6 +42,7 @@ def pages(content: Content) -> Iterator[PlainPage]:
         body = render(
             "trial.html.j2",
             site=content,
+            labels=content.labels,
             plan=plan,
             trial=trial,
             questions=_questions(content, plan, trial) if age < MAX_TRIALS else [],
@@ -49,7 +50,7 @@ def pages(content: Content) -> Iterator[PlainPage]:
             wording=comparison_wording,
             trial_wording=trial_wording,
         )
-        yield PlainPage(f"trials/{trial_slug(trial)}.html", trial_wording.headline(trial), body)
+        yield PlainPage(f"trials/{trial_slug(trial)}.html", content.labels.within(trial_wording.headline(trial)), body)
     for name, trials in content.tried.items():
         if name not in content.pools:
             body = render("tried.html.j2", site=content, provider=name, trials=trials, most=MAX_LISTED)

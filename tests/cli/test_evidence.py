@@ -101,7 +101,7 @@ UNTOLD = (None, "too few tests to tell", False)
         pytest.param(["+t+t+t+t+t+t"], ["+" * 12], ("new", "swap", True), id="timeouts among answers are its own"),
         pytest.param(["++eeeeeeee++"] * 2, ["+" * 12], ("new", "swap", True), id="so are errors that come again"),
         pytest.param(["++eeeeeeee++", "e" * 12], ["+" * 12], UNTOLD, id="unless nothing was answered"),
-        pytest.param(["-" * 12], ["+" * 11 + "e"], ("new", "swap", False), id="a lead that survives the worst"),
+        pytest.param(["-" * 12], ["+" * 11 + "e"], ("new", "swap", True), id="a lead that survives the worst"),
     ],
 )
 def test_no_verdict_rests_on_unanswered_tests(project, old, new, expected):

@@ -29,7 +29,7 @@ def test_the_best_and_worst_of_many_are_not_separated_by_luck():
 
 
 def test_a_partial_figure_is_listed_last_without_a_rank():
-    assert table(ran("a", "++e"), ran("b", "+--"), ran("c", "+"), s=3) == [[("1", "b"), ("—", "a"), ("—", "c")]]
+    assert table(ran("a", "+ee"), ran("b", "+--"), ran("c", "+"), s=3) == [[("1", "b"), ("—", "a"), ("—", "c")]]
     assert table(ran("a", "ee"), s=2) == [[("—", "a")]]
 
 

@@ -28,19 +28,18 @@ def test_the_scorecard_ranks_those_that_ran_the_same_tests(page):
         ["1=", "cloud 7B", "97% 83–99%", "96% 1 of 1 run", "2.0 s", "55.0", "—", "$0.0600", "1"],
         ["1=", "near:8b 7B", "93% 79–98%", "92% 1 of 1 run", "3.0 s", "55.0", "6.0 GB", "$0.0900", "2"],
     ]
-    # mid:7b beats it 6 to 0, p = 0.031, and Holm's correction leaves the largest p as it is.
-    assert rows[5][:5] == [
-        "5",
+    assert rows[4][:3] == ["1=", "flaky:7b 7B", "87%† 70–95% 1 error, counted as not passed (90% without it)"]
+    assert rows[6][:5] == [
+        "6",
         "slow:9b 7B",
         "60%* 42–75% 2 timeouts (64% without them)",
         "50%* 1 of 1 run",
         "12.0 s*",
     ]
-    assert rows[7][:3] == ["—", "flaky:7b 7B", "90% 74–96% partial: 29 of 30 tests · 1 error"]
     assert rows[8] == ["6 tests of easy"]
     assert rows[9][:4] + rows[9][6:7] == ["—", "huge:32b 7B", "67% 30–90%", "—", "11.0 GB + 8.0 GB spills"]
     assert "* Lowered by timeouts." in words(page)
-    assert "Not measured yet later" in words(page)
+    assert table(page, "Not ranked") == [["later", "Not measured yet"]]
 
 
 def test_the_scorecard_and_the_report_give_the_verdict_of_merlin_gate(eight, page, tmp_path):
@@ -53,8 +52,11 @@ def test_the_scorecard_and_the_report_give_the_verdict_of_merlin_gate(eight, pag
 
 
 def test_each_chart_marks_the_providers_that_none_beats_on_both_counts(page):
-    page.goto("index.html")
-    best = {"Time": ["tiny:1b", "cloud", "ace:14b"], "VRAM": ["tiny:1b", "near:8b", "ace:14b"]}
+    page.goto("choosing.html")
+    best = {
+        "Time": ["tiny:1b", "flaky:7b†", "cloud", "ace:14b"],
+        "VRAM": ["tiny:1b", "flaky:7b†", "near:8b", "ace:14b"],
+    }
     for axis, providers in best.items():
         page.locator(".switch label", has_text=axis).click()
         shown = page.locator(".figure:visible")
@@ -66,9 +68,9 @@ def test_the_heat_map_has_hard_suites_first_and_a_dash_where_nothing_ran(page):
     page.goto("suites/index.html")
     assert table(page, "Pass rate by suite and provider") == [
         ["Hard suites"],
-        ["tough 24 tests", "100%", "96%", "92%", "77%", "50%*", "0%", "87% 23 of 24 graded, 1 error", "—"],
+        ["tough 24 tests", "100%", "96%", "92%", "87% 23 of 24 graded, 1 error", "77%", "50%*", "0%", "—"],
         ["Other suites"],
-        ["easy 6 tests", "100%", "100%", "100%", "100%", "100%", "50%", "100%", "67%"],
+        ["easy 6 tests", "100%", "100%", "100%", "100%", "100%", "100%", "50%", "67%"],
     ]
     assert "Not run yet unused" in words(page)
 
@@ -80,8 +82,8 @@ def test_a_suite_shows_each_test_and_those_that_separate_no_one(page):
     assert words(page, "#idle") == "Passed by all (3): easy_0 easy_1 easy_2"
     page.goto("suites/tough.html")
     tests = table(page, "Result by test and provider")
-    assert tests[18] == ["tough_18", "✓", "✓", "✓", "50%", "✗", "✗", "✓"]
-    assert tests[23] == ["tough_23", "✓", "✗", "✗", "✗", "Timed out", "✗", "Error"]
+    assert tests[18] == ["tough_18", "✓", "✓", "✓", "✓", "50%", "✗", "✗"]
+    assert tests[23] == ["tough_23", "✓", "✗", "✗", "Error", "✗", "Timed out", "✗"]
 
 
 def test_a_provider_shows_its_history_and_what_got_worse(eight, page):
@@ -101,7 +103,7 @@ def test_a_score_leads_to_the_conversation_the_reasons_the_command_and_the_file(
     answer = page.locator("#test-tough_22")
     for summary in answer.locator("summary").all():
         summary.click()
-    texts = ["Be brief.", "What is in stock?", "I should look.", '{"id": 7}', "12 cables", "\nThere are 12.", "12"]
+    texts = ["Be brief.", "What is in stock?", "I should look.", "id: 7", "12 cables", "\nThere are 12.", "12"]
     assert answer.locator("pre").all_text_contents() == [
         *texts,
         "merlin bench -p near:8b --suite tough --test tough_22",
@@ -117,7 +119,7 @@ def test_the_advice_puts_quality_before_cost_and_speed(page):
     assert choices == {"accuracy": "ace:14b", "cost": "cloud", "speed": "cloud", "vram": "near:8b"}
     assert "Regardless of accuracy the quickest is tiny:1b, at 800 ms and a pass rate of 10%" in words(page, "#speed")
     assert words(page, "#vram dl") == "4 GB card tiny:1b (10%) 6 GB card near:8b (93%) 12 GB card ace:14b (100%)"
-    assert "Left out, as they have not run these tests in full: flaky:7b, huge:32b." in words(page)
+    assert "Left out, as they have not run these tests in full: huge:32b." in words(page)
     assert "Swap tiny:1b for ace:14b" in words(page, ".role")
     assert "the gate would fail" in words(page, ".role")
 
@@ -158,13 +160,19 @@ def test_a_visitor_picks_two_models_and_sees_where_they_differ(eight, page):
 
 def test_the_scorecard_opens_with_the_roles(page):
     page.goto("index.html")
-    assert words(page, ".card >> nth=0").startswith("SCOUT tiny:1b Swap Swap tiny:1b for ace:14b")
+    assert words(page, ".lineup") == "SCOUT ace:14b Swap ace:14b beat tiny:1b. Evidence 11.0 GB"
+
+
+def test_downloads_links_every_table(page):
+    page.goto("downloads.html")
+    files = [f"{name}.{kind}" for name in ("scorecard", "suites", "tests", "speed", "runs") for kind in ("csv", "json")]
+    assert page.locator("article a[download][href^='data/']").all_inner_texts() == files
 
 
 def test_the_downloads_hold_the_same_figures(eight):
     data = eight.root / "site/data"
     lines = {line["provider"]: line for line in json.loads((data / "scorecard.json").read_bytes())}
-    assert (lines["slow:9b"]["pass_rate"], lines["slow:9b"]["timeouts"], lines["flaky:7b"]["rank"]) == (0.6, 2, None)
+    assert (lines["slow:9b"]["pass_rate"], lines["slow:9b"]["timeouts"], lines["flaky:7b"]["rank"]) == (0.6, 2, 1)
     assert (lines["huge:32b"]["interval_low"], lines["cloud"]["vram_bytes"]) == (pytest.approx(0.3, abs=1e-4), None)
     assert (lines["slow:9b"]["hard_pass_rate"], lines["huge:32b"]["hard_suites_run"]) == (0.5, 0)
     for name, count in {"scorecard": 8, "suites": 15, "tests": 216, "runs": 3}.items():

@@ -7,7 +7,7 @@ from merlin_site.config.settings import load_config
 from merlin_site.results import records
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, rows
-from tests.site.reading import on_disk
+from tests.site.reading import find, on_disk
 from tests.site.showcase import write_suite
 
 MODELS = ["phi4:latest", "phi4-mini:latest", "qwen2.5:14b", "qwen2.5:32b", "qwen2.5-coder:14b", "llama3.1:8b"]
@@ -23,6 +23,9 @@ def fill(project):
     project.write("fledge.toml", f"[merlin.bench]\nbuiltin_suites = false\n{hide}\n{gate}\n{absent}")
     write_suite(project, "planning", 3)
     project.write("suites/puzzles.toml", '[[test]]\nname = "talk_order"\nprompt = "?"\nchecks = [{type = "not_empty"}]')
+    write_suite(project, "large", 260)
+    unlike = '[[test]]\nname = "{0}"\nprompt = "{0}"\nchecks = [{{type = "not_empty"}}]\n'
+    project.write("suites/asia.toml", unlike.format("翻译测试") + unlike.format("にほんごの要約"))
     suites, run = load_suites(load_config(project.root)), Run(project.root / "results")
     campaign = records.PlannedCampaign(name="spring", title="The heron screening")
     run.plan([*MODELS, LONG, SECRET, "absent"], suites, campaign=campaign)
@@ -43,10 +46,12 @@ def test_search_finds_a_model_a_test_and_a_post_first(named, serve, browse, plac
     page = browse(on_disk(named) if place == "disk" else serve(named))
     page.goto("index.html")
     search, first = page.get_by_role("textbox", name="Search"), page.locator(".md-search-result__item h1").first
-    wanted = {name: name for name in (*MODELS, LONG)} | {"talk_order": "puzzles"}
+    wanted = {name: name for name in (*MODELS, LONG)} | {"talk_order": "puzzles", "puzzles/talk_order": "puzzles"}
+    wanted |= {"翻译测试": "asia", "large_259": "large", "にほんごの要約": "asia"}
     for query, title in (wanted | {"Results: The heron screening": "Results: The heron screening"}).items():
-        search.fill(query[:-1])
-        search.press_sequentially(query[-1])
+        search.fill("")
+        expect(first).to_have_count(0)
+        search.fill(query)  # As pasting does, this presses no key.
         expect(first).to_contain_text(title)
 
 
@@ -54,13 +59,20 @@ def test_no_file_names_a_hidden_model_or_one_that_was_only_installed(named):
     files = {path: path.read_bytes() for path in (named.root / "site").rglob("*") if path.is_file()}
     assert [path.name for path, data in files.items() if b"unreleased" in data or b"private:1b" in data] == []
     assert b"is not installed; add --pull" in files[named.root / "site/index.html"]
-    assert sum("raw" in path.parts for path in files) == 14
+    assert sum("raw" in path.parts for path in files) == 28
 
 
 def test_the_scorecard_fits_a_laptop_however_long_a_name_is(named, browse):
     page = browse(on_disk(named), viewport={"width": 1280, "height": 800})
     page.goto("index.html")
     assert page.get_by_role("region", name="Scorecard").evaluate("frame => frame.scrollWidth <= frame.clientWidth")
+
+
+def test_a_pairs_page_can_be_read_on_a_phone_however_long_a_name_is(named, browse):
+    page = browse(on_disk(named), viewport={"width": 390, "height": 800})
+    page.goto(find(named, "compare/hf*llama*.html"))
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert min(value.bounding_box()["width"] for value in page.locator(".facts dd").all()) > 200
 
 
 @pytest.mark.parametrize("name", ["phi4", "Phi4:Latest", "phi4:lates", "latest"])

@@ -173,7 +173,7 @@ def test_a_model_far_behind_is_not_best_though_it_shares_first_place(project, ru
 
 def test_two_models_that_tie_for_smallest_each_show_their_own_rate(project, run):
     _, index = choices(project, run, {"a": 69, "b": 65, "c": 10}, 100, a=4, b=4)
-    assert "4.0 GB of VRAM, at pass rates of 69% and 65%." in index
+    assert "4.0 GB of VRAM, passing 69% and 65%." in index
 
 
 def test_the_provider_after_four_in_first_place_is_fifth(project, run):

@@ -25,7 +25,7 @@ def test_it_shows_where_a_model_spills_and_leaves_a_hidden_one_out(project, brow
     assert [p.name for p in (project.root / "site").rglob("*.html") if "covert" in p.read_text()] == []
     page = browse(on_disk(project))
     page.goto("speed.html")
-    assert "m:1b stays in VRAM up to 2k, and spills 1.0 GB at 8k." in words(page)
+    assert "m:1b is usable up to 2k, and spills 1.0 GB at 8k." in words(page)
     small, middle, large = table(page, "Speed on tower")
     assert (small[1], *small[-3:-1]) == ("2k", "3/3", "4.5 GB")
     assert (middle[1], middle[-2]) == ("8k", "5.0 GB + 1.0 GB spills")

@@ -28,13 +28,14 @@ def weak(built):
     return built(fill)
 
 
-def test_the_scorecard_explains_itself_and_scales_its_one_chart(weak, browse):
+def test_the_scorecard_explains_itself_and_the_one_chart_is_scaled(weak, browse):
     page = browse(on_disk(weak), java_script_enabled=False)
     page.goto("index.html")
     assert "Results are missing; no limit was broken." in words(page, ".verdict")
     assert table(page, "Scorecard")[0] == ["60 tests of main"]
+    assert {row[5] for row in table(page, "Scorecard") if row[1:]} == {"CPU 400 MB of RAM", "CPU 900 MB of RAM"}
+    page.goto("choosing.html")
     assert "Unsupported: The test needs tool calling" in words(page)
-    assert {row[6] for row in table(page, "Scorecard") if row[1:]} == {"CPU 400 MB of RAM", "CPU 900 MB of RAM"}
     assert page.locator(".switch label").count() == 0
     ticks = [text for text in page.locator("article svg:visible text").all_text_contents() if "%" in text]
     assert ticks == ["0%", "5%", "10%", "15%", "20%", "25%"]

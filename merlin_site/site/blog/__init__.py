@@ -8,7 +8,7 @@ from mkdocs.utils import is_markdown_file
 from merlin_site.decisions.history import History
 from merlin_site.errors import UserError, suggest
 from merlin_site.reports.templating import minute, render, run_name
-from merlin_site.site.blog.campaigns import campaign_posts
+from merlin_site.site.blog.campaigns import campaign_posts, standing_advice
 from merlin_site.site.blog.feed import feed, hand_written, read_source, source_name
 from merlin_site.site.blog.snapshot import snapshots
 from merlin_site.site.blog.trials import trial_posts
@@ -22,11 +22,11 @@ def blog_files(history: History, docs: Path, *, drafts: bool = False) -> dict[st
     """Text by path under `docs`, the folder that already holds the owner's posts and commentary."""
     config, archive, now = history.config, history.archive, history.now
     commentary = {path.stem: path for path in sorted((docs / "blog/commentary").glob("*.md"))}
-    files, posts = {}, {}
+    files, posts, advice = {}, {}, standing_advice(history)
     for snapshot in snapshots(archive, config.site.hide_providers, now):
         stem = run_name(snapshot.plan.run)
         remarks = {slug: read_source(docs, path).strip() for slug, path in commentary.items() if slug.startswith(stem)}
-        for post, text in campaign_posts(archive, snapshot, config, remarks):
+        for post, text in campaign_posts(archive, snapshot, config, remarks, advice.get(snapshot.plan.run, "")):
             posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
     for post, values in trial_posts(history):
         remark = read_source(docs, commentary[post.slug]).strip() if post.slug in commentary else ""

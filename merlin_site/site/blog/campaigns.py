@@ -1,5 +1,6 @@
 """The two posts of a campaign's run: its kickoff and, once it has ended, its results."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import partial
@@ -11,6 +12,8 @@ from msgspec.structs import replace
 
 from merlin_site.config.settings import Config
 from merlin_site.decisions import comparison_wording
+from merlin_site.decisions.history import History
+from merlin_site.reports.roster import morning
 from merlin_site.reports.templating import minute, render, run_name
 from merlin_site.results.archive import Archive
 from merlin_site.scores.setups import by_file
@@ -20,12 +23,30 @@ from merlin_site.site.blog.kickoff import kickoff_values
 from merlin_site.site.blog.progress import progress
 from merlin_site.site.blog.snapshot import Snapshot
 from merlin_site.site.hiding import without_hidden
+from merlin_site.site.labels import Labels
 
 Written = list[tuple[Post, str]]
 """Posts, each with its Markdown."""
 
 
-def campaign_posts(archive: Archive, snapshot: Snapshot, config: Config, remarks: Mapping[str, str]) -> Written:
+def standing_advice(history: History) -> dict[str, str]:
+    """By run, what `merlin roster` says today of the roles whose newest evidence it is, as Markdown.
+
+    An older post gives no advice, so that nobody follows a command that has been overtaken.
+    """
+    roles = defaultdict(list)
+    for advice in history.advice():
+        results = (entry for entry in reversed(history.entries) if entry.kind == "result")
+        newest = next((entry for entry in results if entry.suite in advice.suites), None)
+        if newest and all(trial.ended_at < newest.started_at for trial in advice.trials):
+            roles[newest.run].append(advice.role)
+    labelled = Labels(history.config).within
+    return {run: render("blog/morning.md.j2", morning=morning(history, roles[run], labelled)) for run in roles}
+
+
+def campaign_posts(
+    archive: Archive, snapshot: Snapshot, config: Config, remarks: Mapping[str, str], advice: str
+) -> Written:
     """They are kept in the archive's index, since they seldom change and their charts are slow to draw."""
     rows = [
         [(file[0].result, [seen.row for seen in file]) for file in by_file(observations)]
@@ -33,19 +54,19 @@ def campaign_posts(archive: Archive, snapshot: Snapshot, config: Config, remarks
     ]
     # The clock matters only through the run's state, as when a run comes to count as abandoned.
     rest = replace(snapshot, own=[], earlier=[], now=None)
-    basis = [rows, rest, snapshot.status.state, ascii(config), remarks, version("vl-convert-python")]
+    basis = [rows, rest, snapshot.status.state, ascii(config), remarks, advice, version("vl-convert-python")]
     stored = archive.remembered(
         f"posts of {snapshot.plan.run!a}",
         [],
         msgspec.json.encode(basis),
-        lambda: msgspec.json.encode(_write(snapshot, config, remarks)),
+        lambda: msgspec.json.encode(_write(snapshot, config, remarks, advice)),
     )
     return msgspec.json.decode(stored, type=Written)
 
 
-def _write(snapshot: Snapshot, config: Config, remarks: Mapping[str, str]) -> Written:
+def _write(snapshot: Snapshot, config: Config, remarks: Mapping[str, str], advice: str) -> Written:
     plan, campaign, providers = snapshot.plan, snapshot.campaign, progress(snapshot)
-    finished = snapshot.status.state == "ended"
+    finished, labels = snapshot.status.state == "ended", Labels(config)
     stem, begun = run_name(plan.run), minute(plan.started_at).removesuffix(" UTC")
     shared = {
         "snapshot": snapshot,
@@ -53,6 +74,8 @@ def _write(snapshot: Snapshot, config: Config, remarks: Mapping[str, str]) -> Wr
         "providers": providers,
         "finished": finished,
         "stem": stem,
+        "labels": labels,
+        "advice": Markup(advice),
         "machines": list({seen.result.machine.name.casefold(): seen.result.machine for seen in snapshot.own}.values()),
         "wording": comparison_wording,
         "public": partial(without_hidden, config=config),
@@ -73,5 +96,5 @@ def _write(snapshot: Snapshot, config: Config, remarks: Mapping[str, str]) -> Wr
 
     posts = [written("kickoff", plan.started_at, shared | kickoff_values(snapshot, providers))]
     if finished:
-        posts.append(written("results", snapshot.until, shared | results_values(snapshot)))
+        posts.append(written("results", snapshot.until, shared | results_values(snapshot, labels)))
     return posts

@@ -66,7 +66,8 @@ def hand_written(docs: Path, path: Path, *, drafts: bool = False) -> tuple[Post,
     if _is_draft(name, meta) and not drafts:
         return None
     dates = meta.get("date")
-    created, updated = (dates.get("created"), dates.get("updated")) if isinstance(dates, dict) else (dates, None)
+    dates = {key: _date(value) for key, value in (dates if isinstance(dates, dict) else {"created": dates}).items()}
+    created, updated = dates.get("created"), dates.get("updated")
     title = str(meta.get("title") or _first_text(body, "h1") or path.stem)
     slug = str(meta.get("slug") or re.sub(r"[^\w-]", "", Markup(title).striptags().lower().replace(" ", "-")))
     if not re.fullmatch(r"[\w-][\w.-]*", slug):
@@ -78,7 +79,8 @@ def hand_written(docs: Path, path: Path, *, drafts: bool = False) -> tuple[Post,
         updated=_time(name, updated or created),
         summary=_first_text(body.partition("<!-- more -->")[0], "p"),
     )
-    return post, f"---\n{yaml.safe_dump(meta | {'slug': slug, 'draft': False}, allow_unicode=True)}---\n{body}"
+    meta |= {"slug": slug, "date": dates, "draft": False}
+    return post, f"---\n{yaml.safe_dump(meta, allow_unicode=True)}---\n{body}"
 
 
 def _is_draft(name: str, meta: dict[str, object]) -> bool:
@@ -114,12 +116,20 @@ def _front_matter(name: str, text: str) -> tuple[dict[str, object], str]:
     return meta, text[match.end() :]
 
 
+def _date(value: object) -> object:
+    """To YAML, a time without its seconds is only text, and so is a date in quotes."""
+    try:
+        return datetime.fromisoformat(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
 def _time(name: str, value: object) -> datetime:
     if isinstance(value, datetime):
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
     if isinstance(value, date):
         return datetime.combine(value, time(), UTC)
-    raise UserError(f'{name}: the front matter needs a date; write it without quotes, as in "date: 2026-05-05"')
+    raise UserError(f'{name}: the front matter needs a date, as in "date: 2026-05-05" or "date: 2026-05-05 10:30"')
 
 
 def _id(name: str) -> str:

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from merlin_site.decisions.comparison import Comparison, compare
 from merlin_site.decisions.ranking import Group, rank
-from merlin_site.decisions.roster import Advice, advise
 from merlin_site.results.records import GRADED, ResultHead
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pairing import Decision, decide
@@ -18,6 +17,7 @@ from merlin_site.site import charts
 from merlin_site.site.blog.fit import Fit, fit
 from merlin_site.site.blog.kickoff import MOST_LISTED
 from merlin_site.site.blog.snapshot import Snapshot
+from merlin_site.site.labels import Labels
 from merlin_site.text import units
 
 _NO_SCORE = {"timeout": "timeout", "unsupported": "unsupported", "error": "error", "ungraded": "ungraded"}
@@ -51,32 +51,50 @@ class Offload(Struct, frozen=True, kw_only=True):
     lost_to_timeouts: int = 0
 
 
-def results_values(snapshot: Snapshot) -> dict[str, object]:
+def results_values(snapshot: Snapshot, labels: Labels) -> dict[str, object]:
     if not any(seen.row.status in GRADED for seen in snapshot.own):
         return {"groups": []}
     pools = snapshot.pools()
-    groups = rank(pools, snapshot.suites)
-    entrants = {s.provider: _entrant(snapshot, pools[s.provider], s.figure) for g in groups for s in g.standings}
+    groups, apart = _groups(snapshot, pools)
+    entrants = _entrants(snapshot, pools, groups)
     ordered = [pools[name] for name in entrants]
     ranked = [entrants[standing.provider] for standing in groups[0].ranked] if groups else []
     charted = _comparably_timed(ranked)
-    advice = advise(snapshot.plan.roster, pools, snapshot.outlines)
-    fresh = [pools[name] for name, entrant in entrants.items() if entrant.fresh]
-    elsewhere = [role for role in advice if role.suites and snapshot.suites.keys().isdisjoint(role.suites)]
     return {
         "groups": groups,
         "entrants": entrants,
+        "apart": apart,
+        "borrowed": _entrants(snapshot, pools, apart),
         "best": [e for e in ranked if _same_rate(e.figure, ranked[0].figure)],
         "matrices": {suite: _matrix(snapshot, suite, ordered) for suite in snapshot.suites},
         "totals": {suite: [_total(figure(pool, [suite])) for pool in ordered] for suite in snapshot.suites},
         **_unanimous(groups, pools),
         "racers": _racers(charted),
-        "chart": _chart(charted),
-        "uncharted": [name for name, entrant in entrants.items() if entrant not in charted],
+        "chart": _chart(charted, labels),
+        "uncharted": [labels.of(name) for name, entrant in entrants.items() if entrant not in charted],
         "offloads": [_offload(e, entrants, pools, snapshot) for e in entrants.values() if e.fit.kind == "spills"],
-        "advice": advice,
-        "screenings": {role.role: _screening(role, fresh, pools, snapshot) for role in elsewhere},
     }
+
+
+def _groups(snapshot: Snapshot, pools: dict[str, Pool]) -> tuple[list[Group], list[Group]]:
+    """The run's rankings, and those of the borrowed models that stand apart.
+
+    Only models that answered every test share the first ranking, so that none can narrow it to the tests that it has.
+    """
+
+    def ranking(names: set[str]) -> list[Group]:
+        return rank({name: pool for name, pool in pools.items() if name in names}, snapshot.suites)
+
+    def is_whole(name: str) -> bool:
+        return any(g.ranked and not g.stale and set(g.suites) == snapshot.suites.keys() for g in ranking({name}))
+
+    own, whole = set(snapshot.own_pools), set(filter(is_whole, pools))
+    first = whole if whole & own else own
+    return ranking(first) + ranking(own - first), ranking(pools.keys() - own - first)
+
+
+def _entrants(snapshot: Snapshot, pools: dict[str, Pool], groups: list[Group]) -> dict[str, Entrant]:
+    return {s.provider: _entrant(snapshot, pools[s.provider], s.figure) for group in groups for s in group.standings}
 
 
 def _entrant(snapshot: Snapshot, pool: Pool, found: Figure) -> Entrant:
@@ -151,15 +169,15 @@ def _racers(timed: list[Entrant]) -> list[Entrant]:
     return sorted(alike, key=lambda entrant: entrant.figure.time_ms or 0) if len(alike) > 1 else []
 
 
-def _chart(timed: list[Entrant]) -> Markup | None:
+def _chart(timed: list[Entrant], labels: Labels) -> Markup | None:
     if len(timed) < 2 or not any(entrant.figure.pass_rate for entrant in timed):
         return None
-    return charts.trade_off(list(map(_point, timed)), "Average latency (seconds)")
+    return charts.trade_off([_point(entrant, labels) for entrant in timed], "Average latency (seconds)")
 
 
-def _point(entrant: Entrant) -> charts.Point:
+def _point(entrant: Entrant, labels: Labels) -> charts.Point:
     found = entrant.figure
-    label = entrant.provider + ("*" if found.timeouts else "")
+    label = labels.of(entrant.provider) + found.marks
     return charts.Point(label, (found.latency_avg_ms or 0) / 1000, found.pass_rate or 0, found.interval)
 
 
@@ -176,14 +194,6 @@ def _offload(entrant: Entrant, entrants: dict[str, Entrant], pools: dict[str, Po
         decision=decide([found.record for found in shared])[0],
         lost_to_timeouts=sum(pool.tests[key].answered_rate is None for key in shared[0].lost),
     )
-
-
-def _screening(role: Advice, fresh: list[Pool], pools: dict[str, Pool], snapshot: Snapshot) -> Comparison | None:
-    """The best record of this run's models against the holder of a role whose own suites the run does not ask."""
-    held = pools.get(role.incumbent)
-    fit_for_role = [pool for pool in fresh if pool is not held and pool.provider not in role.unfit]
-    comparisons = [compare(pool, held, snapshot.suites) for pool in fit_for_role if held]
-    return max((c for c in comparisons if c.tests), key=lambda c: (c.wins - c.losses, c.tests), default=None)
 
 
 def _rival_order(found: Comparison) -> tuple[int, int, bool, float]:

@@ -8,12 +8,11 @@ from merlin_site.config.settings import MANAGED_TYPES
 from merlin_site.decisions.comparison import loaded_model
 from merlin_site.results.records import Model
 from merlin_site.scores.pooling import Pool
+from merlin_site.scores.speed import spill_matters
 from merlin_site.site.blog.snapshot import Snapshot
 
 CONTEXT_BYTES = 10**9
 """What an estimate allows, beside the weights, for the context and the server's buffers."""
-SMALL_SPILL = 0.05
-"""A model fits if no more than this share of it is in system memory. Servers keep a little there by choice."""
 
 Kind = Literal["fits", "spills", "cpu", "unreported", "unknown"]
 
@@ -36,7 +35,7 @@ def fit(snapshot: Snapshot, provider: str, pool: Pool | None) -> Fit:
     if not size or not room:
         return Fit("unknown")
     spill = size + CONTEXT_BYTES - room
-    return Fit("spills", True, spill_bytes=spill) if _matters(spill, room) else Fit("fits", True)
+    return Fit("spills", True, spill_bytes=spill) if spill_matters(spill, room) else Fit("fits", True)
 
 
 def capacity(snapshot: Snapshot) -> float | None:
@@ -47,9 +46,5 @@ def capacity(snapshot: Snapshot) -> float | None:
 def _measured(model: Model) -> Fit:
     if not model.vram_bytes:
         return Fit("cpu", False, 0, model.spill_bytes)
-    kind: Kind = "spills" if _matters(model.spill_bytes or 0, model.vram_bytes) else "fits"
+    kind: Kind = "spills" if spill_matters(model.spill_bytes or 0, model.vram_bytes) else "fits"
     return Fit(kind, False, model.vram_bytes, model.spill_bytes)
-
-
-def _matters(spill_bytes: float, vram_bytes: float) -> bool:
-    return spill_bytes > SMALL_SPILL * (vram_bytes + spill_bytes)

@@ -27,7 +27,7 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     own: list[Observation]
     skips: list[Skip]
     earlier: list[Observation]
-    """For the suites that this run lacks, the newest graded rows of the campaign's models and the roster's."""
+    """For the run's suites, the newest graded rows that it lacks of the campaign's models and the roster's."""
     now: datetime | None = None
     """The reader's clock, which tells a run that is under way from one that was abandoned."""
 
@@ -72,7 +72,7 @@ def _snapshot(
     graded = {_test(seen) for seen in own if seen.row.status in GRADED}
     before, earlier = history.before(plan.run, until), []
     for provider in entrants | {role.provider for role in plan.roster.values()}:
-        for suite in asked.union(*(role.suites for role in plan.roster.values())) & outlines.keys():
+        for suite in asked & outlines.keys():
             tests = [test.name for test in outlines[suite].tests]
             if any((provider, suite, test) not in graded for test in tests):
                 earlier += [seen for found in before.graded(provider, suite, tests).values() for seen in found.newest]

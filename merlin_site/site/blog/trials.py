@@ -15,6 +15,7 @@ from merlin_site.reports.templating import escape, post_slug, run_name
 from merlin_site.site import charts
 from merlin_site.site.blog.feed import Post
 from merlin_site.site.hiding import without_hidden
+from merlin_site.site.labels import Labels
 
 _MOST_CHARTS = 20
 """Only the newest trials have a chart of their course, since it takes longer than all the rest of a post."""
@@ -27,39 +28,41 @@ Values = dict[str, object]
 def trial_posts(history: History) -> Iterator[tuple[Post, Values]]:
     """Each post, with the values for its template."""
     trials, plans = history.trials(), {plan.run: plan for plan in history.trial_plans}
-    shared = {"wording": comparison_wording, "trial_wording": trial_wording}
+    labels = Labels(history.config)
+    shared = {"wording": comparison_wording, "trial_wording": trial_wording, "labels": labels}
     for night in {plan.night.id: plan.night for plan in plans.values() if plan.night}.values():
-        post, values = _night_post(history, night_report(history, night, trials))
+        post, values = _night_post(history, night_report(history, night, trials), labels)
         yield post, shared | values
     for age, trial in enumerate(reversed(trials)):
         if not trial.night:
-            post, values = _verdict_post(history, trial)
+            post, values = _verdict_post(history, trial, labels)
             chart = _chart(trial) if age < _MOST_CHARTS and trial.tests > 1 else None
             yield post, shared | values | {"plan": plans[trial.run], "chart": chart}
 
 
-def _night_post(history: History, report: NightReport) -> tuple[Post, Values]:
+def _night_post(history: History, report: NightReport, labels: Labels) -> tuple[Post, Values]:
     trials = [trial for found in report.rounds for trial in found.trials]
     at = max([report.plans[-1].started_at, *(trial.ended_at for trial in trials)]).astimezone(UTC)
-    title = f"A night of trials: {report.headline}"
-    opening = " ".join(found.sentence for found in report.rounds) or "No model could be tried."
+    title = f"A night of trials: {labels.within(report.headline)}"
+    opening = " ".join(labels.within(found.sentence) for found in report.rounds) or "No model could be tried."
     return Post(slug=run_name(report.night.id), title=title, published=at, updated=at, summary=opening), {
         "kind": "night",
         "opening": escape(opening),
         "report": report,
-        "morning": _standing_advice(history, trials),
+        "morning": _standing_advice(history, trials, labels),
         "public": partial(without_hidden, config=history.config),
     }
 
 
-def _verdict_post(history: History, trial: Trial) -> tuple[Post, Values]:
-    title, opening, at = trial_wording.headline(trial), trial_wording.finding(trial), trial.ended_at.astimezone(UTC)
+def _verdict_post(history: History, trial: Trial, labels: Labels) -> tuple[Post, Values]:
+    title, opening = labels.within(trial_wording.headline(trial)), labels.within(trial_wording.finding(trial))
+    at = trial.ended_at.astimezone(UTC)
     post = Post(slug=post_slug(trial), title=title, published=at, updated=at, summary=opening)
-    advice = _standing_advice(history, [trial])
+    advice = _standing_advice(history, [trial], labels)
     return post, {"kind": "trial", "opening": escape(opening), "trial": trial, "morning": advice}
 
 
-def _standing_advice(history: History, trials: Sequence[Trial]) -> Morning | None:
+def _standing_advice(history: History, trials: Sequence[Trial], labels: Labels) -> Morning | None:
     """What `merlin roster` says today, for the roles whose newest trial is one of these and still counts.
 
     An older post gives no advice, so that nobody follows a command that has been overtaken.
@@ -67,7 +70,7 @@ def _standing_advice(history: History, trials: Sequence[Trial]) -> Morning | Non
     held = {(trial.run, trial.role) for trial in trials}
     newest = (ladder.trials[0] for ladder in history.ladders().values() if ladder.trials)
     roles = [trial.role for trial in newest if trial.role and (trial.run, trial.role) in held and not trial.outdated]
-    return morning(history, roles) if roles else None
+    return morning(history, roles, labels.within) if roles else None
 
 
 def _chart(trial: Trial) -> Markup:

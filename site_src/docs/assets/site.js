@@ -73,10 +73,12 @@
   }
 
   // The search takes the colon of a name such as phi4-mini:latest for its own syntax, and then finds nothing.
-  // So the theme reads a space there, while the visitor still sees what they typed.
+  // So the theme reads a space there, and for the slash of suite/test, while the visitor still sees what they typed.
   const query = document.querySelector(".md-search__input");
   const typed = Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value");
-  if (query) Object.defineProperty(query, "value", { get: () => typed.get.call(query).replaceAll(":", " "), set: typed.set });
+  if (query) Object.defineProperty(query, "value", { get: () => typed.get.call(query).replace(/[:/]/g, " "), set: typed.set });
+  // The theme searches only when a key is let go. Pasting with the mouse, or typing Chinese or Japanese, lets go of none.
+  query?.addEventListener("input", () => query.dispatchEvent(new KeyboardEvent("keyup")));
 
   // The theme leaves its search dialog unnamed, and what scrolls sideways out of the keyboard's reach.
   document.querySelector(".md-search")?.setAttribute("aria-label", "Search");

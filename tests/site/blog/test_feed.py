@@ -49,6 +49,13 @@ def test_a_post_saved_on_windows_is_the_same_post(project):
     assert files(project) == clean
 
 
+@pytest.mark.parametrize("date", ["2026-01-05 10:30", '"2026-01-05 10:30"', "\n  created: 2026-01-05 10:30"])
+def test_a_time_needs_no_seconds(project, date):
+    write(project, f"---\ndate: {date}\n---\n# Early\n")
+    assert entries(project)[0]["published"] == "2026-01-05T10:30:00+00:00"
+    assert "created: 2026-01-05 10:30:00\n" in files(project)["blog/posts/small.md"]
+
+
 def test_front_matter_can_give_the_title_slug_and_dates_or_mark_a_draft(project):
     dates = "date:\n  created: 2026-06-01 10:00:00+02:00\n  updated: 2026-07-01"
     write(project, f"---\ntitle: Mine\nslug: own\n{dates}\n---\nText.\n")

@@ -34,7 +34,6 @@ def test_eight_models_on_six_tasks(project):
     assert "Both of its losses came from timeouts" in post
     assert "ant:4b was the quickest, at 12.0 s, and yak:32b the slowest" in post
     assert "14.6 times as long" in post
-    assert "Too few tests to tell: fox:12b leads cat:8b with 1 win, 0 losses and 5 ties" in post
     assert "equal" not in post
 
 
@@ -66,7 +65,6 @@ def test_the_verdict_and_the_chart_come_first_and_the_matrix_is_folded(project):
         "best pass rate",
         'class="chart"',
         f"runs/{run.id}.html",
-        "## The roster",
         "## Rankings",
         "<details",
         "liars",
@@ -96,17 +94,6 @@ def test_losing_to_the_luckiest_of_several_rivals_is_not_a_defeat(project):
 def test_a_significant_win_leads_the_post(project):
     post = duel(project, "------", "++++++")
     assert "It stands alone in first place" in post
-    assert "The analyst role should swap cat:8b for yak:32b." in post
-
-
-def test_tasks_outside_a_role_give_a_hint_and_never_a_swap(project):
-    run = Campaign(project, providers=["ant:4b", *PAIR], role="other")
-    for name, marks in {"ant:4b": "+-----", "cat:8b": "------", "yak:32b": "++++++"}.items():
-        run.measure(name, marks)
-    post = run.post("results")
-    assert "on this run's tasks, yak:32b had 6 wins, 0 losses and 0 ties against cat:8b" in post
-    assert "merlin bench -p cat:8b --suite other" in post
-    assert "should swap" not in post
 
 
 def test_times_from_two_machines_are_not_compared(project):
@@ -128,11 +115,16 @@ def test_a_run_of_timeouts_names_no_winner(project):
     assert "best pass rate" not in post
 
 
-def test_an_error_ends_a_providers_work_and_leaves_it_unranked(project):
+def test_a_few_errors_count_against_a_model(project):
     post = duel(project, "+++++e", "+-----")
-    assert "— | cat:8b | 100% | 57–100% | 10/10 | partial: 5 of 6 tests; 1 error |" in post
+    assert "1= | cat:8b | 83%† | 44–97% | 10/12† | 1 error, counted as not passed (100% without it) |" in post
+
+
+def test_many_errors_leave_a_model_unranked(project):
+    post = duel(project, "+++eee", "+-----")
+    assert "— | cat:8b | 100% | 44–100% | 6/6 | partial: 3 of 6 tests; 3 errors |" in post
     assert "none to rank it against" in post
-    assert "cat:8b is not ranked, as it has a graded answer to only 5 of 6 tasks." in post
+    assert "cat:8b is not ranked, as it has a graded answer to only 3 of 6 tasks." in post
 
 
 def test_a_run_that_measured_nothing_shows_no_earlier_figures_as_its_own(project):

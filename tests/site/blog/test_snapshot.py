@@ -45,7 +45,7 @@ def test_a_new_model_meets_the_incumbent_and_the_campaigns_earlier_models(projec
     run.measure("fox:12b")
     post = run.post("results")
     assert "bee:7b | 33% | 10–70% | 5/12 | from before this run (2026-05-01) |" in post
-    assert "fox:12b leads cat:8b with 5 wins, 0 losses and 1 tie" in post
+    assert "cat:8b | 0% | 0–39% | 0/6 | from before this run (2026-05-02) |" in post
     assert "stranger" not in post
 
 
