@@ -70,10 +70,10 @@ def _row(advice: Advice, member: Member, model: str) -> list[Cell]:
     lead = time = ""
     memory = member.memory.text
     if won:
-        lead = f"{won.lead:+.0f} ({interval_text(won.low, won.high, '{} to {}')})"
-        time = _signed(won.time_ms.difference, units.duration) if won.time_ms else units.UNKNOWN
+        lead = f"{won.lead:+z.0f} ({interval_text(won.low, won.high, '{} to {}')})"
+        time = _signed_time(won.time_ms.difference) if won.time_ms else units.UNKNOWN
         if size is not None and before is not None:
-            memory += f" ({(size - before) / 1e9:+.1f})"
+            memory += f" ({(size - before) / 1e9:+z.1f})"
     return [
         Text("Role", advice.role),
         Text("Advice", advice.verdict if advice.verdict in ("swap", "keep") else "unsure"),
@@ -84,8 +84,8 @@ def _row(advice: Advice, member: Member, model: str) -> list[Cell]:
     ]
 
 
-def _signed(amount: float, unit: Callable[[float], str]) -> str:
-    return f"{'-' if amount < 0 else '+'}{unit(abs(amount))}"
+def _signed_time(ms: float) -> str:
+    return f"{'-' if round(ms) < 0 else '+'}{units.duration(abs(ms))}"
 
 
 def reason(advice: Advice) -> str:

@@ -15,8 +15,8 @@ from tests.suites.samples import NO_BUILTINS
 pytestmark = pytest.mark.slow
 
 PAGE = (bundled("docs") / "generators.md").read_text(encoding="utf-8")
-LEDGER, GYM = re.findall(r"(?ms)^```python\n(.*?)^```", PAGE)
-(BOOKS,) = re.findall(r"(?ms)^```toml\n(.*?)^```", PAGE)
+LEDGER, SCALE, GYM = re.findall(r"(?ms)^```python\n(.*?)^```", PAGE)
+BOOKS, SCALING = re.findall(r"(?ms)^```toml\n(.*?)^```", PAGE)
 GENERATOR = "suites/generators/ledger.py"
 
 
@@ -201,3 +201,9 @@ def test_the_manuals_recipe_runs_on_the_real_reasoning_gym(project, server, book
     server.answer = lambda asked: f"Answer: {eval(re.search(r'[0-9][-+ 0-9]+', asked.prompt)[0])}"
     project.run("bench", env={"PYTHONPATH": str(folder)})
     assert [row["status"] for row in project.rows()] == ["pass"] * 4
+
+
+def test_the_manuals_generated_workspace_passes_its_example(project, bubblewrap):
+    project.write("suites/generators/scale.py", SCALE)
+    project.write("suites/scale.toml", SCALING.replace('name = "scale"', 'name = "scale"\ncount = 2'))
+    assert project.json("check", "--suite", "scale")["problems"] == []
