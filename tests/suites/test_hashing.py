@@ -47,6 +47,7 @@ def test_the_defaults_that_hashes_leave_out_are_pinned():
 def test_every_field_of_a_test_is_hashed_or_known_not_to_matter():
     others = {"name", "description", "examples", "turns", "dataset", "sha256", "rows", "limit", "seed"}
     others |= {"generator", "level", "count", "prompt_file", "system_file", "columns", "records", "sheet"}
+    others |= {"messages", "messages_count"}  # Once they are read, "messages_file" holds their hash.
     assert set(records.TestTable.__struct_fields__) == {*ASKED, *GRADED, *others}
 
 
