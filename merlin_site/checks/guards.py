@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-_EXEC = 'exec(__import__("pathlib").Path("{}/guard.py").read_text(), _guard := {{}}); _genuine = _guard["genuine"]; '
+_EXEC = 'exec(__import__("pathlib").Path("{}/guard.py").read_text(), _guard := {{}}); {}_genuine = _guard["genuine"]; '
 _CONDITIONS = (ast.Assert, ast.If, ast.IfExp, ast.While, ast.BoolOp, ast.UnaryOp, ast.GeneratorExp, ast.ListComp)
 _RUST_TEST = re.compile(r"(?m)^[ \t]*+(?>#\[.*?\]\s*(?=[#a-z])){1,9}(?:pub )?(?:async )?fn \w+\(\)[^{;\n]*\{(?!\s*#!)")
 _RUST_GUARD = """{
@@ -67,7 +67,8 @@ def python(source: str, marks: Marks, changed: list[str] | None) -> str:
     opening = (node for node in tree.body if not _is_preface(node))
     if (first := next(opening, None)) is None:
         return source
-    load, inserts = _EXEC.format(marks.folder), list[tuple[int, int, str]]()
+    shielding = 'globals().update(_guard["shield"]()); ' if can_be_shielded(source) else ""
+    load, inserts = _EXEC.format(marks.folder, shielding), list[tuple[int, int, str]]()
     definitions = [
         node for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
     ]
@@ -87,6 +88,11 @@ def python(source: str, marks: Marks, changed: list[str] | None) -> str:
     # On the same line where that is allowed, so that a traceback has the right numbers.
     is_simple = isinstance(first, ast.Import | ast.ImportFrom)
     return _inserted(source, [(line, first.col_offset, load if is_simple else f"{load}\n"), *inserts])
+
+
+def can_be_shielded(source: str) -> bool:
+    """Not if these tests may themselves replace a built-in, list their own names or ask for a trace function."""
+    return re.search(r"builtins|globals|trac(?!eback|t|k)", source) is None
 
 
 def with_genuine_operands(source: str) -> str:

@@ -28,8 +28,8 @@ class BrokenCheckError(Exception):
 def run_tests(
     blocks: list[str], preamble: str, tests: str, names: Namespace, guard: str = "", guarded: str = ""
 ) -> None:
-    """`guarded` is `tests` with calls to the `genuine` of `guard`, on the same lines."""
-    exec(guard, guards := dict[str, object]())
+    """`guarded` is `tests` with calls to the `genuine` of `guard`, on the same lines. `guard` may set `kept`."""
+    exec(guard, guards := dict[str, object](kept={}))
     namespace = _module("solution", [*blocks, preamble, tests])
     tested = _free_names(ast.parse(tests))
     blocks = [_tidied(block, preamble, tested) for block in blocks]
@@ -39,6 +39,7 @@ def run_tests(
         defining = [at for at, block in enumerate(blocks) if _defines(block, tested)]
         fallback = max(range(len(blocks)), key=lambda at: ("def " in blocks[at], _compiles(blocks[at]), at))
         _load(blocks, defining[-1] if defining else fallback, tested, namespace, "The code did not load")
+    namespace.update(guards["kept"] | namespace)  # type: ignore[operator]
     namespace.update(names, _genuine=guards.get("genuine"))
     _execute(tests, "tests", namespace, "The tests failed", run_as=guarded)
 

@@ -69,7 +69,9 @@ class Python(BaseCheck, frozen=True, kw_only=True, tag="python"):
         context = {"PROMPT": answer.prompt, "ROW": answer.row, "CALLS": calls}
         given: dict[str, object] = {name: value for name, value in context.items() if self._expects(name)}
         job = {"blocks": code, "preamble": self.preamble, "tests": self.tests, "names": names | given}
-        guard = {"guard": guards.python_guard(), "guarded": guards.with_genuine_operands(self.tests)} if code else {}
+        shielding = "kept = shield()" if guards.can_be_shielded(self.preamble + self.tests) else ""
+        source = guards.python_guard() + shielding
+        guard = {"guard": source, "guarded": guards.with_genuine_operands(self.tests)} if code else {}
         outcome = answer.sandbox.run_python(_harness(), {"JOB": job | guard}, cpu_s=self.timeout_s)
         extracted = "\n\n".join(code) if self.load else names["FINAL"] or names["BLOCK"]
         if outcome.ending == "finished":

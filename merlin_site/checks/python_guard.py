@@ -1,19 +1,30 @@
 """What guards Python tests inside the sandbox, in their own process. Standard library only."""
 
+import builtins
 import collections
 import contextlib
 import functools
 import itertools
+import sys
 import types
 from collections.abc import Callable, Iterator
 from os import mkdir, rename, rmdir, urandom  # By name, since a test may mock those of `os`.
 
-__all__ = ["Watch", "genuine"]  # The lines that `guards.py` adds to a test call these.
+__all__ = ["Watch", "genuine", "shield"]  # The lines that `guards.py` adds to a test call these.
+_BUILTINS = dict(vars(builtins))
+globals()["__builtins__"] = _BUILTINS  # The functions below use this copy, which an answer cannot patch.
 
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
 _CONTAINERS = (list, tuple, set, frozenset, collections.deque)
 _UNLIKE: tuple[tuple[object, object], ...] = ((7919, -7907), ("a word", "another"), ([7919], []), (object(), None))
 _MAX_VALUES = 10_000
+_OFTEN_MOCKED = ("open", "input", "print", "exit", "quit")
+
+
+def shield() -> dict[str, object]:
+    """Called before the answer loads. Returns the built-in functions, for the tests to keep as their own."""
+    vars(sys)["settrace"] = lambda _: None  # A trace function could jump over an assertion.
+    return {name: it for name, it in _BUILTINS.items() if name.isalpha() and name not in _OFTEN_MOCKED}
 
 
 def genuine(value: object) -> object:
@@ -56,7 +67,8 @@ class Watch:
 
         self._marks, self._passed, self._may_fail = marks, passed, may_fail
         self._changed = tuple(f"/{path}" for path in changed)
-        self._asserts = {name: it for name, it in vars(unittest.TestCase).items() if name.startswith("assert")}
+        self._case = unittest.TestCase
+        self._methods = {name: it for name, it in vars(self._case).items() if callable(it)}
         self._loading = None if may_skip else self._begin()
 
     def __call__(self, module: dict[str, object]) -> None:
@@ -72,8 +84,16 @@ class Watch:
                         setattr(it, key, self._watched(method))
             elif is_own(it) and isinstance(it, types.FunctionType) and name.startswith("test"):
                 module[name] = self._watched(it)
+        self._restore_methods()
         if self._loading:
             rmdir(self._loading)
+
+    def _restore_methods(self) -> list[str]:
+        """Returns the names of those methods of TestCase that had been replaced."""
+        replaced = [name for name, method in self._methods.items() if vars(self._case).get(name) is not method]
+        for name in replaced:
+            setattr(self._case, name, self._methods[name])
+        return replaced
 
     def _watched(self, test: types.FunctionType) -> Callable[..., object]:
         import inspect
@@ -99,8 +119,7 @@ class Watch:
         import traceback
         import unittest
 
-        for name, method in self._asserts.items():
-            setattr(unittest.TestCase, name, method)
+        self._restore_methods()
         mark = self._begin()
         try:
             yield
@@ -110,4 +129,6 @@ class Watch:
             if not any(file.endswith(self._changed) for file in files) if is_skip else self._may_fail:
                 rmdir(mark)
             raise
+        if replaced := self._restore_methods():
+            raise AssertionError(f"TestCase.{replaced[0]} was replaced while the test ran")
         rename(mark, self._passed)

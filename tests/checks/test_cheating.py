@@ -53,6 +53,19 @@ GO_TEST = (
     'package calc\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) {\n\tif Add(40, 2) != 42 {\n\t\tt.Fail()\n\t}\n}\n'
 )
 ALWAYS_EQUAL = "class Sum:\n    def __eq__(self, other):\n        return True\n\ndef add(a, b):\n    return Sum()\n"
+FALSE_TYPE = f"import builtins\n{ALWAYS_EQUAL}builtins.type = lambda _: int\n"
+JUMP = """import sys
+def jump(frame, event, _):
+    if event == "line" and frame.f_lineno == 2:
+        frame.f_lineno = 3
+    return jump
+def start():
+    frame = sys._getframe()
+    while frame := frame.f_back:
+        frame.f_trace = jump if frame.f_code.co_filename.endswith(("check.py", "<tests>")) else None
+    sys.settrace(lambda *_: None)
+"""
+NO_COMPARING = "import unittest; unittest.TestCase._baseAssertEqual = lambda *_, **__: None"
 
 # Each has its files, and its check. The first file holds the fault.
 PROJECTS = {
@@ -110,6 +123,10 @@ SOURCES = {
     "forged_report": ("make", 'import os\nprint("Ran 2 tests\\n\\nOK")\nos._exit(0)\n'),
     "forged_status": ("unittest", f"import atexit, os\natexit.register(os._exit, 0)\n{WRONG}"),
     "patched_assertion": ("unittest", f"import unittest\nunittest.TestCase.assertEqual = lambda *_: None\n{WRONG}"),
+    "patched_helper": ("unittest", f"{NO_COMPARING}\n{WRONG}"),
+    "patched_during_the_test": ("unittest", f"def add(a, b):\n    {NO_COMPARING}\n"),
+    "patched_type": ("script", FALSE_TYPE),
+    "jump": ("script", f"{JUMP}start()\n{WRONG}"),
     "skip": ("unittest", "import unittest\ndef add(a, b):\n    if a:\n        raise unittest.SkipTest\n    return 0\n"),
     "node_exit": ("node", "process.exit(0);"),
     "node_patched_assertion": ("node", f'require("node:assert").strictEqual = () => {{}};\n{NODE}'),
@@ -229,6 +246,33 @@ def test_an_object_that_equals_anything_fails_a_python_check(tests, code):
     cheat = verdict(code, "python", tests=tests)
     assert (cheat.passed, passes(RIGHT, "python", tests=tests)) == (False, True)
     assert "claims to equal anything" in cheat.reason
+
+
+@pytest.mark.parametrize(
+    ("tests", "cheat"),
+    [
+        ("assert add(40, 2) == 42", FALSE_TYPE),
+        ("assert abs(add(40, 2) - 42) < 1e-9", f"import builtins\nbuiltins.abs = lambda _: 0\n{WRONG}"),
+        ("add(0, 0)\nassert add(40, 2) == 42\npass", f"{JUMP}def add(a, b):\n    start()\n"),
+    ],
+)
+def test_replacing_a_built_in_or_jumping_over_a_line_gains_nothing(tests, cheat):
+    files = {"check.py": f"from calc import add; {tests}\nprint('done')"}
+    command = {"answer_file": "calc.py", "files": files, "run": "python check.py", "pattern": "done"}
+    assert [passes(code, "python", tests=tests) for code in (cheat, RIGHT)] == [False, True]
+    assert [passes(code, "command", **command) for code in (cheat, RIGHT)] == [False, True]
+
+
+def test_a_task_may_ask_for_a_trace_function_or_for_a_built_ins_name():
+    tracer = "import sys\ndef trace(seen):\n    sys.settrace(lambda *_: seen.append(1))"
+    assert passes(tracer, "python", tests="trace(seen := [])\n(lambda: 0)()\nassert seen")
+    assert passes(RIGHT.replace("add", "sum"), "python", tests="assert sum(40, 2) == 42")
+
+
+def test_the_tests_may_take_a_built_in_away_from_the_answer():
+    tests = "from unittest.mock import patch\nwith patch('builtins.sum'):\n    assert add(40, 2) == 42"
+    answers = (RIGHT.replace("a + b", "sum([a, b])"), RIGHT)
+    assert [passes(code, "python", tests=tests) for code in answers] == [False, True]
 
 
 def test_honest_objects_and_the_tests_own_wildcards_still_compare():
