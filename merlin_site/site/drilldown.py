@@ -111,7 +111,7 @@ class DrillDown:
     def copy_raw(self, site: Path) -> None:
         for path in self._raw:
             (site / "raw" / path).parent.mkdir(parents=True, exist_ok=True)
-            (site / "raw" / path).write_bytes(public_file((self._content.archive.root / path).read_bytes()))
+            (site / "raw" / path).write_bytes(public_file(self._content.archive.stored_bytes(path)))
 
     def pages(self) -> Iterator[PlainPage]:
         for (provider, suite), shown in self._shown.items():
@@ -142,7 +142,7 @@ class DrillDown:
         rows = dict(zip(map(id, by_file), self._content.archive.rows(by_file), strict=True))
         command = self._content.command(provider, [suite])
         today = self._content.suites.get(suite)
-        tests = {test.ask_hash: test for test in today.tests} if today else {}
+        tests = {test.ask_hash: test for test in today.tests} if today and not today.private else {}
         answers = []
         for score in scores:
             newest, *failed = (self._answer(score, seen, rows[id(seen)], command) for seen in _shown(score))
