@@ -26,6 +26,7 @@ COMMANDS = {
     "trial": "Try a model against each role's holder, until the verdict is known.",
     "speed": "Measure speed, memory and recall at several sizes of context.",
     "show": "Show the newest prompts, replies and verdicts.",
+    "why": "Sort a model's failures by cause, and name the settings that would cure them.",
     "compare": "Compare two providers on the tests that both ran.",
     "roster": "Say for each role whether to swap its model.",
     "regrade": "Apply today's checks to stored replies.",

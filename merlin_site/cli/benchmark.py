@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from merlin_site.cli.plan import print_work
 from merlin_site.cli.replies import explain_ungraded, print_replies, replies_json
+from merlin_site.cli.why import print_hint
 from merlin_site.config.settings import Config
 from merlin_site.decisions.history import History
 from merlin_site.reports.scores import figures_json, print_regressions, print_run
@@ -56,6 +57,8 @@ def _report(config: Config, run: Run, request: Request) -> bool:
         print_run(pools)
         say(f"Results: {shown(config.results_dir / plan.run)}")
         print_regressions(pool.regression for pool in pools.values())
+        for name in pools:
+            print_hint(name, (seen for seen in observations if seen.result.provider == name))
     unmeasured = [seen for seen in observations if seen.row.status in ("error", "ungraded") if _chosen(seen, request)]
     first_of_each_kind = {(seen.result.provider, seen.row.status): seen for seen in reversed(unmeasured)}
     for seen in first_of_each_kind.values():

@@ -1,5 +1,8 @@
 """`merlin show`."""
 
+from collections.abc import Collection
+from functools import partial
+
 import click
 
 from merlin_site.cli.options import full_option, json_option, pass_config, scratch_option
@@ -61,17 +64,17 @@ def command(
         note("Every one of these replies passed.")
 
 
+def require_results(history: AnswerLog, noun: str, name: str | None, known: Collection[str]) -> None:
+    if name is not None and name not in known:
+        fix = suggest(name, sorted(known)) if known else 'run "merlin bench" first'
+        raise UserError(f'{shown(history.archive.root)}: no results for the {noun} "{name}"; {fix}')
+
+
 def _chosen(
     history: AnswerLog, providers: tuple[str, ...], suite: str | None, test: str | None, run: str | None
 ) -> list[Observation]:
     """Every repeat of each test, from `run` or else from the newest run that holds it, on whichever set-up."""
-
-    def require(noun: str, name: str | None, known: set[str]) -> None:
-        if name is not None and name not in known:
-            fix = suggest(name, sorted(known)) if known else 'run "merlin bench" first'
-            raise UserError(f'{shown(history.archive.root)}: no results for the {noun} "{name}"; {fix}')
-
-    rows = []
+    rows, require = [], partial(require_results, history)
     for provider in providers:
         require("provider", provider, set(history.providers))
         if run is None:

@@ -7,7 +7,9 @@ from msgspec.structs import asdict
 
 from merlin_site.cli.options import deadline_after, json_option, names_option, pass_config, unsafe_exec_option
 from merlin_site.cli.replies import explain_ungraded
+from merlin_site.cli.why import print_hint
 from merlin_site.config.settings import MAX_TRIAL_TESTS, Config
+from merlin_site.decisions.causes import newest_answers
 from merlin_site.decisions.history import History
 from merlin_site.decisions.trial_wording import next_step, sentence
 from merlin_site.decisions.trials import Trial
@@ -85,6 +87,9 @@ def try_model(config: Config, request: TrialRequest, as_json: bool = False) -> b
         print_json([_as_json(history, trial) for trial in _verdicts(done.trials)])
     else:
         _print_answer(history, request, done)
+        suites = {suite for trial in done.trials for suite in trial.terms.suites}
+        for name in dict.fromkeys(name for trial in done.trials for name in (trial.challenger, trial.against)):
+            print_hint(name, newest_answers(history, name, suites))
     return not done.lost and not any(trial.too_many_left_out for trial in done.trials)
 
 

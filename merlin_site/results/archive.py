@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from merlin_site.results.index import PATHS_PER_READ, Index, Part, package_id
 from merlin_site.results.journals import abandoned, run_of
 from merlin_site.results.layout import RUN_FOLDER
-from merlin_site.results.privacy import whole_copy
+from merlin_site.results.privacy import bare, whole_copy
 from merlin_site.results.questions import question_in_transcript
 from merlin_site.results.records import (
     Measurement,
@@ -33,6 +33,7 @@ from merlin_site.results.records import (
     Time,
     Verification,
 )
+from merlin_site.results.signs import with_signs
 from merlin_site.results.validation import NewerFormatError, UnreadableError, decode_record
 from merlin_site.system.files import shown
 from merlin_site.text.terminal import note
@@ -298,10 +299,11 @@ def _parts(record: Record) -> dict[Part, bytes]:
     rows: tuple[Measurement, ...] = ()
     if isinstance(record, Result):
         asked = [row if row.question else replace(row, question=question_in_transcript(row)) for row in record.tests]
-        rows = msgspec.convert(asked, tuple[_Sparse, ...], from_attributes=True)
+        rows = msgspec.convert(list(map(with_signs, asked)), tuple[_Sparse, ...], from_attributes=True)
         record = replace(record, tests=())
     elif isinstance(record, Regrade):
-        record = replace(record, tests=tuple(replace(row, checks=()) for row in record.tests))
+        failures = ((row, [v for v in row.checks if v.passed is False]) for row in record.tests)
+        record = replace(record, tests=tuple(replace(row, checks=bare(failed)) for row, failed in failures))
     head = msgspec.json.encode(record)
     entry = replace(_entries.decode(head), outlined=tuple(record.suites) if isinstance(record, Plan) else ())
     return {"entry": msgspec.json.encode(entry), "content": msgspec.msgpack.encode(_Content(head, rows))}

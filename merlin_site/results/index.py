@@ -32,6 +32,7 @@ _SOURCES = (
     "results/archive.py",
     "results/questions.py",
     "results/records.py",
+    "results/signs.py",
     "results/validation.py",
     "suites/hashing.py",
 )

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from merlin_site.config.secret_masking import Secrets
 from merlin_site.results.privacy import whole_copy, without_text
 from merlin_site.results.records import Plan, Record, Regrade, Result, Skip, SpeedSample, Verification
+from merlin_site.results.signs import with_signs
 from merlin_site.system.files import slug, write_atomically
 
 RUN_FOLDER = re.compile(r"\d{4}-\d\d-\d\dT\d{6}Z-.+")
@@ -46,6 +47,8 @@ def store(root: Path, record: Record, path: str | None = None) -> Path:
     The text of a private record goes only to this machine's state folder.
     """
     file, record = root / (path or new_path(record)), _without_secrets(record)
+    if isinstance(record, Result):
+        record = replace(record, tests=tuple(map(with_signs, record.tests)))
     if isinstance(record, Result | Regrade | Skip) and record.private:
         copy = whole_copy(record)
         copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """What the archive gets of a private suite's records, and where the whole records stay."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,7 +32,7 @@ def without_text(record: R) -> R:
         case Result(private=True):
             return replace(record, tests=tuple(map(row_without_text, record.tests)))
         case Regrade(private=True):
-            return replace(record, tests=tuple(replace(row, checks=_verdicts(row.checks)) for row in record.tests))
+            return replace(record, tests=tuple(replace(row, checks=bare(row.checks)) for row in record.tests))
         case Skip(private=True):
             return replace(record, reason=WITHHELD)
     return record
@@ -42,10 +43,10 @@ def row_without_text(row: M) -> M:
     if row.error:
         opening = next((f"{opening}. " for opening in FEATURES if row.error.startswith(opening)), "")
         row = replace(row, error=opening + WITHHELD)
-    return replace(row, reply="", transcript=(), checks=_verdicts(row.checks)) if isinstance(row, Row) else row
+    return replace(row, reply="", transcript=(), checks=bare(row.checks)) if isinstance(row, Row) else row
 
 
-def _verdicts(verdicts: tuple[Verdict, ...]) -> tuple[Verdict, ...]:
+def bare(verdicts: Iterable[Verdict]) -> tuple[Verdict, ...]:
     return tuple(replace(verdict, reason=WITHHELD, extracted=None, description="") for verdict in verdicts)
 
 

@@ -42,6 +42,13 @@ GENERATION_KEYS = (
     "edits",
 )
 """The fields of `Settings` that can change an answer, and so belong to a set-up."""
+LIMIT_OPTIONS = ("num_predict", "max_tokens", "max_completion_tokens", "max_output_tokens")
+"""Any of these among a provider's `options` replaces each test's limit."""
+MINOR = "minor"
+
+
+def failed_checks(verdicts: Iterable[Verdict]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(MINOR if v.minor else v.type for v in verdicts if v.passed is False))
 
 
 def now() -> datetime:
@@ -242,6 +249,10 @@ class Measurement(Struct, frozen=True, kw_only=True, gc=False):
     """A hash of what the model was shown. Tests that share it count once."""
     recurred: bool = False
     """In a trial, this timeout or error came again while the model answered other tests, so it is the model's own."""
+    failed_checks: tuple[str, ...] = ()
+    """Their types, with `minor` for any check of form."""
+    signs: tuple[str, ...] = ()
+    """What the text of a row that did not pass shows: `looped`, `context_full` or `blocks_would_do`."""
 
     @property
     def may_be_outage(self) -> bool:
@@ -335,6 +346,7 @@ class RegradedRow(Struct, frozen=True, kw_only=True):
             points=self.points,
             expected_tool_calls=self.expected_tool_calls,
             quirks=self.quirks,
+            failed_checks=failed_checks(self.checks),
             partial=self.partial,
             judged=self.judged,
             error=None if row.awaits_grading else row.error,

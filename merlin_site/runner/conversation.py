@@ -9,11 +9,19 @@ from merlin_site.chat.messages import Message
 from merlin_site.checks.code_runner import Sandbox
 from merlin_site.grading.dialogue import converse
 from merlin_site.grading.editors import BlockEditor, ToolEditor
-from merlin_site.providers.faults import ContextFullError, NoToolsError, RequestError, TransientError, UnavailableError
+from merlin_site.providers.faults import (
+    ContextFullError,
+    GarbledCallError,
+    NoToolsError,
+    RequestError,
+    TransientError,
+    UnavailableError,
+)
 from merlin_site.providers.kind import Connection, Reply
 from merlin_site.providers.prompt_cache import is_mostly_cached
 from merlin_site.providers.protocol import Request
-from merlin_site.results.records import Row, Settings, now
+from merlin_site.results.records import LIMIT_OPTIONS, Row, Settings, now
+from merlin_site.results.signs import UNCOUNTED_TOKENS
 from merlin_site.runner.pacing import Pacer
 from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.records import Test
@@ -21,9 +29,6 @@ from merlin_site.suites.workspace import CannotRunError, Workspace, edits_in_blo
 from merlin_site.system.gpu import Gpus
 from merlin_site.text.units import total
 
-# A server may leave a few markup tokens out of its count of a reply that reached its limit.
-_UNCOUNTED_TOKENS = 16
-LIMIT_OPTIONS = ("num_predict", "max_tokens", "max_completion_tokens", "max_output_tokens")
 COMMAND_NOT_RUN = "the model's command was not run"
 NOT_GRADED_YET = 'the run stopped before this reply was graded; run "merlin regrade"'
 
@@ -68,7 +73,7 @@ class Conversation:
         except CannotRunError as fault:
             return self._row(repeat, transcript, RequestError(f"{COMMAND_NOT_RUN}: {fault}"))
         except RequestError as fault:
-            if isinstance(fault, NoToolsError) and edits_in_blocks(self._test, "blocks"):
+            if isinstance(fault, NoToolsError | GarbledCallError) and edits_in_blocks(self._test, "blocks"):
                 fault.args = (f'{fault}; with edits = "blocks" it needs none for this test',)
             if isinstance(fault, ContextFullError) and self._workspace and self._replies:
                 fault.status = "fail"  # As an error it would be left out, and a model that flails would gain by it.
@@ -90,7 +95,7 @@ class Conversation:
         self._replies.append(reply)
         self._joules.append(joules)
         read, wrote = reply.input_tokens, reply.output_tokens
-        if reply.message.truncated and read and wrote and wrote < self._max_tokens - _UNCOUNTED_TOKENS:
+        if reply.message.truncated and read and wrote and wrote < self._max_tokens - UNCOUNTED_TOKENS:
             self.context_full_at = read + wrote
         return reply.message
 

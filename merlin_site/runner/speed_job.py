@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from merlin_site.providers.faults import RequestError, TimedOutError, is_too_large
 from merlin_site.providers.kind import kind_of
 from merlin_site.results.layout import store
-from merlin_site.results.records import Row, SpeedSample, SpeedStatus, now
-from merlin_site.runner.conversation import LIMIT_OPTIONS, Conversation
+from merlin_site.results.records import LIMIT_OPTIONS, Row, SpeedSample, SpeedStatus, now
+from merlin_site.runner.conversation import Conversation
 from merlin_site.runner.planning import machine_for
 from merlin_site.runner.run import Run
 from merlin_site.runner.speed_prompts import PARAGRAPH, USUAL_SENTENCE_TOKENS, Prompt, fresh_prompt

@@ -62,6 +62,15 @@ class AnswerLog:
         entries = self.with_trials().entries
         return self.archive.plans(e for e in entries if e.challenger and e.challenger not in self.hidden)
 
+    @cached_property
+    def trial_files(self) -> dict[str, list[Entry]]:
+        """By provider, the files of trials."""
+        trials, files = {entry.run for entry in self.archive.entries if entry.challenger}, defaultdict(list)
+        for entry in self.with_trials().entries:
+            if entry.run in trials:
+                files[entry.provider].append(entry)
+        return files
+
     def report_faults(self) -> None:
         """Says on standard error which files were left out, so that no figure silently lacks one."""
         self.archive.report_faults()

@@ -19,6 +19,7 @@ from merlin_site.scores.statistics import sign_test
 from merlin_site.site import charts
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
+from merlin_site.site.failures import failures_panel
 from merlin_site.site.sweep_charts import Sweep, sweep
 
 MAX_REGRESSIONS = 100
@@ -56,6 +57,7 @@ def _page(content: Content, provider: str, variants: Sweep | None, drilldown: Dr
         figure=figure(pool),
         hard=hard_suites(pool),
         sweep=variants,
+        failures=failures_panel(content, provider, drilldown),
         visits=visits,
         runs=len({seen.result.run for seen in observations}),
         charts=_charts(visits),

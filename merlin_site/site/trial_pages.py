@@ -11,6 +11,7 @@ from merlin_site.reports.templating import page_name, render, trial_slug
 from merlin_site.results.records import Plan
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import Excerpt, arguments, excerpt
+from merlin_site.site.failures import failures_panel
 from merlin_site.site.plain_pages import PlainPage
 
 MAX_LISTED = 100
@@ -53,7 +54,10 @@ def pages(content: Content) -> Iterator[PlainPage]:
         yield PlainPage(f"trials/{trial_slug(trial)}.html", content.labels.within(trial_wording.headline(trial)), body)
     for name, trials in content.tried.items():
         if name not in content.pools:
-            body = render("tried.html.j2", site=content, provider=name, trials=trials, most=MAX_LISTED)
+            failures = failures_panel(content, name)
+            body = render(
+                "tried.html.j2", site=content, provider=name, trials=trials, most=MAX_LISTED, failures=failures
+            )
             yield PlainPage(f"providers/{page_name(name)}.html", content.label(name), body)
 
 
