@@ -26,7 +26,7 @@ class BrokenCheckError(Exception):
 
 
 def run_tests(
-    blocks: list[str], preamble: str, tests: str, names: Namespace, guard: str = "", guarded: str = ""
+    blocks: list[str], preamble: str, tests: str, names: Namespace, prompt: str, guard: str = "", guarded: str = ""
 ) -> None:
     """`guarded` is `tests` with calls to the `genuine` of `guard`, on the same lines. `guard` may set `kept`."""
     exec(guard, guards := dict[str, object](kept={}))
@@ -39,9 +39,19 @@ def run_tests(
         defining = [at for at, block in enumerate(blocks) if _defines(block, tested)]
         fallback = max(range(len(blocks)), key=lambda at: ("def " in blocks[at], _compiles(blocks[at]), at))
         _load(blocks, defining[-1] if defining else fallback, tested, namespace, "The code did not load")
+    if hidden := _hidden_builtins(namespace, tested, f"{prompt}\n{preamble}"):
+        namespace = {name: value for name, value in namespace.items() if name not in hidden}
     namespace.update(guards["kept"] | namespace)  # type: ignore[operator]
     namespace.update(names, _genuine=guards.get("genuine"))
     _execute(tests, "tests", namespace, "The tests failed", run_as=guarded)
+
+
+def _hidden_builtins(namespace: Namespace, tested: set[str], asked: str) -> set[str]:
+    """Those that the tests use and the answer has replaced unasked, as by an `abs` that always gives 0."""
+    defined = tested & namespace.keys()
+    if defined <= _BUILTINS:  # The tests use nothing else of the answer's, so these are the task.
+        return set()
+    return {name for name in defined & _BUILTINS if f"{name}(" not in asked and f"`{name}`" not in asked}
 
 
 def run_program(blocks: list[str], has_input: bool) -> None:

@@ -69,6 +69,7 @@ class Python(BaseCheck, frozen=True, kw_only=True, tag="python"):
         context = {"PROMPT": answer.prompt, "ROW": answer.row, "CALLS": calls}
         given: dict[str, object] = {name: value for name, value in context.items() if self._expects(name)}
         job = {"blocks": code, "preamble": self.preamble, "tests": self.tests, "names": names | given}
+        job["prompt"] = answer.prompt
         shielding = "kept = shield()" if guards.can_be_shielded(self.preamble + self.tests) else ""
         source = guards.python_guard() + shielding
         guard = {"guard": source, "guarded": guards.with_genuine_operands(self.tests)} if code else {}

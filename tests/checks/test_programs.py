@@ -165,3 +165,18 @@ def test_an_example_may_reuse_the_name_of_a_built_in(tests):
 def test_a_program_runs_as_it_would_outside(program):
     found = verdict(fenced(program), "executes", stdin="21\n", pattern="^42$", timeout_s=2)
     assert found.passed, found.reason
+
+
+def test_an_answer_cannot_replace_a_built_in_that_the_tests_use():
+    tests, always_close = "assert abs(double(21) - 42) < 1e-9", "def abs(x):\n    return 0\n"
+    assert passes(always_close + BUGGY, "python", tests=tests) is False
+    assert passes(always_close + RIGHT, "python", tests=tests) is True
+
+
+@pytest.mark.parametrize(
+    ("tests", "prompt"),
+    [("assert sum(1, 2) == 3", ""), ("assert sum(1, 2) == 3 and double(2) == 4", "Write double(n) and sum(a, b).")],
+)
+def test_a_task_may_ask_for_a_function_with_the_name_of_a_built_in(tests, prompt):
+    assert passes(f"{RIGHT}\ndef sum(a, b):\n    return a + b", "python", tests=tests, prompt=prompt) is True
+    assert passes(f"{RIGHT}\ndef sum(a, b):\n    return a - b", "python", tests=tests, prompt=prompt) is False
