@@ -255,8 +255,8 @@ def simulate_nights(field: Field, nights: int, seed: int = 1) -> tuple[Mornings,
 def main(trials: int, nights: int) -> None:
     for name, field in FIELDS.items() if nights else ():
         for how, found in zip(("one command", "a command each"), simulate_nights(field, nights), strict=True):
-            shares = f"a swap in {found.swap:>6.1%}" + (f", the best in {found.best:>6.1%}" if any(field.leads) else "")
-            print(f"{name:<28}{how:<16}median {found.answers:>6g} answers  {shares}")
+            rates = f"a swap in {found.swap:>6.1%}" + (f", the best in {found.best:>6.1%}" if any(field.leads) else "")
+            print(f"{name:<28}{how:<16}median {found.answers:>6g} answers  {rates}")
     for name, case in CASES.items() if trials else ():
         shares, tests = simulate(case, trials)
         verdicts = ", ".join(f"{verdict} {share:.2%}" for verdict, share in sorted(shares.items()))
@@ -268,5 +268,5 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=2000)
     parser.add_argument("--nights", type=int, default=600)
     # The same few counts come up in every trial, so remembering their results makes this several times quicker.
-    Counts.shows_lead_over = cache(Counts.shows_lead_over)  # type: ignore[method-assign, assignment]
+    Counts.shows_lead_over = cache(Counts.shows_lead_over)  # type: ignore[method-assign]
     main(**vars(parser.parse_args()))

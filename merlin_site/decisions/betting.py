@@ -91,12 +91,26 @@ class Interval(NamedTuple):
 
 def intervals(outcomes: Iterable[int | None], bar: float = FIRST_BAR) -> Iterator[tuple[Counts, Interval]]:
     """After each paired test."""
-    evidence, interval = Evidence(), Interval()
+    interval = Interval()
+    for evidence in _looks(outcomes):
+        interval = interval.narrowed(evidence, bar)
+        yield evidence.paired, interval
+
+
+def final_interval(outcomes: Iterable[int | None], bar: float) -> Interval:
+    """The last of `intervals`. The late looks refute the most, so taking them first spares most of the bisections."""
+    interval = Interval()
+    for evidence in reversed(list(_looks(outcomes))):
+        interval = interval.narrowed(evidence, bar)
+    return interval
+
+
+def _looks(outcomes: Iterable[int | None]) -> Iterator[Evidence]:
+    evidence = Evidence()
     for outcome in outcomes:
         evidence = evidence.after(outcome)
         if outcome is not None:
-            interval = interval.narrowed(evidence, bar)
-            yield evidence.paired, interval
+            yield evidence
 
 
 def _raised(low: float, counts: Counts, bar: float) -> float:

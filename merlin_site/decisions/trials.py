@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from merlin_site.decisions import role_limits
-from merlin_site.decisions.betting import Counts, Interval, Referee, TrialVerdict, intervals
+from merlin_site.decisions.betting import Counts, Interval, Referee, TrialVerdict, final_interval, intervals
 from merlin_site.decisions.savings import Price, Savings
 from merlin_site.results.archive import Observation
 from merlin_site.results.questions import question
@@ -127,7 +127,6 @@ class Scorer:
         self.position = 0
         """How many tests of the order have been paired, left out or found to be repeats."""
         self.left_out: list[TestKey] = []
-        self.interval = Interval()
         self._pairs: list[tuple[TestGroup, Observation, Observation]] = []
         self._outcomes: list[int | None] = []
         self._questions: set[str] = set()
@@ -144,6 +143,10 @@ class Scorer:
     @property
     def counts(self) -> Counts:
         return self._referee.evidence.paired
+
+    @property
+    def interval(self) -> Interval:
+        return final_interval(self._outcomes, self.contest.bar)
 
     @property
     def too_many_left_out(self) -> bool:
@@ -210,10 +213,9 @@ class Scorer:
         else:
             self._pairs.append((self._groups[self.position], ours, theirs))
             self._savings.add(ours, theirs)
-            self.interval = self.interval.narrowed(self._referee.evidence, self.contest.bar)
 
     def trial(self) -> Trial:
-        plan, counts = self.plan, self.counts
+        plan, counts, interval = self.plan, self.counts, self.interval
         rows = [seen for _, ours, theirs in self._pairs for seen in (ours, theirs)]
         own = [seen for seen in self._answers.values() if seen.result.run == plan.run]
         return Trial(
@@ -224,8 +226,8 @@ class Scorer:
             verdict=self.verdict or "undecided",
             tests=counts.tests,
             lead=round(counts.lead, 3),
-            low=round(self.interval.low, 3),
-            high=round(self.interval.high, 3),
+            low=round(interval.low, 3),
+            high=round(interval.high, 3),
             wins=counts.wins,
             losses=counts.losses,
             ties=counts.ties,

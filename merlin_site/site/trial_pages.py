@@ -16,7 +16,7 @@ from merlin_site.site.plain_pages import PlainPage
 
 MAX_LISTED = 100
 """Of one model's trials."""
-MAX_TRIALS = 100
+MAX_TRIALS = 40
 """Only the newest show their questions."""
 MAX_QUESTIONS = 15
 """Of those that each side of a trial won."""
