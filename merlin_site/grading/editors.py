@@ -47,8 +47,8 @@ class ToolEditor:
         else:
             parts = self._show(sorted(files) if is_small else named_in(prompt, files), _FIRST_SHOWN_CHARS)
             most = _MOST_LISTED
-        near = {*named_in(prompt, files), *(p for p in files if dirname(p) in map(dirname, chosen))} if chosen else ()
-        if others := sorted(files.keys() - self._shown, key=lambda path: (path not in near, path)):
+        named, near = named_in(prompt, files) if chosen else [], set(map(dirname, chosen))
+        if others := sorted(files.keys() - self._shown, key=lambda p: (p not in named, dirname(p) not in near, p)):
             parts.append(f"The project also has {listed(others, most)}. {self.how_to_see}")
         return "\n\n".join([*parts, prompt, self.how_to_change] if wants_change else [*parts, prompt])
 
