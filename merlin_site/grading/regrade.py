@@ -8,6 +8,7 @@ from functools import partial
 from itertools import groupby
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from merlin_site.config.settings import Config
 from merlin_site.grading.grader import Grader
@@ -168,7 +169,8 @@ def _outcome(grader: Grader, rulings: Rulings, seen: Observation, row: Row, test
         return _kept(seen, str(error), private)
     # That a judge could not decide is a finding, and is stored.
     unrun = next((verdict for verdict in new.checks if verdict.passed is None and not verdict.judge), None)
-    is_news = new.applied_to(seen.row) != seen.row or bool(row.checks and row.checks != new.checks)
+    regraded = replace(new.applied_to(seen.row), failed_checks=seen.row.failed_checks)  # They follow from the checks.
+    is_news = regraded != seen.row or bool(row.checks and row.checks != new.checks)
     return _kept(seen, unrun.reason, private) if unrun else _Outcome(seen, new, is_news, private)
 
 
