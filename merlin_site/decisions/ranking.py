@@ -13,6 +13,7 @@ from merlin_site.decisions.comparison import tally
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pairing import Record, decide
 from merlin_site.scores.pooling import Pool, TestScore
+from merlin_site.scores.setups import TestKey
 
 _FEW_ERRORS, _FEW_ERRORS_SHARE = 2, 0.1
 """Of a suite's tests, whichever allows more. Beyond that the server was probably out, which is no model's loss."""
@@ -102,7 +103,7 @@ def _with_errors_failed(pool: Pool) -> Pool:
     for key, test in pool.tests.items():
         if test.rate is None and test.observations[-1].row.status == "error":
             errors[key[0]].append(key)
-    failed = {}
+    failed: dict[TestKey, TestScore] = {}
     for suite, keys in errors.items():
         size = len(pool.expected[suite])
         if len(keys) <= max(_FEW_ERRORS, _FEW_ERRORS_SHARE * size) and 2 * len(keys) < size:

@@ -160,7 +160,7 @@ def test_a_visitor_picks_two_models_and_sees_where_they_differ(eight, page):
 
 def test_the_scorecard_opens_with_the_roles(page):
     page.goto("index.html")
-    assert words(page, ".lineup") == "SCOUT ace:14b Swap ace:14b beat tiny:1b. Evidence 11.0 GB"
+    assert words(page, ".lineup") == "SCOUT ace:14b Swap It beat tiny:1b. Evidence 11.0 GB"
 
 
 def test_downloads_links_every_table(page):

@@ -52,7 +52,7 @@ def test_each_role_has_the_answer_of_merlin_roster(team, phone):
         name, (badge, *reason, _) = line.locator("th").text_content(), words(line, ".why").split()
         assert (name, words(line, "strong")) == (role["role"], LABELS.get(role["choice"], role["choice"]))
         assert badge == {"swap": "Swap", "keep": "Keep"}.get(role["verdict"], "Unsure")
-        assert f"\n{name}: {' '.join(reason)}\n" in said
+        assert f"\n{name}: {' '.join(reason).replace('It ', role['choice'] + ' ')}\n" in said
     assert words(phone, ".total") == roles[0]["team"]["sentence"] == "The team takes 11.5 GB of its 12 GB."
     assert words(phone, ".team .command") == f"merlin roster --adopt scout {LONG}"
     assert words(phone, ".verdict strong") == team.json("gate", status=1)["status"]

@@ -57,7 +57,7 @@ def test_the_choosing_page_leads_to_a_post_whose_figures_are_the_stored_ones(pro
     [listed] = table(page, "Runs")
     assert (listed[1], listed[-1]) == ("trial scout", "Complete")
     page.goto("index.html")
-    assert f"SCOUT {ODD} Swap {ODD} beat old." in words(page, ".lineup")
+    assert f"SCOUT {ODD} Swap It beat old." in words(page, ".lineup")
     assert not [phrase for phrase in ("No results yet", f"{ODD} Not measured yet") if phrase in words(page)]
     page.get_by_role("region", name="Not ranked").get_by_role("link", name=ODD).click()
     assert f"{ODD} against old as scout" in words(page, ".leads")
