@@ -97,7 +97,7 @@ def test_speed_gives_one_table_in_which_too_large_is_a_result(project):
         lay_out(project, server.provider(retries=0, sweep={"options.num_gpu": [99, 10]}))
         said = project.run("speed", "-p", "m:1b", "--context", "1k,2k", "--repeat", 1).stdout
     assert said.count("First token") == 1
-    rows = [line.split() for line in said.splitlines() if re.match(r"num_gpu-\d+ ", line.strip())]
+    rows = [line.split() for line in said.splitlines() if re.match(r"num_gpu-\d+ +\dk ", line.strip())]
     assert [(*row[:2], row[-1] == "large") for row in rows] == [
         ("num_gpu-99", "1k", True),
         ("num_gpu-10", "1k", False),
