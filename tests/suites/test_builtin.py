@@ -17,6 +17,7 @@ GENERATED = {"scout": 60, "engineer": 108, "analyst": 60}
 PROGRAMS = {"workshop": 24, "rust": 10}
 OPT_IN = DATASETS | GENERATED | PROGRAMS
 WRITTEN = PLAIN | HARD | OTHERS | GENERATED | PROGRAMS
+CHECKED = WRITTEN | {"engineer": 100}  # Five of a generator's rows at each level, where the two projects have six.
 
 
 def test_the_built_in_suites_are_complete(project):
@@ -40,7 +41,7 @@ def test_the_built_in_suites_are_complete(project):
 def test_check_agrees_with_every_example_and_no_lazy_answer_passes(project, need, name):
     need(unavailable_reason() is None, "needs the sandbox")
     report = project.json("check", "--suite", name, status=None)
-    assert (report["tests"], report["problems"]) == (WRITTEN[name], [])
+    assert (report["tests"], report["problems"]) == (CHECKED[name], [])
 
 
 def test_check_leaves_out_the_built_in_suites_but_not_a_projects_own_of_the_same_name(project):
