@@ -21,7 +21,7 @@ def test_the_samples_pass_merlin_check(project):
     project.write("suites/documents/lease.txt", "The tenant gives sixty days' notice, and pays $900.")
     project.write("suites/manual.toml", "\n".join(blocks("toml")))
     report = project.json("check")
-    assert (report["tests"], report["examples"], report["problems"]) == (8, 12, [])
+    assert (report["tests"], report["examples"], report["problems"]) == (9, 14, [])
 
 
 def test_every_key_and_limit_is_stated():
