@@ -89,7 +89,7 @@ def _audit_suite(suite: Suite, found: Audit, grader: Grader, judges: Judges | No
 
 
 def _repeated_questions(suite: Suite) -> Iterator[Problem]:
-    """Every row counts as a test of its own, so a generator with few questions makes a verdict look broad."""
+    """Rows that ask the same thing count once, so a generator with few questions cannot decide a trial."""
     asked: dict[str, list[str]] = defaultdict(list)
     for test in suite.tests:
         if test.generator:
