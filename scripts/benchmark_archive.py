@@ -30,9 +30,11 @@ from merlin_site.chat.messages import Message
 from merlin_site.checks.verdict import Verdict
 from merlin_site.config.settings import FILE, MARGIN_POINTS, load_config
 from merlin_site.decisions.betting import Referee
-from merlin_site.results import records
+from merlin_site.results import plans, records
 from merlin_site.results.index import SETTLING_S
-from merlin_site.results.layout import PLAN_FILE, indented, new_path, new_run_id
+from merlin_site.results.layout import PLAN_FILE, new_path, new_run_id
+from merlin_site.results.storing import indented
+from merlin_site.results.validation import Record
 from merlin_site.runner.planning import tests_by_key
 from merlin_site.runner.trial_planning import draw_contests
 from merlin_site.suites.catalog import load_suites
@@ -110,7 +112,7 @@ def row(provider: str, test: Test, skill: float, text: str = REPLY) -> records.R
     )
 
 
-def result(plan: records.Plan, provider: str, suite: str, rows: list[records.Row]) -> records.Result:
+def result(plan: plans.Plan, provider: str, suite: str, rows: list[records.Row]) -> records.Result:
     planned = plan.providers[provider]
     return records.Result(
         run=plan.run,
@@ -125,7 +127,7 @@ def result(plan: records.Plan, provider: str, suite: str, rows: list[records.Row
     )
 
 
-def store(results: Path, record: records.Record) -> str:
+def store(results: Path, record: Record) -> str:
     path = results / new_path(record)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(indented(record))
@@ -140,10 +142,10 @@ def write_settings(root: Path, role_keys: str = "") -> None:
     (root / FILE).write_text("".join(tables), encoding="utf-8")
 
 
-def real_plan(root: Path, suites: Iterable[str], env: dict[str, str]) -> records.Plan:
+def real_plan(root: Path, suites: Iterable[str], env: dict[str, str]) -> plans.Plan:
     measure(root, f"plan --suite {','.join(suites)}", env)
     [path] = (root / "results").glob(f"*/{PLAN_FILE}")
-    plan = msgspec.json.decode(path.read_bytes(), type=records.Plan)
+    plan = msgspec.json.decode(path.read_bytes(), type=plans.Plan)
     shutil.rmtree(path.parent)
     return plan
 
@@ -158,7 +160,7 @@ def write_year(root: Path, runs: int, env: dict[str, str]) -> None:
     template = real_plan(root, suites, env)
     for week in range(runs):
         at = template.started_at - timedelta(weeks=week)
-        campaign = records.PlannedCampaign(name="weekly")
+        campaign = plans.PlannedCampaign(name="weekly")
         plan = replace(template, run=new_run_id(at, campaign.name), started_at=at, campaign=campaign)
         store(root / "results", plan)
         for (provider, skill), (name, suite) in product(SKILL.items(), suites.items()):
@@ -172,7 +174,7 @@ def write_trials(root: Path, count: int, env: dict[str, str]) -> None:
         (root / "suites" / f"{role}-work.toml").write_text(GENERATED_SUITE.replace("NAME", role))
     write_settings(root, 'suites = ["ROLE-work"]')
     config = load_config(root)
-    contests, suites = draw_contests(config, [(n, records.PlannedRole.of(r)) for n, r in config.roster.items()], None)
+    contests, suites = draw_contests(config, [(n, plans.PlannedRole.of(r)) for n, r in config.roster.items()], None)
     template, tests = real_plan(root, suites, env), tests_by_key(suites)
     held: dict[str, list[records.Row]] = {}
     reused: dict[str, dict[str, tuple[str, ...]]] = {}

@@ -20,7 +20,7 @@ from merlin_site.decisions.betting import Counts, Referee, TrialVerdict
 from merlin_site.decisions.ladder import Reviewed, climb
 from merlin_site.decisions.savings import Price
 from merlin_site.decisions.trials import Trial
-from merlin_site.results.records import FIRST_BAR, PlannedRole
+from merlin_site.results.plans import FIRST_BAR, PlannedRole
 from merlin_site.runner.outages import FailureCheck, OutageError
 from merlin_site.runner.trial_order import POPULATION
 

@@ -13,7 +13,8 @@ import msgspec
 from merlin_site.chat import changes, messages
 from merlin_site.checks import Check, verdict
 from merlin_site.config import settings
-from merlin_site.results import records as results
+from merlin_site.results import plans, records
+from merlin_site.results.validation import Record
 from merlin_site.suites import records as suites
 
 Schema = dict[str, Any]
@@ -104,9 +105,7 @@ def main(folder: Path) -> None:
     schemas = {
         "suite": with_defaults(for_toml(schema_of(SuiteFile, "A merlin suite", suites), templates=True)),
         "fledge": for_toml(schema_of(Fledge, "merlin's tables in fledge.toml", settings), templates=False),
-        "result": schema_of(
-            results.Record, "A file of merlin's archive", changes, settings, messages, verdict, results
-        ),
+        "result": schema_of(Record, "A file of merlin's archive", changes, settings, messages, verdict, records, plans),
     }
     folder.mkdir(exist_ok=True)
     for name, schema in schemas.items():

@@ -10,9 +10,10 @@ Each builder takes its record's other fields as keywords, and returns the file t
 
 from datetime import UTC, datetime, timedelta
 
-from merlin_site.results import records
-from merlin_site.results.layout import new_run_id, store
+from merlin_site.results import plans, records
+from merlin_site.results.layout import new_run_id
 from merlin_site.results.outlines import outline
+from merlin_site.results.storing import store
 
 START = datetime(2026, 5, 1, 12, tzinfo=UTC)
 TOOL = records.Tool(version="0")
@@ -54,8 +55,8 @@ def outline_of(suite, **fields):
     """The outline of a loaded suite, or of bare test names with the hashes that `row` makes up."""
     if hasattr(suite, "tests"):
         return outline(suite)
-    tests = [records.TestOutline(name=r.name, points=r.points, ask_hash=r.ask_hash, hash=r.hash) for r in rows(suite)]
-    return records.SuiteOutline(tests=tuple(tests), **fields)
+    tests = [plans.TestOutline(name=r.name, points=r.points, ask_hash=r.ask_hash, hash=r.hash) for r in rows(suite)]
+    return plans.SuiteOutline(tests=tuple(tests), **fields)
 
 
 class Run:
@@ -69,11 +70,11 @@ class Run:
 
     def plan(self, providers, suites, **fields):
         """Plans all of `suites` (by name: a loaded suite, an outline or test names) for each provider."""
-        outlines = {name: s if isinstance(s, records.SuiteOutline) else outline_of(s) for name, s in suites.items()}
+        outlines = {name: s if isinstance(s, plans.SuiteOutline) else outline_of(s) for name, s in suites.items()}
         work = {name: tuple(test.name for test in suite.tests) for name, suite in outlines.items()}
         if not isinstance(providers, dict):
-            providers = {p: records.PlannedProvider(model=model(p), settings=SETTINGS, work=work) for p in providers}
-        return self._store(records.Plan, {"providers": providers, "suites": outlines, "tool": TOOL} | fields)
+            providers = {p: plans.PlannedProvider(model=model(p), settings=SETTINGS, work=work) for p in providers}
+        return self._store(plans.Plan, {"providers": providers, "suites": outlines, "tool": TOOL} | fields)
 
     def result(self, provider, suite, tests, **fields):
         """The model has the provider's name, unless `model` gives another."""

@@ -1,6 +1,6 @@
 """Stores finished trials without running a model."""
 
-from merlin_site.results import records
+from merlin_site.results import plans, records
 from tests.archives import SETTINGS, Run, model, row
 
 GB = 10**9
@@ -27,16 +27,16 @@ class Trials:
         self.stored += 1
         run = Run(self.project.root / "results", self.stored, name="trial", machine=self.machine)
         opponent = against or self.holders[role]
-        contest = records.Contest(
+        contest = plans.Contest(
             role=role,
-            terms=records.PlannedRole(provider=self.holders[role], suites=("work",)),
+            terms=plans.PlannedRole(provider=self.holders[role], suites=("work",)),
             against=against or "",
             max_tests=600,
             asks="",
-            groups=(records.TestGroup(suite="work", tests={name: place for place, name in enumerate(TESTS, 1)}),),
+            groups=(plans.TestGroup(suite="work", tests={name: place for place, name in enumerate(TESTS, 1)}),),
         )
         models = {name: self._model(name) for name in (challenger, opponent, self.holders[role])}
-        planned = {name: records.PlannedProvider(model=m, settings=SETTINGS, work={}) for name, m in models.items()}
+        planned = {name: plans.PlannedProvider(model=m, settings=SETTINGS, work={}) for name, m in models.items()}
         run.plan(planned, {}, challenger=challenger, contests=(contest,))
         for name, fails in ((challenger, "-"), (opponent, "+")):
             marks = zip(TESTS, outcomes * len(TESTS), strict=False)

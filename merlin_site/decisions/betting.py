@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from math import exp, log1p
 from typing import Literal, NamedTuple
 
-from merlin_site.results.records import FIRST_BAR
+from merlin_site.results.plans import FIRST_BAR
 
 TrialVerdict = Literal["swap", "no_worse", "keep", "unfit", "undecided"]
 

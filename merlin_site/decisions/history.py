@@ -22,7 +22,7 @@ from merlin_site.decisions.trials import Trial, begun_trials
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.outlines import current_outlines
-from merlin_site.results.records import PlannedProvider, PlannedRole, SuiteOutline
+from merlin_site.results.plans import PlannedProvider, PlannedRole, SuiteOutline
 from merlin_site.scores.answers import AnswerLog, oldest_first
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, pool_providers

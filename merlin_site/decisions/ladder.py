@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.decisions.trials import Trial
-from merlin_site.results.records import FIRST_BAR
+from merlin_site.results.plans import FIRST_BAR
 
 _BAR_STEP = 50
 """Tuned with scripts/benchmark_trials.py: lower gives too many false swaps, and higher misses a 10-point lead."""

@@ -8,7 +8,7 @@ from msgspec import Struct
 from merlin_site.decisions.comparison_wording import listed
 from merlin_site.decisions.ladder import Ladder, Reviewed, climb
 from merlin_site.decisions.trials import Trial
-from merlin_site.results.records import Night, Plan
+from merlin_site.results.plans import Night, Plan
 from merlin_site.scores.answers import AnswerLog
 
 

@@ -6,7 +6,8 @@ from statistics import median
 from merlin_site.config.settings import Role
 from merlin_site.decisions.comparison import loaded_model
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import Model, PlannedRole
+from merlin_site.results.plans import PlannedRole
+from merlin_site.results.records import Model
 from merlin_site.scores.pooling import Pool
 from merlin_site.scores.setups import TIMED, is_hosted
 from merlin_site.text import units

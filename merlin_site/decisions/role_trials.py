@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from merlin_site.config.settings import Config
 from merlin_site.decisions.ladder import Ladder, Reviewed, climb
 from merlin_site.decisions.trials import Findings, Trial, findings_of
-from merlin_site.results.records import Plan, PlannedProvider, PlannedRole, SuiteOutline
+from merlin_site.results.plans import Plan, PlannedProvider, PlannedRole, SuiteOutline
 from merlin_site.scores.answers import AnswerLog
 from merlin_site.scores.setups import SetUp, changes_text, reconfigured
 

@@ -16,7 +16,7 @@ from merlin_site.decisions.ladder import Ladder, Winner
 from merlin_site.decisions.next_commands import adopt_command, command_for, trial_command
 from merlin_site.decisions.role_limits import broken_by_model, broken_by_pool
 from merlin_site.decisions.trials import Trial
-from merlin_site.results.records import PlannedProvider, PlannedRole, SuiteOutline
+from merlin_site.results.plans import PlannedProvider, PlannedRole, SuiteOutline
 from merlin_site.scores.pairing import SIGNIFICANCE, decide
 from merlin_site.scores.pooling import Pool
 from merlin_site.text.units import plural

@@ -11,8 +11,9 @@ from merlin_site.decisions import role_limits
 from merlin_site.decisions.betting import Counts, Interval, Referee, TrialVerdict, final_interval, intervals
 from merlin_site.decisions.savings import Price, Savings
 from merlin_site.results.archive import Observation
+from merlin_site.results.plans import Contest, Plan, PlannedRole, TestGroup
 from merlin_site.results.questions import question
-from merlin_site.results.records import Contest, Plan, PlannedRole, TestGroup, judges_text
+from merlin_site.results.records import judges_text
 from merlin_site.scores.answers import AnswerLog, ended
 from merlin_site.scores.pairing import Side, pair
 from merlin_site.scores.setups import SetUp, TestKey

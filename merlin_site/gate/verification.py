@@ -10,9 +10,10 @@ from pathlib import Path
 from merlin_site.config.secret_masking import Secrets
 from merlin_site.config.settings import Config
 from merlin_site.errors import RunError
-from merlin_site.results.layout import new_run_id, store
+from merlin_site.results.layout import new_run_id
 from merlin_site.results.origin import this_machine, this_tool
 from merlin_site.results.records import Verification, now
+from merlin_site.results.storing import store
 from merlin_site.text import units
 from merlin_site.text.terminal import note
 

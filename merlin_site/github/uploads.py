@@ -13,7 +13,9 @@ from merlin_site.errors import UserError
 from merlin_site.publishing.validation import is_run_name, read_valid
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import PLAN_FILE, new_path
-from merlin_site.results.records import Plan, Record, Regrade, Result, Skip, SpeedSample, Verification
+from merlin_site.results.plans import Plan
+from merlin_site.results.records import Regrade, Result, Skip, SpeedSample, Verification
+from merlin_site.results.validation import Record
 from merlin_site.runner.journal import seal_abandoned
 from merlin_site.system.files import shown, write_atomically
 from merlin_site.system.git import Git

@@ -16,9 +16,9 @@ from merlin_site.grading.judge_cases import Judges, refuse_unusable_judges
 from merlin_site.grading.judged_rows import Rulings
 from merlin_site.grading.row_grades import GradingError, grade_of
 from merlin_site.results.archive import Archive, Observation
-from merlin_site.results.layout import store
 from merlin_site.results.origin import this_tool
 from merlin_site.results.records import ANSWERED, Regrade, RegradedRow, Row, Status, now
+from merlin_site.results.storing import store
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Suite, Test
 from merlin_site.text.terminal import printable

@@ -12,7 +12,8 @@ from merlin_site.publishing.git import TRAILER
 from merlin_site.reports.speed import remarks
 from merlin_site.reports.templating import render_markdown
 from merlin_site.results.archive import Archive, Entry
-from merlin_site.results.records import Plan, Skip, Verification
+from merlin_site.results.plans import Plan
+from merlin_site.results.records import Skip, Verification
 from merlin_site.results.status import left_in
 from merlin_site.scores.answers import AnswerLog
 from merlin_site.scores.figures import Figure, figure

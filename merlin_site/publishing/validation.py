@@ -7,9 +7,9 @@ from pathlib import Path
 
 from merlin_site.errors import UserError
 from merlin_site.results.layout import RUN_FOLDER
-from merlin_site.results.records import Record, now
+from merlin_site.results.records import now
 from merlin_site.results.splitting import MAX_BYTES
-from merlin_site.results.validation import dated_ahead, decode_record, latest_time, objection
+from merlin_site.results.validation import Record, dated_ahead, decode_record, latest_time, objection
 from merlin_site.system.files import shown
 
 CLOCK_SKEW = timedelta(minutes=5)

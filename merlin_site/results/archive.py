@@ -17,12 +17,11 @@ from msgspec.structs import replace
 from merlin_site.results.index import PATHS_PER_READ, Index, Part, package_id
 from merlin_site.results.journals import abandoned, run_of
 from merlin_site.results.layout import RUN_FOLDER
+from merlin_site.results.plans import Plan
 from merlin_site.results.privacy import bare, whole_copy
 from merlin_site.results.questions import question_in_transcript
 from merlin_site.results.records import (
     Measurement,
-    Plan,
-    Record,
     Regrade,
     RegradedRow,
     Result,
@@ -34,7 +33,7 @@ from merlin_site.results.records import (
     Verification,
 )
 from merlin_site.results.signs import with_signs
-from merlin_site.results.validation import NewerFormatError, UnreadableError, decode_record
+from merlin_site.results.validation import NewerFormatError, Record, UnreadableError, decode_record
 from merlin_site.system.files import shown
 from merlin_site.text.terminal import note
 from merlin_site.text.units import listed

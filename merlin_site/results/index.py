@@ -30,6 +30,7 @@ _PACKAGE = Path(__file__).parent.parent
 _SOURCES = (
     "config/settings.py",
     "results/archive.py",
+    "results/plans.py",
     "results/questions.py",
     "results/records.py",
     "results/signs.py",

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+from merlin_site.results.plans import Plan, SuiteOutline, TestOutline
 from merlin_site.results.privacy import undescribed
-from merlin_site.results.records import Plan, SuiteOutline, TestOutline
 from merlin_site.suites.records import Suite, Test
 
 

@@ -8,17 +8,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from merlin_site.checks.verdict import Verdict
-from merlin_site.results.records import (
-    FEATURES,
-    Measurement,
-    Record,
-    Regrade,
-    Result,
-    ResultHead,
-    Row,
-    Skip,
-    SuiteOutline,
-)
+from merlin_site.results.plans import SuiteOutline
+from merlin_site.results.records import FEATURES, Measurement, Regrade, Result, ResultHead, Row, Skip
+from merlin_site.results.validation import Record
 from merlin_site.system.files import slug, state_dir
 from merlin_site.text.terminal import WITHHELD
 

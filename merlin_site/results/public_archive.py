@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from merlin_site.results.archive import Archive, Entry, Kind
-from merlin_site.results.layout import indented, store
 from merlin_site.results.outlines import current_outlines
+from merlin_site.results.plans import Plan
 from merlin_site.results.privacy import row_without_text, undescribed, without_text
-from merlin_site.results.records import Measurement, Plan, Regrade, Result, ResultHead, Skip
+from merlin_site.results.records import Measurement, Regrade, Result, ResultHead, Skip
+from merlin_site.results.storing import indented, store
 from merlin_site.suites.records import Suite
 
 T = TypeVar("T")

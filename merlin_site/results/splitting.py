@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from merlin_site.results.archive import Archive
-from merlin_site.results.layout import indented
 from merlin_site.results.records import Regrade, Result
+from merlin_site.results.storing import indented
 from merlin_site.results.validation import UnreadableError
 from merlin_site.system.files import write_atomically
 

@@ -7,7 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from merlin_site.results.archive import Archive, Observation
-from merlin_site.results.records import Plan, Skip, SpeedSample
+from merlin_site.results.plans import Plan
+from merlin_site.results.records import Skip, SpeedSample
 from merlin_site.text import units
 
 ABANDONED_AFTER = timedelta(days=7)

@@ -7,7 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from merlin_site.errors import UserError
-from merlin_site.results.records import FORMAT, Plan, Record, Regrade, RegradedRow, Result, Row, now
+from merlin_site.results.plans import Plan
+from merlin_site.results.records import FORMAT, Regrade, RegradedRow, Result, Row, Skip, SpeedSample, Verification, now
+
+Record = Plan | Result | Regrade | Skip | Verification | SpeedSample
 
 CLOCK_LEEWAY = timedelta(days=1)
 _YEARS = range(1970, 9999)

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from merlin_site.config.settings import Config
 from merlin_site.results.archive import Archive, Observation
-from merlin_site.results.layout import store
-from merlin_site.results.records import Plan
+from merlin_site.results.plans import Plan
 from merlin_site.results.status import Item, outstanding, suites_of
+from merlin_site.results.storing import store
 from merlin_site.runner.job import Job, do_jobs
 from merlin_site.runner.journal import seal_abandoned
 from merlin_site.runner.planning import make_plan, tests_by_key

@@ -13,9 +13,11 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from merlin_site.results.journals import HOME_FILE, abandoned, journal_folder, lock_of
-from merlin_site.results.layout import PLAN_FILE, new_path, store
-from merlin_site.results.records import Plan, Result, ResultHead, Row
+from merlin_site.results.layout import PLAN_FILE, new_path
+from merlin_site.results.plans import Plan
+from merlin_site.results.records import Result, ResultHead, Row
 from merlin_site.results.splitting import split_if_large
+from merlin_site.results.storing import store
 from merlin_site.system.files import remove_drafts, shown
 from merlin_site.text import units
 from merlin_site.text.terminal import note

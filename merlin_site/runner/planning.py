@@ -11,7 +11,8 @@ from merlin_site.providers.probe import configured_model
 from merlin_site.results.layout import new_run_id
 from merlin_site.results.origin import this_machine, this_tool
 from merlin_site.results.outlines import outline
-from merlin_site.results.records import Machine, Plan, PlannedCampaign, PlannedProvider, PlannedRole, now
+from merlin_site.results.plans import Plan, PlannedCampaign, PlannedProvider, PlannedRole
+from merlin_site.results.records import Machine, now
 from merlin_site.runner.selection import Selection, Selectors, Work
 from merlin_site.runner.session import Session
 from merlin_site.scores.setups import SetUp, TestKey

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive
 from merlin_site.results.layout import PLAN_FILE
-from merlin_site.results.records import Plan
+from merlin_site.results.plans import Plan
 from merlin_site.results.status import Item, left_in
 from merlin_site.runner.selection import Selectors, check_tests
 from merlin_site.suites.records import Test

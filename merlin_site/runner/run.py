@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from merlin_site.config.settings import FILE
 from merlin_site.results.archive import Archive
-from merlin_site.results.layout import store
 from merlin_site.results.origin import this_machine, this_tool
-from merlin_site.results.records import Plan, Record, Skip, now
+from merlin_site.results.plans import Plan
+from merlin_site.results.records import Skip, now
+from merlin_site.results.storing import store
+from merlin_site.results.validation import Record
 from merlin_site.runner.pacing import StoppedError, turn_on
 from merlin_site.runner.session import HERE, Session
 from merlin_site.scores.setups import SetUp, changes_text

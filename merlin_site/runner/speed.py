@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from merlin_site.config.settings import Config
 from merlin_site.errors import RunError, UserError
 from merlin_site.results.archive import Archive
-from merlin_site.results.layout import store
 from merlin_site.results.origin import this_machine
-from merlin_site.results.records import Plan, SpeedSample, now
+from merlin_site.results.plans import Plan
+from merlin_site.results.records import SpeedSample, now
 from merlin_site.results.status import samples_left
+from merlin_site.results.storing import store
 from merlin_site.runner.planning import empty_plan
 from merlin_site.runner.resuming import find_run
 from merlin_site.runner.run import Run

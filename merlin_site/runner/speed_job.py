@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from merlin_site.providers.faults import RequestError, TimedOutError, is_too_large
 from merlin_site.providers.kind import kind_of
-from merlin_site.results.layout import store
 from merlin_site.results.records import LIMIT_OPTIONS, Row, SpeedSample, SpeedStatus, now
+from merlin_site.results.storing import store
 from merlin_site.runner.conversation import Conversation
 from merlin_site.runner.planning import machine_for
 from merlin_site.runner.run import Run

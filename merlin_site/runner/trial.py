@@ -10,7 +10,7 @@ from merlin_site.decisions.history import History
 from merlin_site.decisions.trials import Scorer, Trial, trial_answers, trials_of
 from merlin_site.errors import UserError
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import Contest, Plan
+from merlin_site.results.plans import Contest, Plan
 from merlin_site.runner.job import do_jobs
 from merlin_site.runner.planning import tests_by_key
 from merlin_site.runner.run import Run

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from merlin_site.decisions.trials import AnswerKey, Scorer
 from merlin_site.providers.faults import UnavailableError
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import ANSWERED, Contest, Plan, ResultHead, Row
+from merlin_site.results.plans import Contest, Plan
+from merlin_site.results.records import ANSWERED, ResultHead, Row
 from merlin_site.results.status import Item
 from merlin_site.runner.conversation import COMMAND_NOT_RUN
 from merlin_site.runner.job import Advance, Job

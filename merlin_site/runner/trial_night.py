@@ -16,7 +16,8 @@ from merlin_site.decisions.trial_wording import sentence
 from merlin_site.decisions.trials import Trial, trials_of
 from merlin_site.errors import RunError, UserError
 from merlin_site.results.layout import new_run_id
-from merlin_site.results.records import Contest, Night, Plan, now
+from merlin_site.results.plans import Contest, Night, Plan
+from merlin_site.results.records import now
 from merlin_site.runner.journal import seal_abandoned
 from merlin_site.runner.pacing import StoppedError
 from merlin_site.runner.selection import provider_or_tag

@@ -12,7 +12,7 @@ from merlin_site.decisions.history import History
 from merlin_site.decisions.role_trials import Seats
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.origin import this_machine
-from merlin_site.results.records import Contest, Plan, PlannedRole, TestGroup
+from merlin_site.results.plans import Contest, Plan, PlannedRole, TestGroup
 from merlin_site.runner.planning import empty_plan, tests_by_key
 from merlin_site.runner.selection import provider_or_tag, runnable_suites
 from merlin_site.runner.session import Options, Session

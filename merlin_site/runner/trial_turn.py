@@ -13,7 +13,7 @@ from merlin_site.decisions.role_trials import Seats, ladders
 from merlin_site.decisions.trials import Trial
 from merlin_site.errors import RunError
 from merlin_site.providers.probe import configured_model
-from merlin_site.results.records import Contest, Night, Plan, PlannedRole
+from merlin_site.results.plans import Contest, Night, Plan, PlannedRole
 from merlin_site.runner.memory import weigh
 from merlin_site.runner.planning import empty_plan, tests_by_key
 from merlin_site.runner.run import Run

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive, Entry, Observation
-from merlin_site.results.records import GRADED, Plan, Regrade, Skip
+from merlin_site.results.plans import Plan
+from merlin_site.results.records import GRADED, Regrade, Skip
 from merlin_site.results.validation import horizon
 from merlin_site.scores.outages import excused_rows
 from merlin_site.scores.setups import SetUp, by_file, newest_setup, of_one_place, of_one_setup

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from merlin_site.config.settings import Provider
 from merlin_site.results.archive import Observation
+from merlin_site.results.plans import SuiteOutline
 from merlin_site.results.questions import question
-from merlin_site.results.records import GRADED, Judged, ResultHead, SuiteOutline
+from merlin_site.results.records import GRADED, Judged, ResultHead
 from merlin_site.scores.cost import Pricing, pricing
 from merlin_site.scores.outages import excused_rows
 from merlin_site.scores.pairing import Side

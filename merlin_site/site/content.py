@@ -16,7 +16,8 @@ from merlin_site.decisions.next_commands import command_for
 from merlin_site.decisions.trials import Trial
 from merlin_site.errors import UserError
 from merlin_site.results.archive import Archive, Observation
-from merlin_site.results.records import Machine, Model, SuiteOutline, TestOutline
+from merlin_site.results.plans import SuiteOutline, TestOutline
+from merlin_site.results.records import Machine, Model
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, timed_result
 from merlin_site.site.hiding import check_hidden, check_judges, without_hidden

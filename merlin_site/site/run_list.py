@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from merlin_site.reports.templating import render
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import Plan, ResultHead, Skip, Verification
+from merlin_site.results.plans import Plan
+from merlin_site.results.records import ResultHead, Skip, Verification
 from merlin_site.results.status import RunStatus, run_status, samples_left
 from merlin_site.site.content import Content
 from merlin_site.site.plain_pages import PlainPage

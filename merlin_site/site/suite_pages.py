@@ -7,7 +7,7 @@ from msgspec import Struct
 from merlin_site.decisions.next_commands import bench_command
 from merlin_site.decisions.ranking import rank
 from merlin_site.reports.templating import page_name, render
-from merlin_site.results.records import TestOutline
+from merlin_site.results.plans import TestOutline
 from merlin_site.scores.pooling import TestScore
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown

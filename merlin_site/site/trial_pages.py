@@ -8,7 +8,7 @@ from msgspec import Struct
 from merlin_site.decisions import comparison_wording, trial_wording
 from merlin_site.decisions.trials import Scorer, Trial, trial_answers
 from merlin_site.reports.templating import page_name, render, trial_slug
-from merlin_site.results.records import Plan
+from merlin_site.results.plans import Plan
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import Excerpt, arguments, excerpt
 from merlin_site.site.failures import failures_panel

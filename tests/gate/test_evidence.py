@@ -9,8 +9,8 @@ from merlin_site.config.settings import load_config
 from merlin_site.errors import UserError
 from merlin_site.gate.scope import load_gate_suites, needed_work
 from merlin_site.results.archive import Archive
-from merlin_site.results.layout import store
 from merlin_site.results.records import Regrade, RegradedRow, Settings
+from merlin_site.results.storing import store
 from tests.archives import START, TOOL, Run
 
 

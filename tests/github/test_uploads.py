@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from merlin_site.github.uploads import accept
-from merlin_site.results.layout import store
 from merlin_site.results.records import Regrade
+from merlin_site.results.storing import store
 from tests.archives import TOOL, Run, row
 from tests.repositories import Clone, isolate_git
 from tests.servers import ModelServer

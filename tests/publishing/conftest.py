@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from merlin_site.results.records import PlannedCampaign
+from merlin_site.results.plans import PlannedCampaign
 from tests.archives import START, Run, row
 from tests.repositories import Origin, isolate_git
 

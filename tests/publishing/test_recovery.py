@@ -9,8 +9,9 @@ import pytest
 
 from merlin_site.results import splitting
 from merlin_site.results.archive import Archive
-from merlin_site.results.layout import store
-from merlin_site.results.records import Plan, Regrade, RegradedRow, ResultHead
+from merlin_site.results.plans import Plan
+from merlin_site.results.records import Regrade, RegradedRow, ResultHead
+from merlin_site.results.storing import store
 from merlin_site.runner.journal import Journal
 from merlin_site.system import files
 from tests.archives import TOOL, Run, row

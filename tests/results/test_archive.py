@@ -7,8 +7,8 @@ import pytest
 
 from merlin_site.checks.verdict import Verdict
 from merlin_site.results.archive import Archive
-from merlin_site.results.layout import store
 from merlin_site.results.records import Regrade, RegradedRow
+from merlin_site.results.storing import store
 from merlin_site.results.validation import NewerFormatError
 from tests.archives import TOOL, Run, row
 

@@ -3,7 +3,7 @@
 from merlin_site.chat.messages import Message, ToolCall
 from merlin_site.checks.verdict import Verdict
 from merlin_site.config.settings import load_config
-from merlin_site.results import records
+from merlin_site.results import plans, records
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, row
 
@@ -82,7 +82,7 @@ def fill(project):
     Run(project.root / "results", 0).result("near:8b", "tough", [row(suites["tough"].tests[0], latency_ms=3000)])
     Run(project.root / "results", 1).result("mid:7b", "tough", before)
     run = Run(project.root / "results", 2)
-    run.plan(list(PROVIDERS), suites, campaign=records.PlannedCampaign(name="trial", title="The trial", brief="Why."))
+    run.plan(list(PROVIDERS), suites, campaign=plans.PlannedCampaign(name="trial", title="The trial", brief="Why."))
     run.skip("huge:32b", "out of time", suites=("tough",))
     for name, (easy, tough, ms, vram, spill) in PROVIDERS.items():
         loaded = model(name, parameters="7B", vram_bytes=vram and vram * GB, spill_bytes=spill and spill * GB)

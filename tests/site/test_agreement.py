@@ -11,8 +11,8 @@ from merlin_site.chat.changes import WorkspaceChange
 from merlin_site.chat.messages import Message, ToolCall
 from merlin_site.config.settings import load_config
 from merlin_site.decisions.ranking import rank
-from merlin_site.results import records
-from merlin_site.results.layout import store
+from merlin_site.results import plans, records
+from merlin_site.results.storing import store
 from merlin_site.site import provider_pages, run_list, run_pages, speed_page, suite_pages
 from merlin_site.site.blog import blog_files
 from merlin_site.site.drilldown import DrillDown
@@ -25,7 +25,7 @@ from tests.site.showcase import write_suite
 from tests.site.test_parts import content_of, suites_of
 
 GB = 10**9
-CAMPAIGN = records.PlannedCampaign(name="spring")
+CAMPAIGN = plans.PlannedCampaign(name="spring")
 
 
 def provider(name, more=""):
@@ -55,7 +55,7 @@ def hold_campaign(project, role):
     for holder in ("holder", "second_holder"):
         run(project).result(holder, "first", rows(suites["first"], status="fail"))
     campaign = run(project, 1)
-    holders = {name: records.PlannedRole(provider=name) for name in ("holder", "second_holder")}
+    holders = {name: plans.PlannedRole(provider=name) for name in ("holder", "second_holder")}
     campaign.plan(["fine", "poor"], suites, campaign=CAMPAIGN, roster=holders)
     for name, suite in suites.items():
         campaign.result("fine", name, rows(suite), model=model("fine", vram_bytes=9 * GB))

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from merlin_site.config.settings import load_config
-from merlin_site.results import records
+from merlin_site.results import plans
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, rows
 from tests.site.reading import find, on_disk
@@ -27,7 +27,7 @@ def fill(project):
     unlike = '[[test]]\nname = "{0}"\nprompt = "{0}"\nchecks = [{{type = "not_empty"}}]\n'
     project.write("suites/asia.toml", unlike.format("翻译测试") + unlike.format("にほんごの要約"))
     suites, run = load_suites(load_config(project.root)), Run(project.root / "results")
-    campaign = records.PlannedCampaign(name="spring", title="The heron screening")
+    campaign = plans.PlannedCampaign(name="spring", title="The heron screening")
     run.plan([*MODELS, LONG, SECRET, "absent"], suites, campaign=campaign)
     run.skip("absent", NOT_INSTALLED)
     for name in (*MODELS, LONG, SECRET):

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from merlin_site.chat.messages import Message, ToolCall
 from merlin_site.checks.verdict import Verdict
 from merlin_site.config.settings import load_config
-from merlin_site.results import records
+from merlin_site.results import plans, records
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, row, rows
 from tests.site.reading import dead_links, every_page, find, on_disk
@@ -50,10 +50,10 @@ def fill(project):
         Message(role="tool", content=REPLY, tool_name=NAME),
     )
     checks = (Verdict(type=NAME, passed=False, reason=REPLY, extracted=REPLY),)
-    test = records.TestOutline(name=NAME, description=REPLY, points=1, ask_hash="a", hash=f"hash-{NAME}")
+    test = plans.TestOutline(name=NAME, description=REPLY, points=1, ask_hash="a", hash=f"hash-{NAME}")
     for day, status in enumerate(["pass", "fail"]):
         run = Run(project.root / "results", day, machine=records.Machine(name=NAME, gpu=NAME, server=REPLY))
-        run.plan([NAME, "other"], {NAME: records.SuiteOutline(description=REPLY, tests=(test,))})
+        run.plan([NAME, "other"], {NAME: plans.SuiteOutline(description=REPLY, tests=(test,))})
         run.skip(f"- {NAME}", REPLY)
         run.result("other", NAME, [row(NAME, reply="\x1b[31m\u202e")], model=model("other", vram_bytes=10**9))
         run.result("other", "kept", rows(kept), model=model("other", vram_bytes=10**9))

@@ -6,7 +6,8 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 from msgspec import Struct
 
-from merlin_site.results.records import GRADED, TestOutline
+from merlin_site.results.plans import TestOutline
+from merlin_site.results.records import GRADED
 from merlin_site.site.blog.fit import CONTEXT_BYTES, capacity
 from merlin_site.site.blog.progress import Progress
 from merlin_site.site.blog.snapshot import Snapshot

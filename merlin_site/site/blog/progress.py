@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from merlin_site.results.archive import Observation
-from merlin_site.results.records import PlannedProvider
+from merlin_site.results.plans import PlannedProvider
 from merlin_site.results.status import Item, Remainder
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool

@@ -8,7 +8,8 @@ from functools import cached_property
 from msgspec import Struct
 
 from merlin_site.results.archive import Archive, Observation
-from merlin_site.results.records import GRADED, Plan, PlannedCampaign, Skip, SuiteOutline
+from merlin_site.results.plans import Plan, PlannedCampaign, SuiteOutline
+from merlin_site.results.records import GRADED, Skip
 from merlin_site.results.status import RunStatus, run_status
 from merlin_site.scores.answers import AnswerLog, ended
 from merlin_site.scores.pooling import Pool, pool_providers

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from merlin_site.config.settings import Config
 from merlin_site.decisions.history import History
-from merlin_site.results import records
+from merlin_site.results import plans, records
 from merlin_site.site.blog import blog_files
 from tests.archives import SETTINGS, START, Run, model, row
 from tests.scores.pools import STATUSES
@@ -40,13 +40,11 @@ class Campaign(Run):
         super().__init__(project.root / "results", day, name="trial", machine=TOWER)
         self.project, self.clock = project, self.at
         tests = [
-            records.TestOutline(
-                name=n, description=text, checks=checks, points=2, ask_hash=f"ask-{n}", hash=f"hash-{n}"
-            )
+            plans.TestOutline(name=n, description=text, checks=checks, points=2, ask_hash=f"ask-{n}", hash=f"hash-{n}")
             for n, (text, checks) in TASKS.items()
         ]
         planned = {
-            name: records.PlannedProvider(
+            name: plans.PlannedProvider(
                 model=model(name, size_bytes=int(MODELS[name][0] * 1e9)),
                 notes=f"Notes on {name}",
                 settings=SETTINGS,
@@ -57,9 +55,9 @@ class Campaign(Run):
         about = {"name": "trial", "title": "Which is worth using?", "brief": "We want **one** good model."}
         self.plan(
             planned,
-            {"trial": records.SuiteOutline(tests=tuple(tests))},
-            campaign=records.PlannedCampaign(**(about | campaign)),
-            roster={"analyst": records.PlannedRole(provider=roster, suites=(role,))},
+            {"trial": plans.SuiteOutline(tests=tuple(tests))},
+            campaign=plans.PlannedCampaign(**(about | campaign)),
+            roster={"analyst": plans.PlannedRole(provider=roster, suites=(role,))},
             repeat=repeat,
         )
 

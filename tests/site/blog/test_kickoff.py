@@ -1,6 +1,6 @@
 """The kickoff post, in each state of a run."""
 
-from merlin_site.results import records
+from merlin_site.results import plans
 from tests.archives import Run, rows
 from tests.site.blog.campaigns import MODELS, Campaign, files
 
@@ -77,7 +77,7 @@ def test_the_expected_time_comes_from_earlier_runs_and_covers_only_what_they_tim
 
 def test_a_dataset_is_summed_up_instead_of_listed(project):
     run, tests = Run(project.root / "results"), [f"row{number}" for number in range(500)]
-    run.plan(["a"], {"big": tests, "small": ["only"]}, campaign=records.PlannedCampaign(name="c"))
+    run.plan(["a"], {"big": tests, "small": ["only"]}, campaign=plans.PlannedCampaign(name="c"))
     run.result("a", "big", rows(tests, failing=["row7"]))
     run.result("a", "small", rows(["only"]))
     kickoff, results, _ = files(project).values()

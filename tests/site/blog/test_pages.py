@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from merlin_site.results import records
+from merlin_site.results import plans
 from tests.archives import SETTINGS, Run, model, rows
 from tests.site.blog.campaigns import Campaign
 
@@ -15,12 +15,12 @@ BRIEF = f"We want **one** model.\n\n<script>document.title=1</script>\n\n{ODD}\n
 def odd_campaign(project):
     """Every name and note that a plan can hold is markup."""
     run = Run(project.root / "results", 1, machine=ODD)
-    planned = records.PlannedProvider(model=model("m"), settings=SETTINGS, work={ODD: (ODD,)}, notes=f"{ODD}\n\n# x")
+    planned = plans.PlannedProvider(model=model("m"), settings=SETTINGS, work={ODD: (ODD,)}, notes=f"{ODD}\n\n# x")
     run.plan(
         dict.fromkeys([ODD, "plain", "absent"], planned),
         {ODD: [ODD]},
-        campaign=records.PlannedCampaign(name=ODD, brief=BRIEF),
-        roster={ODD: records.PlannedRole(provider="plain", suites=(ODD,))},
+        campaign=plans.PlannedCampaign(name=ODD, brief=BRIEF),
+        roster={ODD: plans.PlannedRole(provider="plain", suites=(ODD,))},
     )
     run.result(ODD, ODD, rows([ODD]), model=model("m", vram_bytes=10**9, spill_bytes=10**9))
     run.result("plain", ODD, rows([ODD], status="fail"), model=model("m", vram_bytes=10**9, spill_bytes=0))

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from merlin_site.config.settings import Provider
 from merlin_site.results.archive import Archive
-from merlin_site.results.layout import store
 from merlin_site.results.records import Regrade, RegradedRow
+from merlin_site.results.storing import store
 from merlin_site.site import charts
 from merlin_site.site.blog.snapshot import snapshots
 from tests.archives import TOOL, Run, model, row, rows
