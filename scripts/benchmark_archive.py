@@ -28,7 +28,8 @@ from msgspec.structs import replace
 
 from merlin_site.chat.messages import Message
 from merlin_site.checks.verdict import Verdict
-from merlin_site.config.settings import FILE, MARGIN_POINTS, load_config
+from merlin_site.config.loading import load_config
+from merlin_site.config.settings import FILE, MARGIN_POINTS
 from merlin_site.decisions.betting import Referee
 from merlin_site.results import plans, records
 from merlin_site.results.index import SETTLING_S

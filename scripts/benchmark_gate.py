@@ -19,7 +19,7 @@ from pathlib import Path
 import msgspec
 
 from merlin_site.chat.messages import Message
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.results import records
 from merlin_site.results.layout import new_path, new_run_id
 from merlin_site.suites.catalog import load_suites

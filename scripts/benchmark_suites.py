@@ -11,7 +11,7 @@ RUNS = 5
 LOAD = """
 import sys, time
 start = time.process_time()
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.suites.catalog import load_suites
 suites = load_suites(load_config(), sys.argv[1:] or None)
 print(sum(len(suite.tests) for suite in suites.values()), time.process_time() - start)

@@ -23,7 +23,7 @@ import rich.cells
 
 import merlin_site
 from merlin_site.cli import main
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.errors import UserError
 from merlin_site.reports import templating
 from merlin_site.suites.catalog import load_suites

@@ -9,7 +9,8 @@ import click
 from merlin_site.cli.benchmark import benchmark
 from merlin_site.cli.gate import REPORT_FILE, run_gate
 from merlin_site.cli.trial import try_model
-from merlin_site.config.settings import FILE, Config, load_config
+from merlin_site.config.loading import load_config
+from merlin_site.config.settings import FILE, Config
 from merlin_site.errors import RunError, UserError
 from merlin_site.gate.inputs import Inputs
 from merlin_site.results.archive import Archive

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from merlin_site.cli import project_option
 from merlin_site.cli.options import json_option
-from merlin_site.config.settings import Config, load_config, project_root
+from merlin_site.config.loading import load_config, project_root
+from merlin_site.config.settings import Config
 from merlin_site.errors import UserError
 from merlin_site.gate.evaluate import evaluate
 from merlin_site.gate.inputs import FLAGS, PROVIDERS, REPORT, TTFT, VERIFY, WAIVER, WAIVER_FILE, Inputs, setting

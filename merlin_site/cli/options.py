@@ -12,7 +12,8 @@ import click
 from msgspec.structs import replace
 
 from merlin_site.cli import project_option
-from merlin_site.config.settings import Config, load_config, split_names
+from merlin_site.config.loading import load_config
+from merlin_site.config.settings import Config, split_names
 
 if TYPE_CHECKING:
     from merlin_site.runner.judges import Panel

@@ -6,7 +6,8 @@ import click
 import msgspec
 
 from merlin_site.cli.options import json_option, pass_config
-from merlin_site.config.settings import FILE, Config, load_config
+from merlin_site.config.loading import load_config
+from merlin_site.config.settings import FILE, Config
 from merlin_site.decisions.comparison_wording import p_text
 from merlin_site.decisions.history import History
 from merlin_site.decisions.next_commands import trial_command

@@ -1,29 +1,23 @@
 """`fledge.toml` as typed records."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from merlin_site.config.decoding import RecordError, convert, read_toml, require_json
-from merlin_site.config.misplaced_settings import misplaced
-from merlin_site.config.ollama_options import mistyped_option
-from merlin_site.config.project_files import project_text
-from merlin_site.config.server_options import check_server_options, stored_path
-from merlin_site.config.stored_secrets import secret_places
-from merlin_site.config.sweeps import JOINT, variant_tables
-from merlin_site.errors import UserError, nearest, suggest
-from merlin_site.system.files import shown
+from merlin_site.config.decoding import require_json
+from merlin_site.config.server_options import check_server_options
+from merlin_site.config.sweeps import JOINT
+from merlin_site.errors import UserError, suggest
 from merlin_site.system.hosts import is_private
 from merlin_site.text.units import listed
 
 FILE = "fledge.toml"
 LOCAL_FILE = "fledge.local.toml"
-MAX_BYTES = 2**20
 MARGIN_POINTS = 10.0
 MAX_TRIAL_TESTS = 10_000
 
@@ -39,7 +33,6 @@ OLLAMA_TYPES: tuple[ProviderType, ...] = ("ollama", "embedded")
 """Those that Ollama serves."""
 MANAGED_TYPES: tuple[ProviderType, ...] = (*OLLAMA_TYPES, "llama")
 """Those whose server is told a context size, and says where a model sits in memory."""
-T = TypeVar("T")
 
 
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -51,6 +44,14 @@ class Bench(Table, frozen=True, kw_only=True):
     builtin_suites: bool = True
     results_dir: Text = "results"
     cost_per_hour: Amount | None = None
+
+    def priced(self, provider: "Provider") -> "Provider":
+        """A local model that sets no price of its own takes the project's."""
+        is_local = is_private(provider.base_url) if provider.base_url else provider.type in MANAGED_TYPES
+        is_cloud_link = re.search(r"[:-]cloud$", provider.model)  # A local Ollama hands these on to its cloud.
+        if is_local and not is_cloud_link and not provider.api_key_env and provider.prices == Prices():
+            return replace(provider, cost_per_hour=self.cost_per_hour)
+        return provider
 
 
 class Prices(Struct, frozen=True, kw_only=True):
@@ -190,7 +191,7 @@ class Provider(Table, frozen=True, kw_only=True):
         return (self.runner,) if isinstance(self.runner, str) else self.runner
 
 
-class _WithOutsideModel(Provider, frozen=True, kw_only=True):
+class OutsideProvider(Provider, frozen=True, kw_only=True):
     """Its file lies outside the project, so `model`, which is stored and published, holds only the file's name."""
 
     path: str
@@ -302,224 +303,12 @@ class Config(Struct, frozen=True, kw_only=True):
 
     def ollama_provider(self, tag: str) -> Provider:
         """For a model that has no table of its own."""
-        return _priced(Provider(type="ollama", model=tag), self.bench)
-
-
-_RECORDS = {
-    "bench": Bench,
-    "providers": Provider,
-    "campaigns": Campaign,
-    "roster": Role,
-    "team": Team,
-    "gate": Gate,
-    "site": Site,
-}
-_KEYS = {table: record.__struct_fields__ for table, record in _RECORDS.items()}
-
-
-def project_root(project: Path | None = None) -> Path:
-    """`project`, else the current folder or the nearest one above it that has the file."""
-    here = Path.cwd()
-    found = (folder for folder in (here, *here.parents) if (folder / FILE).exists())
-    return project.resolve() if project else next(found, here)
-
-
-def load_config(project: Path | None = None) -> Config:
-    root = project_root(project)
-    _check_file_names(root)
-    paths = [path for path in (root / FILE, root / LOCAL_FILE) if path.exists()]
-    return parse_config(root, {shown(path): read_toml(path, MAX_BYTES) for path in paths})
-
-
-def parse_config(
-    root: Path, documents: dict[str, dict[str, Any]], read: Callable[[Path, Path, int], str] = project_text
-) -> Config:
-    """Parsed TOML files by name, each merged over those before it. `read` gives the text of a file that they name."""
-    merged: dict[str, Any] = {}
-    for name, document in documents.items():
-        if problem := next(misplaced(document, _KEYS), None):
-            raise UserError(f"{name}: {problem}")
-        merged = _merge(merged, document)
-    parents: dict[str, str] = {}
-    try:
-        merged, parents = _with_variants(merged)
-        config = Config(
-            root=root,
-            parents=parents,
-            bench=_table(merged, Bench, "bench"),
-            providers={name: _with_system(name, p, root, read) for name, p in _providers(merged).items()},
-            campaigns=_named_tables(merged, Campaign, "campaigns"),
-            roster=_named_tables(merged, Role, "roster"),
-            team=_table(merged, Team, "team"),
-            gate=_table(merged, Gate, "gate"),
-            site=replace(_table(merged, Site, "site"), hide_providers=_hidden(documents.values())),
-        )
-        _check_secrets(config)
-        _check_names(config)
-        _check_team(config)
-    except _TableError as found:
-        error = found.as_written(parents)
-        depths = {name: _depth(document, error.place) for name, document in reversed(documents.items())}
-        raise UserError(f"{max(depths, key=depths.__getitem__)}: {error}") from found
-    campaigns = {name: replace(c, providers=config.expanded(c.providers)) for name, c in config.campaigns.items()}
-    team = replace(config.team, candidates=config.expanded(config.team.candidates))
-    return replace(config, campaigns=campaigns, team=team)
+        return self.bench.priced(Provider(type="ollama", model=tag))
 
 
 def split_names(values: Iterable[str]) -> tuple[str, ...]:
     """Comma-separated names, trimmed, in order, each once."""
     return tuple(dict.fromkeys(name for value in values for part in value.split(",") if (name := part.strip())))
-
-
-class _TableError(Exception):
-    def __init__(self, table: tuple[str, ...], problem: str, *inside: str | int) -> None:
-        header = ".".join(key if re.fullmatch(r"[\w-]+", key) else f'"{key}"' for key in ("merlin", *table))
-        super().__init__(f"[{header}]: {problem}")
-        self.place = ("merlin", *table, *inside)
-        self._table, self._problem, self._inside = table, problem, inside
-
-    def as_written(self, parents: dict[str, str]) -> "_TableError":
-        """A variant has no table in the file, so its fault is its parent's."""
-        match self._table:
-            case ("providers", name) if name in parents:
-                return _TableError(("providers", parents[name]), self._problem, *self._inside)
-        return self
-
-
-def _keys(document: dict[str, Any], *table: str) -> dict[str, Any]:
-    value = (_keys(document, *table[:-1]).get(table[-1], {})) if table else document.get("merlin", {})
-    if not isinstance(value, dict):
-        raise _TableError(table, "must be a table; write this header in single brackets, with its keys below it")
-    return value
-
-
-def _table(document: dict[str, Any], record: type[T], *table: str) -> T:
-    try:
-        return convert(_keys(document, *table), record)
-    except RecordError as error:
-        raise _TableError(table, error.problem, *error.place) from error
-
-
-def _named_tables(document: dict[str, Any], record: type[T], group: str) -> dict[str, T]:
-    for name, table in _keys(document, group).items():
-        if not name or name != name.strip() or "," in name or not name.isprintable():
-            raise _TableError((group, name), "a name cannot be empty, or hold commas or outer spaces; rename it")
-        holds_only_tables = isinstance(table, dict) and table and all(type(v) is dict for v in table.values())
-        if holds_only_tables and "options" not in table:
-            raise _TableError((group, name), f'a dot splits this name; quote it: "{name}.{next(iter(table))}"')
-    return {name: _table(document, record, group, name) for name in _keys(document, group)}
-
-
-def _with_variants(document: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-    """The document with each sweep's variants in its place, and the parent of each variant."""
-    written, tables = _keys(document, "providers"), {}
-    parents: dict[str, str] = {}
-    for name, table in written.items():
-        if not isinstance(table, dict) or "sweep" not in table:
-            tables[name] = table
-            continue
-        try:
-            variants = variant_tables(name, table)
-        except RecordError as error:
-            raise _TableError(("providers", name), error.problem, *error.place) from error
-        for taken in variants.keys() & {*written, *parents}:
-            raise _TableError(
-                ("providers", name), f'its variant "{taken}" has the name of another provider; rename one'
-            )
-        tables |= variants
-        parents |= dict.fromkeys(variants, name)
-    return document | {"merlin": _keys(document) | {"providers": tables}}, parents
-
-
-def _providers(document: dict[str, Any]) -> dict[str, Provider]:
-    """A context size that the user wrote may be all that fits in memory, so it grows only if they say so."""
-    providers = _named_tables(document, Provider, "providers")
-    for name, table in _keys(document, "providers").items():
-        if "max_context_tokens" in table and "grow_context" not in table:
-            providers[name] = replace(providers[name], grow_context=False)
-        if (written := providers[name]).type == "llama" and (model := stored_path(written.model)) != written.model:
-            providers[name] = _WithOutsideModel(**asdict(replace(written, model=model)), path=written.model)
-    bench = _table(document, Bench, "bench")
-    return {name: _priced(provider, bench) for name, provider in providers.items()}
-
-
-def _priced(provider: Provider, bench: Bench) -> Provider:
-    """A local model that sets no price of its own takes the project's."""
-    is_local = is_private(provider.base_url) if provider.base_url else provider.type in MANAGED_TYPES
-    is_cloud_link = re.search(r"[:-]cloud$", provider.model)  # A local Ollama hands these on to its cloud.
-    if is_local and not is_cloud_link and not provider.api_key_env and provider.prices == Prices():
-        return replace(provider, cost_per_hour=bench.cost_per_hour)
-    return provider
-
-
-def _with_system(name: str, provider: Provider, root: Path, read: Callable[[Path, Path, int], str]) -> Provider:
-    """Space at either end is dropped, so that an editor's last line break does not make a new set-up."""
-    text, table = provider.system, ("providers", name)
-    if provider.system_file:
-        if text:
-            raise _TableError(table, 'it has both "system" and "system_file"; remove one', "system_file")
-        try:
-            text = read(root / provider.system_file, root, MAX_BYTES)
-        except UserError as error:
-            raise _TableError(table, f'"system_file": {error}', "system_file") from error
-    return replace(provider, system=text.strip())
-
-
-def _hidden(documents: Iterable[dict[str, Any]]) -> tuple[str, ...]:
-    """A later file only adds to the list, so that it cannot publish what an earlier one hides."""
-    sites = [_table(document, Site, "site") for document in documents]
-    return tuple(dict.fromkeys(name for site in sites for name in site.hide_providers))
-
-
-def _check_file_names(root: Path) -> None:
-    for path in root.glob("*[lL]"):
-        meant = nearest(path.name, (FILE, LOCAL_FILE), 0.92)
-        if meant and path.name != meant and not (root / meant).exists():
-            raise UserError(f"{shown(path)}: merlin does not read this file; rename it to {meant}")
-
-
-def _check_secrets(config: Config) -> None:
-    tables: dict[tuple[str, ...], Table] = {("gate",): config.gate, ("site",): config.site}
-    tables |= {("providers", name): provider for name, provider in config.providers.items()}
-    tables |= {("campaigns", name): campaign for name, campaign in config.campaigns.items()}
-    for table, record in tables.items():
-        for place in secret_places(asdict(record)):
-            problem = f'"{".".join(map(str, place))}" holds a key or a password, which would be stored and published'
-            fix = 'name that in "api_key_env"' if isinstance(record, Provider) else "keep it out of this file"
-            raise _TableError(table, f"{problem}; put it in an environment variable, and {fix}", *place)
-
-
-def _check_names(config: Config) -> None:
-    for name, configured in config.providers.items():
-        if problem := mistyped_option(configured):
-            raise _TableError(("providers", name), problem, "options")
-    entrants = {name: config.expanded(campaign.providers) for name, campaign in config.campaigns.items()}
-    uses = [(("campaigns", name), "providers", provider) for name in entrants for provider in entrants[name]]
-    uses += [(("roster", name), "provider", role.provider) for name, role in config.roster.items()]
-    for table, key, provider in uses:
-        if provider not in config.providers:
-            unknown = f'unknown provider "{provider}"; {suggest(provider, config.providers)}'
-            raise _TableError(table, config.ambiguity(provider) or unknown, key)
-
-
-def _check_team(config: Config) -> None:
-    for role in config.team.together:
-        if role not in config.roster:
-            raise _TableError(("team",), f'unknown role "{role}"; {suggest(role, config.roster)}', "together")
-    for name in config.expanded(config.team.candidates):
-        if name not in config.providers and not re.fullmatch(r"\w[\w./:@-]*", name):
-            problem = f'"{name}" is neither a provider nor an Ollama tag; write it like ["qwen3:4b", "gemma3:4b"]'
-            raise _TableError(("team",), problem, "candidates")
-
-
-def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    tables = [key for key in over if isinstance(over[key], dict) and isinstance(base.get(key), dict)]
-    return base | over | {key: _merge(base[key], over[key]) for key in tables}
-
-
-def _depth(value: object, place: tuple[str | int, ...]) -> int:
-    """How much of `place` a file holds: the one that holds most of it is where the fault is."""
-    return 1 + _depth(value[place[0]], place[1:]) if place and isinstance(value, dict) and place[0] in value else 0
 
 
 def _is_address(url: str) -> bool:

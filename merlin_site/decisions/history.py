@@ -10,7 +10,8 @@ from typing import NoReturn
 import msgspec
 from msgspec.structs import replace
 
-from merlin_site.config.settings import FILE, Config, Provider, load_config
+from merlin_site.config.loading import load_config
+from merlin_site.config.settings import FILE, Config, Provider
 from merlin_site.decisions.comparison import Comparison, compare
 from merlin_site.decisions.footprints import Footprints
 from merlin_site.decisions.ladder import Ladder

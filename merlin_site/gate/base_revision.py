@@ -12,8 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.config.decoding import read_toml
+from merlin_site.config.loading import MAX_BYTES, parse_config
 from merlin_site.config.project_files import project_text
-from merlin_site.config.settings import FILE, LOCAL_FILE, MAX_BYTES, Config, parse_config
+from merlin_site.config.settings import FILE, LOCAL_FILE, Config
 from merlin_site.errors import UserError
 from merlin_site.gate.reasons import quoted
 from merlin_site.gate.scope import gate_suite_names

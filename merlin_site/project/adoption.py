@@ -8,7 +8,8 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
 from merlin_site.config.decoding import read_text, read_toml
-from merlin_site.config.settings import FILE, LOCAL_FILE, MAX_BYTES, Config
+from merlin_site.config.loading import MAX_BYTES
+from merlin_site.config.settings import FILE, LOCAL_FILE, Config
 from merlin_site.errors import UserError
 from merlin_site.gate.swap import required_after_swap
 from merlin_site.system.files import write_atomically

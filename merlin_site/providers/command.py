@@ -18,8 +18,9 @@ from msgspec.structs import replace
 
 from merlin_site.chat.messages import Message
 from merlin_site.chat.replies import read_reply
+from merlin_site.config.loading import load_config
 from merlin_site.config.secret_masking import Secrets
-from merlin_site.config.settings import Config, Provider, load_config
+from merlin_site.config.settings import Config, Provider
 from merlin_site.providers.answer_keys import answer_keys
 from merlin_site.providers.faults import NoImagesError, NoToolsError, RequestError, TimedOutError, UnavailableError
 from merlin_site.providers.kind import Connection, Facts, Kind, Reply

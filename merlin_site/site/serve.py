@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from merlin_site.config.settings import FILE, LOCAL_FILE, Config, load_config
+from merlin_site.config.loading import load_config
+from merlin_site.config.settings import FILE, LOCAL_FILE, Config
 from merlin_site.errors import UserError
 from merlin_site.gate.inputs import WAIVER_FILE
 from merlin_site.reports.templating import render

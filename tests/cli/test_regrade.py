@@ -2,7 +2,7 @@
 
 import pytest
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.grading.examples import play
 from merlin_site.grading.grader import Grader
 from merlin_site.grading.regrade import prepare

@@ -2,7 +2,7 @@
 
 import pytest
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, rows
 from tests.sums import adder, lay_out_trial

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.decisions.history import History
 from tests.archives import Run, model, row
 from tests.nights import SmallDisk, lay_out_night

@@ -2,7 +2,7 @@
 
 import pytest
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.errors import UserError, suggest
 
 CLEAN = '[merlin.site]\ntitle = "Ours"\n'

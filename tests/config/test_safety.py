@@ -2,7 +2,7 @@
 
 import pytest
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 
 OLLAMA = '[merlin.providers.a]\ntype = "ollama"\nmodel = "m"\nbase_url = "http://127.0.0.1:9"\n'
 OPENAI = OLLAMA.replace("ollama", "openai")

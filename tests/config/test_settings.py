@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.suites.catalog import load_suites
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.results.archive import Archive
 from merlin_site.site.hiding import with_variants_hidden
 from tests.metered_server import MeteredServer

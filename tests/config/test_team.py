@@ -4,7 +4,8 @@ import tomllib
 
 import pytest
 
-from merlin_site.config.settings import Team, parse_config
+from merlin_site.config.loading import parse_config
+from merlin_site.config.settings import Team
 from merlin_site.errors import UserError
 
 ROLE = '[merlin.providers."my model"]\ntype = "ollama"\nmodel = "m"\n[merlin.roster.scout]\nprovider = "my model"\n'

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.gate.evaluate import evaluate
 from merlin_site.gate.inputs import Inputs
 from merlin_site.results.archive import Archive

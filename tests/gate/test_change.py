@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.gate.base_revision import read_base
 from merlin_site.reports import gate as report
 from tests.archives import Run

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.errors import UserError
 from merlin_site.gate.scope import load_gate_suites, needed_work
 from merlin_site.results.archive import Archive

@@ -8,7 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 from merlin_site.chat.messages import Message
-from merlin_site.config.settings import Provider, load_config
+from merlin_site.config.loading import load_config
+from merlin_site.config.settings import Provider
 from merlin_site.providers.kind import Connection, Facts, Kind, Reply
 from merlin_site.providers.probe import configured_model
 from merlin_site.runner import planning

@@ -15,7 +15,8 @@ import httpx
 import numpy as np
 import pytest
 
-from merlin_site.config.settings import Provider, load_config
+from merlin_site.config.loading import load_config
+from merlin_site.config.settings import Provider
 from merlin_site.project.diagnosis import diagnose
 from merlin_site.providers.client import connect
 from merlin_site.servers import llama, process

@@ -5,7 +5,7 @@ import re
 import pytest
 from markupsafe import Markup
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.publishing.summary import readme, summarise
 from merlin_site.results.archive import Archive
 from merlin_site.site import gate_page, speed_page

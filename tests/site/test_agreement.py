@@ -9,7 +9,7 @@ from markupsafe import Markup
 from merlin_site import History
 from merlin_site.chat.changes import WorkspaceChange
 from merlin_site.chat.messages import Message, ToolCall
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.decisions.ranking import rank
 from merlin_site.results import plans, records
 from merlin_site.results.storing import store

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.results import plans
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, rows

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, row
 from tests.site.reading import on_disk, words

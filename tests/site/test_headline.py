@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.decisions.ranking import rank
 from merlin_site.results.archive import Archive
 from merlin_site.site.content import gather

@@ -6,7 +6,7 @@ import markdown
 import pytest
 
 from merlin_site.chat.messages import Message
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.decisions.ranking import rank
 from merlin_site.reports.templating import outcome, page_name
 from merlin_site.results.archive import Archive

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from merlin_site.chat.messages import Message, ToolCall
 from merlin_site.checks.verdict import Verdict
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.results import plans, records
 from merlin_site.suites.catalog import load_suites
 from tests.archives import Run, model, row, rows

@@ -139,7 +139,7 @@ def test_plain_suites_and_listed_datasets_import_nothing_heavy(project):
     project.write("suites/mine.toml", SUM)
     code = """
 import sys
-from merlin_site.config.settings import load_config
+from merlin_site.config.loading import load_config
 from merlin_site.suites.catalog import load_suites
 load_suites(load_config(), ["mine", "gsm8k", "humaneval"])
 print(sorted({"jinja2", "jsonschema", "httpx"} & set(sys.modules)))
