@@ -16,6 +16,7 @@ from merlin_site.config.secret_masking import Secrets, without_providers_key
 from merlin_site.config.settings import Provider
 from merlin_site.providers.address import key_variable, read_key, server_id
 from merlin_site.providers.faults import (
+    SILENCE,
     RequestError,
     TimedOutError,
     TransientError,
@@ -144,7 +145,7 @@ class Endpoint:
             return UnreachableError(f"no server answers at {server_id(self.url)} ({error}); {start}, or mend base_url")
         if isinstance(error, httpx.TimeoutException):
             setting = "timeout_s" if stall_s == self._provider.timeout_s else "stall_timeout_s"
-            return TimedOutError(f"nothing came for {stall_s:g} s; raise {setting} if the model is just slow")
+            return TimedOutError(f"{SILENCE} {stall_s:g} s; raise {setting} if the model is just slow")
         if isinstance(error, httpx.HTTPError):
             return TransientError(f"the connection failed: {error}")
         return RequestError(f"the reply is not in the {self._provider.type} protocol ({error})")

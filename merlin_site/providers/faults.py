@@ -10,6 +10,9 @@ import msgspec
 from merlin_site.errors import RunError
 from merlin_site.results.records import NO_IMAGES, Status
 
+SILENCE = "nothing came for"
+"""How the message of a timeout opens if the server had stopped sending."""
+
 
 class RequestError(RunError):
     """No complete reply came, and asking again would not help."""

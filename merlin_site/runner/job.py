@@ -12,7 +12,7 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from merlin_site.grading.row_grades import graded_row
-from merlin_site.providers.faults import RequestError, UnavailableError
+from merlin_site.providers.faults import SILENCE, RequestError, UnavailableError
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.records import ResultHead, Row, now
 from merlin_site.results.status import Item, suites_of
@@ -31,11 +31,14 @@ Advance = Callable[[str, int], None]
 """Told what is being done, and how many more tests are out of the way."""
 
 _MORE_CONTEXT = "raise max_context_tokens, or the server's own context size"
+_PROBE = Test(name="probe", prompt="Say ok.", max_tokens=16, ask_hash="", hash="")
 
 
 class Job:
     stays_loaded = False
     """The model will be asked again, so it keeps its seat until another needs it."""
+    checks_silence = True
+    """A server that falls silent is looked into at once."""
 
     def __init__(self, run: Run, name: str, items: list[Item], tests: Mapping[TestKey, Test]) -> None:
         self.name, self.client = name, run.session.clients[name]
@@ -151,9 +154,26 @@ class Job:
             note(f"{self.name}: {stopped}, before its limit; {_MORE_CONTEXT}")
         return row
 
+    def _fell_silent(self, row: Row) -> bool:
+        return self.checks_silence and row.status == "timeout" and (row.error or "").startswith(SILENCE)
+
+    def _require_server(self, test: Test) -> None:
+        """Raises UnavailableError unless the server begins to answer a short question."""
+        probe = replace(_PROBE, context_tokens=test.context_tokens)  # Another context would load the model again.
+        answer = Conversation(probe, self.client, self._session.pacers[self.name], None).hold(1)
+        if answer.may_be_outage and answer.ttft_ms is None:
+            raise UnavailableError(f"its server has hung, as it does not even answer a short question: {answer.error}")
+
     def _ask(self, item: Item) -> None:
         suite, test, started_at = item[0], self._tests[item[:2]], now()
         row = self._converse(*item)
+        # A hung server is as silent as a slow model. Silence is the model's only if it comes again between two answers.
+        if self._fell_silent(row):
+            self._require_server(test)
+            first, row = row, self._converse(*item)
+            row = replace(row, attempts=first.attempts + row.attempts)
+            if self._fell_silent(row):
+                self._require_server(test)
         if self._gpus and (peak := self._gpus.take_peak()):
             self._peaks[suite] = max(peak, self._peaks.get(suite, 0))
         head = ResultHead(

@@ -76,6 +76,8 @@ class TrialJob(Job):
     lane = HERE
     """A trial has one model loaded at a time, wherever its server is."""
     stays_loaded = True
+    checks_silence = False
+    """It is looked into after the batch, with every other failure."""
 
     def __init__(
         self, run: Run, name: str, items: list[Item], tests: Mapping[TestKey, Test], standings: Standings

@@ -64,7 +64,7 @@ def test_gate_runs_exactly_the_gates_evidence(project, server):
 
 def test_history_averages_each_test_and_then_the_tests(project, server):
     lay_out(project, server.provider(stall_timeout_s=1), suite=2)
-    server.answer = lambda asked: "ok" if asked.prompt == "q1" else server.closing.wait() and "late"
+    server.answer = lambda asked: "ok" if asked.prompt != "q2" else server.closing.wait() and "late"
     project.run("bench")
     server.answer = lambda asked: "no"
     project.run("bench", "--test", "t1", "--repeat", 3)

@@ -141,7 +141,7 @@ def test_blocks_cure_a_workspace_in_which_no_tool_was_called(project, server, bu
 @pytest.mark.slow
 def test_a_timeout_is_given_a_longer_limit(project, server):
     lay_out(project, server.provider(timeout_s=0.4))
-    server.answer = lambda asked: Say("ok", first_token_s=0.5)
+    server.answer = lambda asked: Say("ok", first_token_s=0.5 if asked.prompt == "q1" else 0)
     project.run("bench")
     (found,) = project.json("why", "m:1b")
     assert found["cause"] == "timeout"

@@ -62,23 +62,52 @@ def test_a_gateways_time_out_lowers_no_figure_and_is_asked_again(project, server
     assert [asked.prompt for asked in server.chats] == ["q1", "q2", "q1"]
 
 
+def silent_on(server, is_silent):
+    """The server sends nothing when `is_silent(asked)`."""
+    return lambda asked: server.closing.wait() and "late" if is_silent(asked) else "ok"
+
+
 @pytest.mark.parametrize(("silent", "asked_again"), [(1, 0), (3, 3)])
 def test_stale_asks_the_timeouts_of_an_outage_once_more(project, server, silent, asked_again):
-    server.answer = lambda asked: server.closing.wait() and "late"
-    lay_out(project, server.provider(stall_timeout_s=0.2), suite=silent)
+    server.answer = silent_on(server, lambda asked: asked.prompt.startswith("q"))
+    lay_out(project, server.provider(stall_timeout_s=0.3), suite=silent)
     project.run("bench")
     for _ in range(2):
         project.run("bench", "--stale")
     assert [status for _, status in statuses(project)] == ["timeout"] * (silent + asked_again)
 
 
-def test_silence_ends_as_a_timeout(project, server):
-    server.answer = lambda asked: server.closing.wait() and "late"
-    lay_out(project, server.provider(stall_timeout_s=0.3))
+def test_silence_that_comes_again_on_a_live_server_is_a_timeout(project, server):
+    server.answer = silent_on(server, lambda asked: asked.prompt == "q1")
+    lay_out(project, server.provider(stall_timeout_s=0.5))
     project.run("bench")
     (row,) = project.rows()
-    assert (row["status"], row["attempts"], row["latency_ms"] >= 300) == ("timeout", 1, True)
+    assert (row["status"], row["attempts"], row["latency_ms"] >= 500) == ("timeout", 2, True)
     assert "stall_timeout_s" in row["error"]
+
+
+@pytest.mark.parametrize("silent", [{2, 3}, {2, 4, 5}], ids=["it stays down", "it goes down again"])
+def test_a_server_that_hangs_lowers_no_figure(project, server, silent):
+    server.answer = silent_on(server, lambda asked: len(server.chats) in silent)
+    lay_out(project, server.provider(stall_timeout_s=0.5), suite=4)
+    assert "its server has hung" in project.run("bench", status=1).stderr
+    assert statuses(project) == [("t1", "pass")]
+    (figure,) = project.json("bench", "--history")["providers"]
+    assert (figure["pass_rate"], figure["timeouts"], figure["partial"]) == (1, 0, True)
+    project.run("bench", "--resume")
+    assert [status for _, status in statuses(project)] == ["pass"] * 4
+
+
+@pytest.mark.parametrize("sent", [[], [b'{"message":{"content":"o"}}\n']], ids=["at once", "in mid-reply"])
+def test_a_hang_that_passes_costs_no_test(project, server, sent):
+    def hang():
+        yield from sent
+        server.closing.wait()
+
+    server.answer = first_then_ok(Raw(hang()))
+    lay_out(project, server.provider(stall_timeout_s=0.5))
+    project.run("bench")
+    assert [(row["status"], row["attempts"]) for row in project.rows()] == [("pass", 2)]
 
 
 def test_a_reply_that_trickles_for_ever_ends_as_a_timeout(project, server):
