@@ -102,13 +102,10 @@ class Client(Connection):
                 self.chat(Request(messages=[Message(role="user", content="Warm up.")], max_tokens=1, temperature=0))
 
     def _load_into(self, ollama: OllamaModels) -> None:
-        """Ollama's figure for VRAM is a lower bound: it leaves out the driver's share, and can miss the main model."""
-        read_vram = self.vram_in_use or (lambda: None)
-        known, before = self.model.vram_bytes or 0, read_vram()
+        known, before = self.model.vram_bytes or 0, self.vram_in_use()
         self.model = ollama.load(self._kind.load_body(self._tag, self.settings), self.model)
-        after = read_vram()
-        if self.model.vram_bytes and before is not None and after is not None:
-            taken = known if self.model.load_ms is None else after - before
+        if self.model.vram_bytes and before is not None:
+            taken = known if self.model.load_ms is None else self.vram_taken_since(before)
             self.model = replace(self.model, vram_bytes=max(self.model.vram_bytes, taken))
 
     def make_room(self, context_tokens: int | None) -> None:

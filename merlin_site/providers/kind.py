@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ from merlin_site.providers.faults import RequestError
 from merlin_site.providers.prompt_cache import SentPrompts
 from merlin_site.providers.protocol import Json, Request
 from merlin_site.results.records import Model, Settings
+from merlin_site.system.gpu import find_gpus
 
 if TYPE_CHECKING:
     from merlin_site.providers.loaders import Loader
@@ -79,8 +80,6 @@ class Connection(ABC):
         """What the model runs on, such as a server's address. Unless it is hosted, runs take turns on it."""
         self.is_here = is_here and not facts.hosted
         """The model runs on this machine's processors."""
-        self.vram_in_use: Callable[[], int | None] | None = None
-        """Reads the bytes that the model's GPUs hold. The runner sets it where it can."""
         self.sent = SentPrompts()
         self._learning = threading.Lock()
 
@@ -91,6 +90,16 @@ class Connection(ABC):
             for c in (self, other)
         )
         return ours == theirs
+
+    def vram_in_use(self) -> int | None:
+        """The bytes that the model's GPUs hold, if they are this machine's."""
+        gpus = find_gpus() if self.is_here else None
+        return gpus.vram_in_use() if gpus else None
+
+    def vram_taken_since(self, reading: int | None) -> int:
+        """0 if it is unknown. A server's own figure leaves out the driver's share, so the larger of the two counts."""
+        now = self.vram_in_use()
+        return 0 if reading is None or now is None else now - reading
 
     def allow_thinking(self) -> None:
         """Called when a reply shows that the model thinks. Later requests get the allowance, unless the user set it."""

@@ -90,7 +90,9 @@ def _launch(provider: Provider, root: Path) -> _Launch:
     parts = gguf_files.find_files(provider.model_path, root)
     header = gguf_files.read_header(parts[0])
     build, options = llama.find_build(provider.server, root), provider.server_options
-    paths = {flag: root / os.path.expanduser(v) for flag, v in options.items() if isinstance(v, str) and "." in v}
+    # A bare word, such as "f16", is a value even where a file has that name.
+    texts = {flag: text for flag, text in options.items() if isinstance(text, str) and ("." in text or "/" in text)}
+    paths = {flag: root / os.path.expanduser(text) for flag, text in texts.items()}
     named = {flag: path for flag, path in sorted(paths.items()) if os.path.isfile(path)}
     arguments = [*build.arguments(options | named), "--model", str(parts[0]), "--parallel", str(provider.concurrency)]
     files = [*parts, *named.values()]
@@ -113,11 +115,6 @@ def _launch(provider: Provider, root: Path) -> _Launch:
 def _unused_gpu(build: str) -> str | None:
     gpus = find_gpus()
     return f"{build} cannot use the {gpus.name}; build llama.cpp for CUDA, and name it in server" if gpus else None
-
-
-def _vram_in_use() -> int:
-    gpus = find_gpus()
-    return (gpus.vram_in_use() if gpus else None) or 0
 
 
 def _without_home(error: Exception) -> str:
@@ -175,7 +172,7 @@ class _LlamaClient(Client):
         try:
             if gguf_files.digest(launch.files) != model.digest:  # Its turn can come hours after the run began.
                 raise RunError("its file was replaced after the run began; start a new run")
-            before, started = _vram_in_use(), time.perf_counter()
+            before, started = self.vram_in_use(), time.perf_counter()
             arguments = [*launch.arguments, "--ctx-size", str(context)]
             server = self._running.enter_context(llama.running(launch.build, arguments, self.provider.timeout_s))
         except (RunError, OSError) as error:
@@ -187,8 +184,7 @@ class _LlamaClient(Client):
         model = replace(model, load_ms=load_ms, tools=told.tools, parameters=told.model.parameters)
         if memory := llama.memory_by_device(server.log(), sum(file.stat().st_size for file in launch.files)):
             vram = sum(size for device, size in memory.items() if device != llama.RAM)
-            # The buffers leave out the driver's share.
-            vram = vram and max(vram, _vram_in_use() - before)
+            vram = vram and max(vram, self.vram_taken_since(before))
             model = replace(model, vram_bytes=vram, spill_bytes=self._spill(memory, server), bytes_by_device=memory)
         return _Loaded(server, context_tokens, model)
 

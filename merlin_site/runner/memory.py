@@ -43,3 +43,4 @@ def _weigh_at(session: Session, name: str, context_tokens: int) -> None:
         model = replace(model, bytes_at=(*model.bytes_at, (context_tokens, None)))
     finally:
         client.settings, client.model = usual, model
+        client.unload(wait=True)  # What the next load takes from the card shows only if it starts from nothing.

@@ -65,7 +65,6 @@ def tests_by_key(suites: Mapping[str, Suite]) -> dict[TestKey, Test]:
 def machine_for(client: Connection) -> tuple[Machine, Gpus | None]:
     """This machine's GPUs are the model's only if its server is here."""
     gpus = find_gpus() if client.is_here else None
-    client.vram_in_use = gpus.vram_in_use if gpus else None
     machine = replace(this_machine(), server=client.facts.server, hosted=not client.is_here)
     return (replace(machine, gpu=gpus.name, vram_bytes=gpus.vram_bytes) if gpus else machine), gpus
 

@@ -2,12 +2,16 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from merlin_site.config.loading import load_config
 from merlin_site.config.settings import Provider
 from merlin_site.providers.client import connect
 from merlin_site.providers.faults import DiskFullError
+from merlin_site.runner.memory import weigh
+from merlin_site.runner.session import Options, Session
 from tests.quizzes import PROTOCOLS, WEATHER, lay_out, quiz, statuses
 from tests.servers import Raw, Say, complaint, sse
 
@@ -226,3 +230,16 @@ def test_ollamas_vram_is_raised_to_what_the_load_took_from_the_card(server, repo
         client.load()
         client.load()
     assert client.model.vram_bytes == stored
+
+
+def test_a_trial_weighs_a_model_by_what_each_load_took_from_the_card(project, server, monkeypatch):
+    server.models["m:1b"] = {"size": 900, "size_vram": 900}
+    card = SimpleNamespace(vram_in_use=lambda: 5300 if server.resident else 300)
+    monkeypatch.setattr("merlin_site.providers.kind.find_gpus", lambda: card)
+    lay_out(project, server.provider())
+    config = load_config(project.root)
+    with Session(config, Options()) as session:
+        session.connect(config.providers)
+        weigh(session, "m:1b", [2048, 4096])
+        model = session.clients["m:1b"].model
+    assert (model.vram_bytes, model.bytes_at) == (5000, ((2048, 5000), (4096, 5000)))
