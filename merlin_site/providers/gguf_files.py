@@ -45,9 +45,13 @@ def find_files(model: str, root: Path) -> list[Path]:
         file = min(_folder(model).rglob("*.gguf"), default=file)
     if not file.is_file():
         raise UnavailableError(f'there is no file "{model}"; set model to a GGUF file, or to OWNER/REPO:QUANT')
-    if split := re.fullmatch(r"(.+)-\d{5}-of-(\d{5})\.gguf", file.name):
-        return [file.with_name(f"{split[1]}-{n:05}-of-{split[2]}.gguf") for n in range(1, int(split[2]) + 1)] or [file]
-    return [file]
+    if not (split := re.fullmatch(r"(.+)-\d{5}-of-((?!00000)\d{5})\.gguf", file.name)):
+        return [file]
+    parts = [file.with_name(f"{split[1]}-{n:05}-of-{split[2]}.gguf") for n in range(1, int(split[2]) + 1)]
+    for part in parts:
+        if not part.is_file():
+            raise UnavailableError(f'there is no file "{part.name}"; put every part of the model in one folder')
+    return parts
 
 
 def _folder(model: str) -> Path:

@@ -142,6 +142,6 @@ def memory_by_device(log: str, file_bytes: int) -> dict[str, int]:
 
 def is_all_on_gpu(log: str, options: Mapping[str, object]) -> bool:
     """The log counts a layer as offloaded even where a flag has kept most of it in system memory."""
-    kept = (flag for flag, value in options.items() if value not in (0, "off"))
+    kept = (f"no-{flag}" if value in (0, "off") else flag for flag, value in options.items())
     is_split = any(re.fullmatch(r"(n.)?cpu.(moe|ffn)|override.tensor|no.kv.offload|fit", flag) for flag in kept)
     return not is_split and re.search(r"offloaded (\d+)/\1 layers", log) is not None

@@ -15,6 +15,7 @@ import httpx
 import numpy as np
 import pytest
 
+from merlin_site import History
 from merlin_site.config.loading import load_config
 from merlin_site.config.settings import Provider
 from merlin_site.project.diagnosis import diagnose
@@ -178,11 +179,31 @@ def cramped(project):
     return {"model": "vast.gguf", "server": "./cramped"}
 
 
+def test_a_trial_names_the_best_variant_that_fits_the_role(project):
+    """A context of 400,000 tokens takes 102 MB, which the role forbids, and one of 100 million cannot be loaded."""
+    for word in ("no", "ok"):
+        write_model(project.root / f"{word}.gguf", word, longest=2**30)
+    sweep = {"model": ["no.gguf", "ok.gguf"], "max_context_tokens": [10**8, 400_000, 512]}
+    role = '[merlin.roster.scout]\nprovider = "old"\nsuites = ["quiz"]\nmax_vram_gb = 0.1\n'
+    providers = table("old", "no.gguf", max_context_tokens=512), table(sweep=sweep, **cramped(project))
+    lay_out(project, *providers, role, suite=quiz(40).replace("checks", "max_tokens = 2\nchecks"))
+    said = project.run("trial", "toy").stdout
+    verdicts = {trial.challenger: trial.verdict for trial in History.open(project.root).trials()}
+    best, wrong = "toy--max_context_tokens-512--ok", "toy--max_context_tokens-512--no"
+    assert {name for name, verdict in verdicts.items() if verdict != "unfit"} == {best, wrong}
+    assert len(verdicts) == 6
+    assert f"--adopt scout {best}" in said
+    assert project.json("roster")[0]["leader"] == best
+    assert not servers_of(project.root / "ok.gguf")
+
+
 def test_each_fault_is_one_line_and_the_other_providers_go_on(project, toy):
     project.write("page.gguf", "<html>")
+    write_model(project.root / "split-00001-of-00002.gguf")
     (project.root / "cut.gguf").write_bytes(toy.read_bytes()[:-1000])
     faults = {
         "missing": (table("missing", "gone.gguf"), 'there is no file "gone.gguf"'),
+        "part": (table("part", "split-00001-of-00002.gguf"), 'there is no file "split-00002-of-00002.gguf"'),
         "page": (table("page", "page.gguf"), '"page.gguf" is not a GGUF file'),
         "cut": (table("cut", "cut.gguf"), "model is corrupted or incomplete"),
         "flag": (table("flag", flags={"cache-typ-k": "f16"}), 'no flag "cache-typ-k"; did you mean "cache-type-k"?'),
@@ -271,6 +292,7 @@ def test_memory_is_added_up_by_device():
     """
     assert llama.memory_by_device(log, 17_500 * 2**20) == {"CUDA0": 10_100 * 2**20, "CPU": 8_521 * 2**20}
     assert [llama.is_all_on_gpu(log, {"n-cpu-moe": layers}) for layers in (0, 20)] == [True, False]
+    assert [llama.is_all_on_gpu(log, {"kv-offload": value}) for value in (True, False)] == [True, False]
 
 
 def test_a_router_loads_the_model_for_its_turn_and_a_replaced_file_is_a_new_setup(project, tmp_path):
