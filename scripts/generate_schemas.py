@@ -101,10 +101,20 @@ def with_defaults(schema: Schema) -> Schema:
     return schema
 
 
+def with_sweeps(schema: Schema) -> Schema:
+    """A provider need not set a required key that its `sweep` lists values for."""
+    provider = schema["$defs"]["Provider"]
+    provider["allOf"] = [
+        {"anyOf": [{"required": [key]}, {"required": ["sweep"], "properties": {"sweep": {"required": [key]}}}]}
+        for key in provider.pop("required")
+    ]
+    return schema
+
+
 def main(folder: Path) -> None:
     schemas = {
         "suite": with_defaults(for_toml(schema_of(SuiteFile, "A merlin suite", suites), templates=True)),
-        "fledge": for_toml(schema_of(Fledge, "merlin's tables in fledge.toml", settings), templates=False),
+        "fledge": with_sweeps(for_toml(schema_of(Fledge, "merlin's tables in fledge.toml", settings), templates=False)),
         "result": schema_of(Record, "A file of merlin's archive", changes, settings, messages, verdict, records, plans),
     }
     folder.mkdir(exist_ok=True)

@@ -192,6 +192,9 @@ def _check_names(config: Config) -> None:
         if provider not in config.providers:
             unknown = f'unknown provider "{provider}"; {suggest(provider, config.providers)}'
             raise RecordError(place, config.ambiguity(provider) or unknown)
+    for provider in config.gate.required_providers:  # An unknown name is no mistake, since the archive may hold it.
+        if problem := config.ambiguity(provider):
+            raise RecordError(("gate", "required_providers"), problem)
     for role in config.team.together:
         if role not in config.roster:
             raise RecordError(("team", "together"), f'unknown role "{role}"; {suggest(role, config.roster)}')

@@ -297,6 +297,10 @@ class Config(Struct, frozen=True, kw_only=True):
         variants = self.variants(name)
         return f'"{name}" is a sweep; name one of its variants: {listed(variants, 4)}' if variants else None
 
+    def table_of(self, provider: str) -> str:
+        """The header of the table that holds a provider's keys. For a variant, that is its parent's."""
+        return f'[merlin.providers."{self.parents.get(provider, provider)}"]'
+
     def values_of(self, variant: str) -> str:
         """The part of a variant's name that tells it from the others."""
         return variant.removeprefix(self.parents[variant] + JOINT)

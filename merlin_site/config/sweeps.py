@@ -19,6 +19,7 @@ _SWEPT_KEYS = (
     *("max_context_tokens", "grow_context", "thinking_tokens", "system", "system_file", "concurrency"),
 )
 _LONGEST_WORD = 48
+_KEPT_LETTERS = 24
 
 Keys = tuple[str, ...]
 """The way to a value in a provider's table, such as ("options", "think")."""
@@ -82,6 +83,8 @@ def _word(keys: Keys, value: object) -> str:
     is_negative = isinstance(value, int | float) and value < 0
     word = "minus" * is_negative + re.sub(r"[^A-Za-z0-9._]+", "-", text).strip("-.")
     if not word or len(word) > _LONGEST_WORD or not text.isascii():
-        word = f"{word[: _LONGEST_WORD // 2]}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+        # The files of one model differ at the end, where their quantisation stands.
+        kept = word[-_KEPT_LETTERS:] if keys == ("model",) else word[:_KEPT_LETTERS]
+        word = f"{kept}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
     key = "" if keys in (("model",), ("system_file",)) else keys[-1]
     return re.sub(r"[^A-Za-z0-9._]+", "-", f"{key}-{word}").strip("-")

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from merlin_site.config.loading import load_config
 from merlin_site.config.settings import FILE, Config, Provider
+from merlin_site.config.sweeps import is_variant
 from merlin_site.decisions.comparison import Comparison, compare
 from merlin_site.decisions.footprints import Footprints
 from merlin_site.decisions.ladder import Ladder
@@ -220,7 +221,7 @@ class History(AnswerLog):
             suites = sorted({suite for name in self.providers for suite in self.suites_of(name)} & self.suites.keys())
             raise UserError(f'"{provider}" has no results; run: {bench_command([provider], suites)}')
         known = sorted({*self.config.providers, *self.providers})
-        raise UserError(f'unknown provider "{provider}"; {suggest(provider, known)}')
+        raise UserError(self.config.ambiguity(provider) or f'unknown provider "{provider}"; {suggest(provider, known)}')
 
     def _named(self, name: str) -> tuple[str, list[Observation]]:
         provider, _, when = name.rpartition("@")
@@ -240,7 +241,12 @@ class History(AnswerLog):
         configured = self.config.providers.get(provider)
         if not configured or not configured.baseline:
             return None
-        where = f'{FILE}: [merlin.providers."{provider}"]: "baseline"'
+        # A sweep's variants share the key, which holds for those that took part in that run.
+        ran = {e.provider for e in self.entries if e.kind == "result" and e.run == Path(configured.baseline).name}
+        parent = self.config.parents.get(provider)
+        if parent and provider not in ran and any(is_variant(name, parent) for name in ran):
+            return None
+        where = f'{FILE}: {self.config.table_of(provider)}: "baseline"'
         return self._run_of(provider, configured.baseline, where)[0].started_at
 
 

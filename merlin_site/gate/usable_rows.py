@@ -185,6 +185,8 @@ def rerun_suites(case: Case, provider: str, suites: Iterable[str]) -> str:
     command = quoted(bench_command([provider], dict.fromkeys(suites)))
     if provider in case.config.providers:
         return f"Run {command}"
+    if problem := case.config.ambiguity(provider):
+        return problem
     others = f" ({listed(case.config.providers)})" if case.config.providers else ""
     return f"Add this provider to `fledge.toml` and run {command}, or name only others{others} in {_requirement(case)}"
 

@@ -51,6 +51,8 @@ def refuse_unusable_judges(config: Config, suites: Iterable[Suite]) -> None:
                 fix = f'add [merlin.providers."{name}"] to {FILE}, with default = false'
                 hint = suggest(name, config.providers)
                 place = f'{shown(suite.path)}: test "{test.name}"'
+                if problem := config.ambiguity(name):
+                    raise UserError(f"{place}: the judge {problem}")
                 raise UserError(f'{place}: the judge "{name}" is no provider; {hint if hint.endswith("?") else fix}')
             if test.judges and family not in proved and _other_checks_reject_every_wrong_example(test):
                 raise UserError(f'{shown(suite.path)}: test "{family}": {UNPROVEN_JUDGE}')

@@ -116,7 +116,7 @@ def _sample(suite: Suite) -> list[Test]:
 def _suite_names(config: Config) -> Iterator[Problem]:
     known, gate, usual = suite_paths(config), config.gate, Gate()
     uses = {
-        **{f'[merlin.providers."{name}"] suites': p.suites or () for name, p in config.providers.items()},
+        **{f"{config.table_of(name)} suites": p.suites or () for name, p in config.providers.items()},
         **{f"[merlin.campaigns.{name}] suites": c.suites for name, c in config.campaigns.items()},
         **{f"[merlin.roster.{name}] suites": role.suites for name, role in config.roster.items()},
     }
@@ -153,9 +153,9 @@ def _provider_names(config: Config, archive: Archive) -> Iterator[Problem]:
 
 
 def _options(config: Config) -> Iterator[Problem]:
-    for name, provider in config.providers.items():
-        for warning in unknown_options(provider):
-            yield Problem("warning", f'{FILE}: [merlin.providers."{name}"]: {warning}')
+    warnings = ((config.table_of(name), said) for name, p in config.providers.items() for said in unknown_options(p))
+    for table, warning in dict.fromkeys(warnings):
+        yield Problem("warning", f"{FILE}: {table}: {warning}")
 
 
 def _archive_problems(archive: Archive) -> Iterator[Problem]:

@@ -1,7 +1,10 @@
 """A provider's `sweep`: its variants, their names, and the commands that take the parent's name."""
 
+import json
 import re
+import tomllib
 
+import jsonschema
 import pytest
 
 from merlin_site.config.loading import load_config
@@ -9,7 +12,7 @@ from merlin_site.results.archive import Archive
 from merlin_site.site.hiding import with_variants_hidden
 from tests.metered_server import MeteredServer
 from tests.quizzes import lay_out
-from tests.servers import complaint
+from tests.servers import Say, complaint
 from tests.sums import adder, lay_out_trial
 
 PARENT = '[merlin.providers.p]\ntype = "ollama"\nmodel = "m:1b"\noptions = {top_k = 5}\n[merlin.providers.p.sweep]\n'
@@ -46,6 +49,12 @@ def test_any_value_gives_a_plain_name_of_its_own(project):
     assert all(re.fullmatch(r"p--[A-Za-z0-9._-]{1,100}", name) for name in names)
 
 
+def test_a_long_model_keeps_its_quantisation_in_the_name(project):
+    repository = "hf.co/someone/Qwen3-30B-A3B-Instruct-2507-GGUF"
+    small, large = variants(project, f'model = ["{repository}:Q3_K_M", "{repository}:Q4_K_M"]')
+    assert ("GGUF-Q3_K_M" in small, "GGUF-Q4_K_M" in large) == (True, True)
+
+
 @pytest.mark.parametrize(
     ("sweep", "words"),
     [
@@ -58,6 +67,7 @@ def test_any_value_gives_a_plain_name_of_its_own(project):
         ('max_context_tokens = [1, "2k"]', '[merlin.providers.p]: "max_context_tokens" must be a whole number'),
         (f"options.seed = {list(range(13))}\noptions.top_k = [1, 2, 3, 4, 5]", "65 variants, and the limit is 64"),
         ('model = ["a"]\n[merlin.roster.scout]\nprovider = "p"', '"p" is a sweep; name one of its variants: p--a'),
+        ('model = ["a"]\n[merlin.gate]\nrequired_providers = ["p"]', '[merlin.gate]: "p" is a sweep; name one'),
         ('model = ["a"]\n[merlin.providers.p--a]\ntype = "ollama"\nmodel = "b"', "has the name of another provider"),
         ('options.api_key = ["sk-abcdefghijklmnop1234"]', "holds a key or a password"),
     ],
@@ -79,6 +89,38 @@ def test_the_parents_name_selects_every_variant(project, server):
         assert [asked.body["think"] for asked in server.chats] == [True, False]
     assert len(project.json("bench", "--history", "-p", "m:1b")["providers"]) == 2
     assert {result["provider"] for result in project.stored("result")} == {"m:1b--think-true", "m:1b--think-false"}
+
+
+def test_the_editors_schema_takes_a_model_that_is_only_swept(project):
+    schema = jsonschema.Draft202012Validator(json.loads(project.run("check", "--schema", "fledge").stdout))
+    table = PARENT.replace('model = "m:1b"\n', "")
+    assert schema.is_valid(tomllib.loads(table + 'model = ["a"]'))
+    assert not schema.is_valid(tomllib.loads(table + "options.seed = [1]"))
+
+
+def test_advice_names_the_parents_table_and_works_there(project, server):
+    def configure(**keys):
+        swept = server.provider(options={"unheard_of": 1}, sweep={"options.top_k": [1, 2]}, **keys)
+        lay_out(project, swept, '[merlin.gate]\nlatency_suites = ["quiz"]\ncost_suites = ["quiz"]\n', suite=12)
+
+    def fallen():
+        return [fall["provider"] for fall in project.json("gate", status=1)["regressions"]]
+
+    configure()
+    project.run("bench")
+    server.answer = lambda asked: Say("no", tokens=(10, asked.body["options"]["num_predict"]))
+    for variant in ("m:1b--top_k-1", "m:1b--top_k-2"):
+        project.run("bench", "-p", variant)
+    assert fallen() == ["m:1b--top_k-1", "m:1b--top_k-2"]
+    report, why = (project.root / "performance-report.md").read_text(), project.run("why", "m:1b--top_k-1").stdout
+    checked = project.run("check")
+    for said in (report, why, checked.stdout + checked.stderr):
+        assert set(re.findall(r"\[merlin\.providers\..*?\]", said)) == {'[merlin.providers."m:1b"]'}
+    assert (checked.stdout + checked.stderr).count('no option "unheard_of"') == 1
+    assert '"m:1b" is a sweep' in project.run("compare", "m:1b", "m:1b--top_k-1", status=2).stderr
+
+    configure(baseline=re.search(r'baseline = "(.*?)"', report)[1])
+    assert fallen() == ["m:1b--top_k-2"]
 
 
 def test_hiding_the_parent_hides_a_variant_that_has_left_the_sweep(project, server):

@@ -45,7 +45,7 @@ def _price(case: Case, provider: str, seen: Observation) -> float:
 def _price_advice(case: Case, provider: str) -> str:
     configured = case.config.providers.get(provider)
     prices = configured.prices if configured else Prices()
-    table = quoted(f'[merlin.providers."{provider}"]')
+    table = quoted(case.config.table_of(provider))
     if prices.input_cost_per_mtok or prices.output_cost_per_mtok:
         return f"Its server gave no token counts: put `cost_per_hour` in place of the token prices in {table}"
     return f"Add `cost_per_hour`, or `input_cost_per_mtok` and `output_cost_per_mtok`, above zero to {table}"

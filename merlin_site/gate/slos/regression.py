@@ -45,7 +45,7 @@ def _problem(found: Regression) -> str:
 
 def _ways_out(case: Case, found: Regression) -> str:
     rerun = rerun_suites(case, found.provider, [suite for suite, _ in found.worse])
-    baseline, table = quoted(f'baseline = "{found.run}"'), quoted(f'[merlin.providers."{found.provider}"]')
+    baseline, table = quoted(f'baseline = "{found.run}"'), quoted(case.config.table_of(found.provider))
     return (
         f"There are three ways out. First, roll back what changed and measure again. {rerun}."
         f" Second, waive it with `Scope: {SLO.name}`. Third, accept the fall by setting {baseline} in {table}"
