@@ -22,7 +22,7 @@ class Trials:
         )
         project.write("suites/work.toml", '[[test]]\nname = "a"\nprompt = "Hi"\nchecks = [{type = "not_empty"}]\n')
 
-    def add(self, role, challenger, outcomes="+", against=None):
+    def add(self, role, challenger, outcomes="+", against=None, ms_per_gb=500):
         """`outcomes` repeats until the tests run out: + is a win for the challenger, - a loss and = a tie."""
         self.stored += 1
         run = Run(self.project.root / "results", self.stored, name="trial", machine=self.machine)
@@ -40,7 +40,7 @@ class Trials:
         run.plan(planned, {}, challenger=challenger, contests=(contest,))
         for name, fails in ((challenger, "-"), (opponent, "+")):
             marks = zip(TESTS, outcomes * len(TESTS), strict=False)
-            latency_ms = 500 * (self.sizes[name] or 1)
+            latency_ms = ms_per_gb * (self.sizes[name] or 1)
             answers = [row(test, "fail" if mark == fails else "pass", latency_ms=latency_ms) for test, mark in marks]
             run.result(name, "work", answers, model=models[name])
 

@@ -1,5 +1,8 @@
 """A model that has been shown fit to replace a role's holder, whether by trials or by the results of `bench`."""
 
+from itertools import pairwise
+from math import prod
+
 from msgspec import Struct
 
 from merlin_site.decisions import trial_wording
@@ -63,16 +66,23 @@ def by_one_look(found: Comparison, evidence: str) -> Favoured:
 
 
 def _over_holder(winner: Winner) -> Price:
-    """The winner's figures are from its own trial, and the holder's from the first. Every link must be comparable."""
-
-    def across(links: list[Difference | None]) -> Difference | None:
-        first, last = links[0], links[-1]
-        return Difference.of(last.a, first.b) if first and last and all(links) else None
-
+    """The winner's figures are from its own trial, and the holder's from the first."""
     prices = [trial.price for trial in winner.wins]
+    ours, theirs = prices[-1].memory_bytes, prices[0].memory_bytes
     return Price(
-        time_ms=across([price.time_ms for price in prices]),
-        cost_usd=across([price.cost_usd for price in prices]),
-        memory_bytes=across([price.memory_bytes for price in prices]),
+        time_ms=_along([price.time_ms for price in prices]),
+        cost_usd=_along([price.cost_usd for price in prices]),
+        memory_bytes=Difference.of(ours.a, theirs.b) if ours and theirs else None,
         on_cpu=all(price.on_cpu for price in prices),
     )
+
+
+def _along(links: list[Difference | None]) -> Difference | None:
+    """Each trial has its own number of tests, and perhaps its own machine. So the holder's mean is scaled by how much
+    more each model in between took in its second trial than in its first.
+    """
+    known = [link for link in links if link]
+    if len(known) < len(links):
+        return None
+    scale = prod(later.b / earlier.a for earlier, later in pairwise(known) if earlier.a and later.b)
+    return Difference.of(known[-1].a, known[0].b * scale)

@@ -256,7 +256,7 @@ def _decided(advice: Advice) -> list[Trial]:
 
 def _with_trials(advice: Advice, winners: Iterable[Winner]) -> Advice:
     """The ladder's winners are advised first. Where no other model leads, a trial that it lost says to keep."""
-    decided, fit = _decided(advice), [winner for winner in winners if winner.provider not in advice.unfit]
+    fit = [winner for winner in winners if winner.provider not in advice.unfit]
     better = [by_trials(winner) for winner in fit if winner.wins[0].verdict == "swap"]
     no_worse = [by_trials(winner) for winner in fit if winner.wins[0].verdict != "swap"]
     advice = replace(advice, favoured=(*better, *advice.favoured, *no_worse))
@@ -267,9 +267,8 @@ def _with_trials(advice: Advice, winners: Iterable[Winner]) -> Advice:
         return replace(advice, sentence=advice.sentence + also)
     if advice.leader:
         return advice
-    if decided:
-        sentence = f"Keep {advice.incumbent}: it has held the role in a trial against"
-        sentence += f" {listed(list(dict.fromkeys(trial.challenger for trial in decided)))}."
+    if beaten := [trial.challenger for trial in _decided(advice) if trial.against == advice.incumbent]:
+        sentence = f"Keep {advice.incumbent}: it has held the role in a trial against {listed(beaten)}."
     elif advice.verdict != "keep" and (won := [t for t in advice.trials if _won_role(t, advice.incumbent)]):
         sentence = f"Keep {advice.incumbent}: it won the role in a trial against {won[0].against}."
     elif advice.verdict != "keep" and not advice.challenges and not advice.untested and _all_unfit(advice):

@@ -193,6 +193,9 @@ def weighed(pool: Pool, samples: Iterable[SpeedSample]) -> Pool:
                 weights[sample.context_tokens] = None
             elif sample.status == "measured" and (size := sample.model.loaded_bytes):
                 weights[sample.context_tokens] = size
+    # The usual context is a measured size too, and may be nearer to a role's than any that `merlin speed` tried.
+    if weights and newest.settings.context_tokens and newest.model.loaded_bytes:
+        weights.setdefault(newest.settings.context_tokens, newest.model.loaded_bytes)
     return replace(pool, newest=replace(newest, model=replace(newest.model, bytes_at=tuple(weights.items()))))
 
 

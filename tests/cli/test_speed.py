@@ -200,6 +200,15 @@ def test_the_roster_goes_by_the_memory_that_speed_measured(project, server):
     assert "8.0 GB of VRAM at 16k" in project.run("roster", "scout").stdout
 
 
+def test_a_small_size_that_speed_measured_does_not_hide_the_memory_at_the_usual_context(project, server):
+    metered = server.answer
+    lay_out_trial(project, server, adder(old=0, new=1), role="max_vram_gb = 5\ncontext_tokens = 16384")
+    project.run("bench", "-p", "old,new")
+    server.answer = metered
+    speed(project, "2k", "-p", "new")
+    assert "6.0 GB of VRAM at 8k" in project.json("roster")[0]["unfit"]["new"]
+
+
 @pytest.mark.parametrize(("size", "reason"), [("16k", "8.0 GB of VRAM at 16k"), ("64k", "cannot be held in memory")])
 def test_the_roster_knows_of_a_smaller_size_that_broke_the_limit_and_of_one_that_did_not_fit(
     project, server, size, reason

@@ -69,6 +69,23 @@ def test_the_price_of_a_leader_that_never_met_the_holder_is_still_against_the_ho
     assert "+3.5 s 9.0 GB (+7.0) scout: huge:1b beat mid:1b, itself better than s:1b." in printed
 
 
+def test_longer_tests_in_a_later_trial_do_not_make_its_winner_look_slow(project):
+    trials = Trials(project, SIZES, {"scout": "big:1b"})
+    trials.add("scout", "e:1b", ms_per_gb=500)
+    trials.add("scout", "mid:1b", against="e:1b", ms_per_gb=2000)
+    assert project.json("roster")[0]["price"].startswith("It takes 6.0 s a test against 12.0 s")
+
+
+def test_the_holder_is_not_said_to_have_beaten_a_model_that_it_never_met(project):
+    trials = Trials(project, SIZES, {"scout": "s:1b"})
+    trials.add("scout", "big:1b")
+    trials.add("scout", "mid:1b", "-", against="big:1b")
+    Run(project.root / "results", 9).result("big:1b", "work", [row("a")], model=model("big:1b", too_large=True))
+    (scout,) = project.json("roster")
+    assert (scout["choice"], list(scout["unfit"])) == ("s:1b", ["big:1b"])
+    assert "mid:1b" not in scout["sentence"]
+
+
 @pytest.mark.parametrize("holders", [HOLDERS, dict.fromkeys(HOLDERS, "e:1b")])
 def test_a_model_with_two_roles_counts_once_and_can_be_adopted_for_both(project, holders):
     trials = Trials(project, SIZES, holders, "vram_gb = 9")
