@@ -210,7 +210,7 @@ def _archive_changes(case: Case, base: Base) -> tuple[list[str], list[str], list
     present, moved = set(archive.paths), folder != archive.root.resolve()
     altered = set() if moved else revision.altered(folder)
     suspects = [path for path in files if moved or path not in present or path in altered]
-    was = revision.read({path: files[path] for path in suspects})
+    was = revision.git.read_blobs({path: files[path] for path in suspects})
     differing = [path for path in suspects if path not in present or not _same(archive.root / path, was[path])]
     harmed = [path for path in differing if _was_sound(was[path], path, files)]
     if harmed and revision.lacks_ancestor:

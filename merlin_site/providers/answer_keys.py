@@ -1,6 +1,5 @@
 """Every place on this machine from which an agent could learn what a project's tests expect."""
 
-import os
 import re
 import sys
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from merlin_site.suites.catalog import suite_folders, suite_paths
 from merlin_site.suites.git_workspaces import GitTree, git_tree
 from merlin_site.suites.loading import load_suite
 from merlin_site.system.files import SITE_MANIFEST, built_sites, bundled, cache_dir, state_dir
-from merlin_site.system.git import Git, run_git
+from merlin_site.system.git import Git
 
 
 def answer_keys(config: Config) -> set[Path]:
@@ -66,8 +65,8 @@ def _copies_in_git(folder: Path, places: set[Path]) -> list[Path]:
     if not folder.is_dir():
         return []
     try:
-        top, history = os.fsdecode(run_git(folder, "rev-parse", "--show-toplevel", "--git-common-dir")).splitlines()
-        listing = os.fsdecode(run_git(folder, "worktree", "list", "--porcelain")).splitlines()
+        top, history = Git(folder).run("rev-parse", "--show-toplevel", "--git-common-dir").splitlines()
+        listing = Git(folder).run("worktree", "list", "--porcelain").splitlines()
     except (UserError, RunError):  # There is no repository, no git, or one that git does not trust.
         return [above / ".git" for above in (folder, *folder.parents)]
     trees = [Path(line.removeprefix("worktree ")) for line in listing if line.startswith("worktree ")]

@@ -17,7 +17,6 @@ from merlin_site.sandbox import dependencies
 from merlin_site.suites.records import GitWorkspace, Test, TestTable
 from merlin_site.system.files import shown
 from merlin_site.system.git import Git, GitError
-from merlin_site.system.revisions import read_blobs
 from merlin_site.system.trees import File, Tree, is_plain, laid_over, sources
 
 MAX_BYTES = 64 * 2**20
@@ -90,7 +89,7 @@ def commit_files(repository: Path, commit: str) -> Tree:
         if size > MAX_BYTES or len(blobs) > MAX_FILES:
             limit = f"more than {MAX_BYTES // 2**20} MiB or {MAX_FILES:,} files"
             raise UserError(f"{shown(repository)} holds {limit}; name one folder of the repository in its place")
-        files = {path: File(data, executable) for (path, executable), data in read_blobs(repository, blobs).items()}
+        files = {path: File(data, executable) for (path, executable), data in git.read_blobs(blobs).items()}
     except (GitError, ValueError) as error:
         raise UserError(f"{shown(repository)} lacks files of the commit {commit[:12]}; clone it in full") from error
     suites = {path for path in files if path.endswith(".toml") and _IMPORTED_SUITE.search(files[path].data)}

@@ -1,13 +1,16 @@
 """Runs git."""
 
+import io
 import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from merlin_site.errors import RunError, UserError
 
+K = TypeVar("K")
 _TIMEOUT_S = 600
 
 
@@ -21,22 +24,6 @@ class GitError(RunError):
         super().__init__(f"git {verb} failed ({self.reason})")
 
 
-def run_git(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-    """What git printed on standard output."""
-    environment = {**os.environ, "LC_ALL": "C", **(env or {})}
-    try:
-        done = subprocess.run(
-            ["git", *args], cwd=folder, env=environment, input=stdin, capture_output=True, timeout=_TIMEOUT_S
-        )
-    except subprocess.TimeoutExpired as error:
-        raise GitError(args[0], f"no answer in {_TIMEOUT_S} s") from error
-    except FileNotFoundError as error:
-        raise UserError("git is not on PATH; install it") from error
-    if done.returncode:
-        raise GitError(args[0], (done.stderr + done.stdout).decode(errors="replace"))
-    return done.stdout
-
-
 class Git:
     """git in one folder, with text in and out. Bytes that are not UTF-8, as a file's name may hold, pass unharmed."""
 
@@ -45,7 +32,7 @@ class Git:
         self.env = dict(env or {})
 
     def run(self, *args: str, stdin: str = "") -> str:
-        output = run_git(self.folder, *args, stdin=stdin.encode(errors="surrogateescape"), env=self.env)
+        output = self._output(*args, stdin=stdin.encode(errors="surrogateescape"))
         return output.decode(errors="surrogateescape").removesuffix("\n")
 
     def ask(self, *args: str, stdin: str = "") -> str:
@@ -66,6 +53,31 @@ class Git:
     def commit_at(self, ref: str) -> str:
         """Empty if `ref` names no commit."""
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def read_blobs(self, files: Mapping[K, str]) -> dict[K, bytes]:
+        """The content of each, given its id."""
+        ids = "".join(f"{blob}\n" for blob in files.values()).encode()
+        stream = io.BytesIO(self._output("cat-file", "--batch", stdin=ids) if files else b"")
+        contents = {}
+        for key in files:
+            _, _, size = stream.readline().split()
+            contents[key] = stream.read(int(size))
+            stream.readline()
+        return contents
+
+    def _output(self, *args: str, stdin: bytes) -> bytes:
+        env = {**os.environ, "LC_ALL": "C", **self.env}
+        try:
+            done = subprocess.run(
+                ["git", *args], cwd=self.folder, env=env, input=stdin, capture_output=True, timeout=_TIMEOUT_S
+            )
+        except subprocess.TimeoutExpired as error:
+            raise GitError(args[0], f"no answer in {_TIMEOUT_S} s") from error
+        except FileNotFoundError as error:
+            raise UserError("git is not on PATH; install it") from error
+        if done.returncode:
+            raise GitError(args[0], (done.stderr + done.stdout).decode(errors="replace"))
+        return done.stdout
 
 
 def join_paths(paths: Iterable[str]) -> str:

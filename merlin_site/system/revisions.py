@@ -1,16 +1,13 @@
 """Reads a git revision without touching the working tree."""
 
-import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from merlin_site.errors import UserError
-from merlin_site.system.files import MAX_FILE_BYTES
-from merlin_site.system.git import Git, run_git
+from merlin_site.system.git import Git
 
-K = TypeVar("K")
 _LINK = "120000"
 UNSHALLOW = 'run "git fetch --unshallow" (in a workflow, check out with "fetch-depth: 0")'
 
@@ -22,30 +19,18 @@ class _Blob(NamedTuple):
     size: int
 
 
-def read_blobs(folder: Path, files: dict[K, str]) -> dict[K, bytes]:
-    """The content of each, given its id."""
-    ids = "".join(f"{blob}\n" for blob in files.values()).encode()
-    stream = io.BytesIO(run_git(folder, "cat-file", "--batch", stdin=ids) if files else b"")
-    contents = {}
-    for key in files:
-        _, _, size = stream.readline().split()
-        contents[key] = stream.read(int(size))
-        stream.readline()
-    return contents
-
-
 class Revision:
     """Where HEAD left `ref`, so that what `ref` gained since does not look deleted. Paths are absolute."""
 
     def __init__(self, folder: Path, ref: str) -> None:
         self.top = Git(folder).top().resolve()
-        self._git = Git(self.top, {"GIT_LITERAL_PATHSPECS": "1"})
-        named = self._git.commit_at(ref)
-        shallow = self._git.run("rev-parse", "--is-shallow-repository") == "true"
+        self.git = Git(self.top, {"GIT_LITERAL_PATHSPECS": "1"})
+        named = self.git.commit_at(ref)
+        shallow = self.git.run("rev-parse", "--is-shallow-repository") == "true"
         if not named:
             fix = f"this is a shallow clone, so {UNSHALLOW}" if shallow else "fetch it"
             raise UserError(f'git has no revision "{ref}"; {fix}, or name a branch, a tag or a commit')
-        ancestor = self._git.ask("merge-base", named, "HEAD")
+        ancestor = self.git.ask("merge-base", named, "HEAD")
         self.commit = ancestor or named
         self.lacks_ancestor = shallow and not ancestor
         """The clone is too shallow to show where HEAD left `ref`, so `commit` is the tip of `ref`."""
@@ -54,31 +39,23 @@ class Revision:
         """Whether `path` lies in the repository."""
         return path.is_relative_to(self.top)
 
-    def files(self, path: Path) -> dict[Path, str]:
-        """The ids of the revision's files at or under `path`."""
-        return {self.top / blob.name: blob.id for blob in self._blobs(path)}
-
     def tree(self, folder: Path) -> dict[str, str]:
-        """The same, by path from `folder`: an archive has too many files to make a Path of each."""
+        """The ids of the revision's files under `folder`, by their paths from it."""
         prefix = self._prefix(folder)
         return {blob.name.removeprefix(prefix): blob.id for blob in self._blobs(folder)}
 
-    def read(self, files: dict[K, str]) -> dict[K, bytes]:
-        return read_blobs(self.top, files)
-
     def content(self, path: Path) -> bytes | None:
-        blob = self.files(path).get(path)
-        return self.read({path: blob})[path] if blob else None
+        return self.git.read_blobs({self.top / blob.name: blob.id for blob in self._blobs(path)}).get(path)
 
-    def export(self, folder: Path, into: Path, without: Path) -> None:
-        """Writes the files and links under `folder` that are not yet in `into`, but none under `without`."""
-        prefix, left_out = self._prefix(folder), self._prefix(without) if self.holds(without) else "/"
-        small = [blob for blob in self._blobs(folder, sized=True) if blob.size <= MAX_FILE_BYTES]
+    def export(self, folder: Path, into: Path, max_bytes: int, without: Path | None = None) -> None:
+        """Adds the files and links under `folder`, but none under `without`, to a copy of the repository in `into`."""
+        left_out = self._prefix(without) if without and self.holds(without) else "/"
+        small = [blob for blob in self._blobs(folder, sized=True) if blob.size <= max_bytes]
         blobs = [blob for blob in small if not blob.name.startswith(left_out) and "../" not in blob.name]
         # Links come last, so that no file is written through one.
         blobs.sort(key=lambda blob: blob.is_link)
-        for blob, data in self.read({blob: blob.id for blob in blobs}).items():
-            path = into / blob.name.removeprefix(prefix)
+        for blob, data in self.git.read_blobs({blob: blob.id for blob in blobs}).items():
+            path = into / blob.name
             if not os.path.lexists(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 if blob.is_link:
@@ -106,4 +83,4 @@ class Revision:
         return "".join(f"{part}/" for part in folder.parts[len(self.top.parts) :])
 
     def _list(self, *arguments: str, path: Path) -> set[str]:
-        return self._git.names(*arguments, "--", path.relative_to(self.top).as_posix()) if self.holds(path) else set()
+        return self.git.names(*arguments, "--", path.relative_to(self.top).as_posix()) if self.holds(path) else set()

@@ -395,3 +395,34 @@ def test_the_base_has_its_own_version_of_a_file_that_a_suite_names(gated):
     prompt.write_text("After")
     base = read_base(load_config(gated.root), "main")
     assert ([test.prompt for test in base.suites["basic"].tests], base.notices) == (["Before"] * 2, ())
+
+
+def with_image(gated, suite):
+    (gated.root / "chart.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    suite.write_text(suite.read_text().replace("checks =", 'images = ["../chart.png"]\nchecks ='))
+
+
+def as_link(gated, suite):
+    suite.rename(gated.root / "shared.toml")
+    suite.symlink_to("../shared.toml")
+
+
+@pytest.mark.parametrize("arrange", [with_image, as_link])
+def test_dropping_the_slow_test_fails_whatever_files_its_suite_needs(gated, arrange):
+    suite = gated.root / "suites/reasoning.toml"
+    arrange(gated, suite)
+    gated.green()
+    gated.bench(day=1, only=["ages"], **SLOW)
+    gated.commit()
+    suite.write_text(suite.read_text().rpartition("[[test]]")[0])
+    assert failures(gated) == ["gate_settings"]
+
+
+def test_a_suite_that_is_linked_from_outside_the_repository_is_named_in_a_notice(gated):
+    suite = gated.root / "suites/basic.toml"
+    suite.rename(gated.root.parent / "shared.toml")
+    suite.symlink_to("../../shared.toml")
+    gated.green()
+    gated.commit()
+    outcome = gated.evaluate(base="main")
+    assert (outcome.status, "suite `basic` cannot be read" in outcome.notices[0]) == ("PASS", True)
