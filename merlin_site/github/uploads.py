@@ -6,7 +6,7 @@ verify timings and regrades.
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from merlin_site.errors import UserError
@@ -57,7 +57,9 @@ def accept(root: Path, runs: Sequence[str], upload: Path) -> tuple[int, list[Use
         if not is_run_name(run):
             raise UserError(f'--run: "{run}" is not the name of a run; give its folder\'s name')
     accepted, faults = 0, []
-    paths = _files(upload, "") if upload.is_dir() else ()
+    # Everything but real folders, so that a link is seen and refused, never followed.
+    files = [file for file in upload.rglob("*") if file.is_symlink() or not file.is_dir()]
+    paths = [file.relative_to(upload).as_posix() for file in files]
     for path in sorted(paths, key=lambda path: (not path.endswith(PLAN_FILE), path)):
         try:
             accepted += _accept_one(root, runs, upload, path)
@@ -103,12 +105,3 @@ def _is_planned(record: Result | Regrade | Skip | SpeedSample, plan: Plan) -> bo
         return record.context_tokens in plan.contexts
     tried = {group.suite for contest in plan.contests for group in contest.groups}
     return isinstance(record, Skip) or record.suite in provider.work or record.suite in tried
-
-
-def _files(upload: Path, prefix: str) -> Iterator[str]:
-    """Everything but real folders, so that a link is seen and refused, never followed."""
-    for child in (upload / prefix).iterdir():
-        if child.is_dir() and not child.is_symlink():
-            yield from _files(upload, f"{prefix}{child.name}/")
-        else:
-            yield prefix + child.name

@@ -115,16 +115,13 @@ class _Publisher:
     def push_all(self, remote: Remote) -> None:
         try:
             self.push(remote, remote.branch, self.new)
-        except Refused as refusal:
-            runs = _by_run(self.new.keys() - self.held(*self.shared(remote)))
-            for run, paths in runs.items():
-                if len(runs) == 1:
-                    self.push_aside(remote, run, paths, refusal)
-                    continue
-                try:  # The remote may object to one run only, and that must not hold up the others.
+        except Refused:
+            # The remote may object to one run only, and that must not hold up the others.
+            for run, paths in _by_run(self.new.keys() - self.held(*self.shared(remote))).items():
+                try:
                     self.push(remote, remote.branch, paths)
-                except Refused as own_refusal:
-                    self.push_aside(remote, run, paths, own_refusal)
+                except Refused as refusal:
+                    self.push_aside(remote, run, paths, refusal)
 
     def push_aside(self, remote: Remote, run: str, paths: list[str], refusal: Refused) -> None:
         """A run that the remote takes on no branch stays uncommitted, so that the user's own pushes still work."""
@@ -185,9 +182,8 @@ class _Publisher:
             try:
                 self.advance(tip)
             except GitError:
-                note(
-                    f"Your changes keep this branch from following {remote.name}/{remote.branch}; git pull when ready."
-                )
+                upstream = f"{remote.name}/{remote.branch}"
+                note(f"Your changes keep this branch from following {upstream}; git pull when ready.")
         # Without the README, which others rewrite, a later pull cannot conflict.
         self.advance(self.commit(self.head, self.new.keys() - self.held(self.head), with_readme=False))
 
@@ -213,8 +209,7 @@ class _Publisher:
 
     def restore_readmes(self) -> None:
         """`advance` removes a README to make way for the committed one, and may be killed before that arrives."""
-        deleted = split_paths(self.git.ask("ls-files", "--deleted", "-z", "--", self.prefix or "."))
-        if deleted:
+        if deleted := split_paths(self.git.ask("ls-files", "--deleted", "-z", "--", self.prefix or ".")):
             readmes = {f"{self.prefix}{run}/{README}" for run in _by_run(Archive(self.root).paths)}
             self.git.export(readmes & deleted)
 

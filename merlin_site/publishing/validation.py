@@ -7,9 +7,8 @@ from pathlib import Path
 
 from merlin_site.errors import UserError
 from merlin_site.results.layout import RUN_FOLDER
-from merlin_site.results.records import now
 from merlin_site.results.splitting import MAX_BYTES
-from merlin_site.results.validation import Record, dated_ahead, decode_record, latest_time, objection
+from merlin_site.results.validation import Record, decode_record, objection
 from merlin_site.system.files import shown
 
 CLOCK_SKEW = timedelta(minutes=5)
@@ -34,9 +33,6 @@ def read_valid(root: Path, path: str) -> tuple[Record, bytes]:
     record = decode_record(data, name)
     if not is_run_name(record.run):
         raise UserError(f'{name}: "run" is not a name that merlin gives to a run; remove the file')
-    if reason := objection(record, path):
+    if reason := objection(record, path, leeway=CLOCK_SKEW):
         raise UserError(f"{name}: {reason}")
-    field, latest = latest_time(record)
-    if latest > now() + CLOCK_SKEW:
-        raise UserError(f"{name}: {dated_ahead(field, latest)}")
     return record, data

@@ -31,7 +31,7 @@ def split_if_large(root: Path, path: str) -> None:
         return  # Whoever reads it next names the fault.
     if not isinstance(record, Result | Regrade):
         return
-    first, *later = _halved(_document(root / path))
+    first, *later = _halved(json.loads((root / path).read_bytes()))
     regrades = [entry.path for entry in archive.of_run(record.run) if entry.kind == "regrade"]
     for number, part in enumerate(later, 1):
         write_atomically(root / _sibling(path, number), indented(part))
@@ -51,7 +51,7 @@ def _halved(document: _Document) -> Iterator[_Document]:
 
 def _copy_verdicts(root: Path, regrade: str, original: str, parts: list[_Document]) -> None:
     """A regrade names the file that holds its rows, so each new part needs a regrade of its own."""
-    document = _document(root / regrade)
+    document = json.loads((root / regrade).read_bytes())
     if document["original"] != original:
         return
     for number, part in enumerate(parts, 1):
@@ -59,11 +59,6 @@ def _copy_verdicts(root: Path, regrade: str, original: str, parts: list[_Documen
         if verdicts := [row for row in document["tests"] if row["name"] in names]:
             copy = document | {"original": _sibling(original, number), "tests": verdicts}
             write_atomically(root / _sibling(regrade, f"for part {number}"), indented(copy))
-
-
-def _document(file: Path) -> _Document:
-    document: _Document = json.loads(file.read_text(encoding="utf-8-sig"))
-    return document
 
 
 def _sibling(path: str, label: object) -> str:

@@ -42,17 +42,9 @@ def decode_record(data: bytes, name: str) -> Record:
         record = _records.decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UnreadableError(f"{name}: cannot be read ({error}); restore it from git, or delete it") from error
-    for contradiction in _contradictions(record):
+    if contradiction := next(_contradictions(record), None):
         raise UnreadableError(f"{name}: {contradiction}; restore it from git, or delete it")
     return record
-
-
-def is_possible_score(row: Row | RegradedRow) -> bool:
-    """A pass earns all the points, a failure none or half (with partial credit, less than all), and the rest none."""
-    if row.status == "pass":
-        return row.score == row.points
-    is_a_part = row.score < row.points if row.partial else row.score == row.points / 2
-    return row.score == 0 or (row.status == "fail" and is_a_part)
 
 
 def horizon(clock: datetime) -> datetime:
@@ -60,23 +52,18 @@ def horizon(clock: datetime) -> datetime:
     return clock + CLOCK_LEEWAY
 
 
-def objection(record: Record, path: str, archive: Container[str] | None = None) -> str | None:
+def objection(
+    record: Record, path: str, archive: Container[str] | None = None, leeway: timedelta = CLOCK_LEEWAY
+) -> str | None:
     """Why a valid record should not be at `path`, with the fix. `archive` holds all paths, where they are known."""
     if record.run != path.partition("/")[0]:
         return f'it belongs to run "{record.run}"; move it to that folder, or delete it'
     if isinstance(record, Regrade) and archive is not None and record.original not in archive:
         return f"the result that it regrades, {record.original}, is missing; restore that from git, or delete this"
-    field, latest = latest_time(record)
-    return dated_ahead(field, latest) if latest > horizon(now()) else None
-
-
-def latest_time(record: Record) -> tuple[str, datetime]:
-    """With the name of its field."""
-    return max(_times(record), key=lambda named: named[1])
-
-
-def dated_ahead(field: str, at: datetime) -> str:
-    return f'"{field}" is in the future ({at.isoformat()}); set the clock right, remove the file and run again'
+    field, at = max(_times(record), key=lambda named: named[1])
+    if at > now() + leeway:
+        return f'"{field}" is in the future ({at.isoformat()}); set the clock right, remove the file and run again'
+    return None
 
 
 def _contradictions(record: Record) -> Iterator[str]:
@@ -90,12 +77,20 @@ def _contradictions(record: Record) -> Iterator[str]:
             yield f'the trial names "{name}", which is not among its providers'
     answered = set()
     for row in record.tests if isinstance(record, Result | Regrade) else ():
-        if not is_possible_score(row):
+        if not _is_possible_score(row):
             yield f'test "{row.name}" has the status {row.status}, but {row.score:g} of {row.points:g} points'
         if row.status != "error":
             if (row.name, row.repeat) in answered:
                 yield f'test "{row.name}", repeat {row.repeat}, is in it twice'
             answered.add((row.name, row.repeat))
+
+
+def _is_possible_score(row: Row | RegradedRow) -> bool:
+    """A pass earns all the points, a failure none or half (with partial credit, less than all), and the rest none."""
+    if row.status == "pass":
+        return row.score == row.points
+    is_a_part = row.score < row.points if row.partial else row.score == row.points / 2
+    return row.score == 0 or (row.status == "fail" and is_a_part)
 
 
 def _times(record: Record) -> Iterator[tuple[str, datetime]]:
