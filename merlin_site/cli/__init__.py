@@ -76,6 +76,7 @@ project_option = click.option(
     "--project",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
+    callback=lambda ctx, _, folder: folder or ctx.find_root().params.get("project"),  # It may precede the command.
     help="The folder that holds fledge.toml. Default: the current folder, or the nearest above it that has one.",
 )
 

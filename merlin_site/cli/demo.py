@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 
 from merlin_site.cli.benchmark import benchmark
-from merlin_site.cli.gate import REPORT_FILE, run_gate
+from merlin_site.cli.gate import REPORT_FILE, write_report
 from merlin_site.cli.trial import try_model
 from merlin_site.config.loading import load_config
 from merlin_site.config.settings import FILE, Config
 from merlin_site.errors import RunError, UserError
 from merlin_site.gate.inputs import Inputs
+from merlin_site.reports.gate import print_summary
 from merlin_site.results.archive import Archive
 from merlin_site.runner.benchmark import Request
 from merlin_site.runner.selection import Selectors
@@ -45,7 +46,10 @@ def command(folder: Path, smallest: bool) -> None:
     if not complete and not Archive(config.results_dir).observations():
         raise RunError("no model could be run; mend what is named above, and run the demo again")
     say("\n2. Gate\n")
-    if run_gate(config, Inputs(), config.root / REPORT_FILE).status != "PASS":
+    outcome = write_report(config, Inputs(), config.root / REPORT_FILE)
+    print_summary(outcome)
+    note(f"Report: {shown(config.root / REPORT_FILE)}")
+    if outcome.status != "PASS":
         say("\nThe limits are meant for real models on a GPU, so this verdict does not fail the demo.")
     say("\n3. A night of trials\n")
     if smallest:

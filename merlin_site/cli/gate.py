@@ -1,8 +1,8 @@
 """`merlin gate`: evaluate the performance gate."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec.structs import replace
@@ -35,16 +35,7 @@ REPORT_FILE = "performance-report.md"
 @click.option("--base", metavar="REF", default="", help="Judge the working tree as a change to this git revision.")
 @json_option
 @project_option
-@click.pass_context
-def command(
-    ctx: click.Context,
-    /,
-    project: Path | None,
-    strict_waivers: bool,
-    base: str,
-    as_json: bool,
-    **given: str | tuple[str, ...] | None,
-) -> None:
+def command(project: Path | None, strict_waivers: bool, base: str, as_json: bool, **given: Any) -> None:
     """Evaluate the SLOs on the stored results, and write a Markdown report.
 
     Exits 1 when anything fails without a waiver. Needs no key, model or network.
@@ -55,45 +46,34 @@ def command(
     merlin gate                           is this release good enough?
     merlin gate --base origin/main        the same, for a pull request
     """
-    flags = {variable: ",".join(value) if isinstance(value, tuple) else value for variable, value in given.items()}
-    project = project or ctx.find_root().params["project"]
-    # Not `pass_config`: a faulty configuration, too, must replace the last report.
+    flags = {name: ",".join(value) if isinstance(value, tuple) else value for name, value in given.items() if value}
     report_path = Path(setting(REPORT, flags) or project_root(project) / REPORT_FILE)
     try:
-        with _reporting_errors(report_path):
-            config = load_config(project)
-            inputs = replace(Inputs.from_environment(flags), strict_waivers=strict_waivers, base=base.strip() or None)
-        outcome = run_gate(config, inputs, report_path, as_json=as_json)
-    except UserError as error:
-        gate_summary.announce_error(str(error), report.render_error(str(error)))
+        config = load_config(project)  # Not `pass_config`: a faulty configuration, too, must replace the last report.
+        inputs = replace(Inputs.from_environment(flags), strict_waivers=strict_waivers, base=base.strip() or None)
+        outcome = write_report(config, inputs, report_path)
+    except BaseException as error:
+        failed = report.render_error(str(error) or "Interrupted.")
+        with suppress(UserError):
+            _write(report_path, failed)  # The earlier report might still say PASS.
+        if isinstance(error, UserError):
+            gate_summary.announce_error(str(error), failed)
         raise
-    gate_summary.announce(outcome, report.render(outcome), err=as_json)
-    ctx.exit(1 if outcome.status == "FAIL" else 0)
-
-
-def run_gate(config: Config, inputs: Inputs, report_path: Path, *, as_json: bool = False) -> Outcome:
-    inputs = inputs.with_project_waiver(config.root)
-    with _reporting_errors(report_path):
-        suites = load_gate_suites(config)
-        outcome = evaluate(config, suites, PublicArchive(config.results_dir, suites), inputs)
-        _write(report_path, report.render(outcome))
     if as_json:
         _print_json(outcome)
     else:
         report.print_summary(outcome)
     note(f"Report: {shown(report_path)}")
+    gate_summary.announce(outcome, report.render(outcome), err=as_json)
+    raise SystemExit(1 if outcome.status == "FAIL" else 0)
+
+
+def write_report(config: Config, inputs: Inputs, path: Path) -> Outcome:
+    suites = load_gate_suites(config)
+    archive = PublicArchive(config.results_dir, suites)
+    outcome = evaluate(config, suites, archive, inputs.with_project_waiver(config.root))
+    _write(path, report.render(outcome))
     return outcome
-
-
-@contextmanager
-def _reporting_errors(report_path: Path) -> Iterator[None]:
-    """If the gate stops with an error, replaces the earlier report, which might still say PASS."""
-    try:
-        yield
-    except BaseException as error:
-        with suppress(UserError):
-            _write(report_path, report.render_error(str(error) or "Interrupted."))
-        raise
 
 
 def _write(path: Path, text: str) -> None:

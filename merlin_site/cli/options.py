@@ -30,7 +30,7 @@ unsafe_exec_option = click.option(
 
 
 def pass_config(function: Callable[..., None]) -> Callable[..., None]:
-    """Adds `--project`, which may also stand before the command, and passes the configuration first.
+    """Adds `--project`, and passes the configuration first.
 
     Among the `providers` that a command is given, a sweep stands for its variants.
     """
@@ -38,7 +38,7 @@ def pass_config(function: Callable[..., None]) -> Callable[..., None]:
     @project_option
     @functools.wraps(function)
     def with_config(project: Path | None, **options: Any) -> None:
-        config = load_config(project or click.get_current_context().find_root().params["project"])
+        config = load_config(project)
         if "providers" in options:
             options["providers"] = config.expanded(options["providers"])
         if selectors := options.get("selectors"):

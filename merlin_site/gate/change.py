@@ -30,15 +30,16 @@ _INERT_KEYS = {"label", "notes", "default", "suites", "size_gb", "tier", "baseli
 def pending(case: Case, base: Base) -> Pending:
     """A run on the base branch measures only what the base needs, so anything more has to wait for the merge."""
     before, after = base.config, case.config
-    evaluated = scope.evaluated_providers(before, case.finder, case.inputs.required_providers)
-    edited = {name for name, p in after.providers.items() if _identity(p) != _identity(before.providers.get(name))}
+    evaluated = scope.evaluated_providers(before, case.finder, case.inputs)
+    models = {name: (p.type, p.model) for name, p in before.providers.items()}
+    edited = {name for name, p in after.providers.items() if (p.type, p.model) != models.get(name)}
     first_file = (after.root / FILE).exists() and base.revision.content((after.root / FILE).resolve()) is None
     first = not before.providers and (bool(after.providers) or first_file)
     retuned = {name for name, p in after.providers.items() if _calling(p) != _calling(before.providers.get(name, p))}
     return Pending(
         # A required name that no table defines can never be measured, so it fails even before the merge.
         providers=frozenset(edited | {name for name in after.providers if name not in evaluated}),
-        tests=frozenset(_required(case) - _required(replace(case, config=before, suites=base.suites))),
+        tests=frozenset(_required(case) - _required(base)),
         retuned=frozenset(retuned),
         reworded=frozenset(key for key, old, new in _kept_tests(case, base) if old.ask_hash != new.ask_hash),
         edited=frozenset(key for key, old, new in _kept_tests(case, base) if old.hash != new.hash),
@@ -57,11 +58,11 @@ def compare(case: Case, base: Base, outcome: Outcome) -> Outcome:
     # Without --overlay, git would also remove the results that the change adds.
     restore = ["git", "restore", "--overlay", "--source", base.revision.commit[:12], base.config.bench.results_dir]
     fix = f"Results are only ever added: run {quoted(shlex.join(restore))}"
-    harmed = []
-    if edited:
-        harmed.append(Reason("FAIL", "change", f"This change edits {listed(map(case.source, edited))}", fix))
-    if deleted:
-        harmed.append(Reason("FAIL", "change", f"This change deletes {listed(map(case.source, deleted))}", fix))
+    harmed = [
+        Reason("FAIL", "change", f"This change {verb} {listed(map(case.source, paths))}", fix)
+        for verb, paths in (("edits", edited), ("deletes", deleted))
+        if paths
+    ]
     loosened = list(_loosened(case, base, outcome)) if base.configured else []
     if left:
         fix = "Move all results to the new folder"
@@ -93,10 +94,6 @@ def blame_strictness(outcome: Outcome) -> Outcome:
     return replace(outcome, metrics=(*others, replace(settings, reasons=(*settings.reasons, reason))))
 
 
-def _identity(provider: Provider | None) -> tuple[str, str] | None:
-    return None if provider is None else (provider.type, provider.model)
-
-
 def _calling(provider: Provider) -> dict[str, object]:
     """The keys that can decide whether a run gets a reply."""
     return {key: value for key, value in asdict(provider).items() if key not in _INERT_KEYS}
@@ -109,10 +106,10 @@ def _kept_tests(case: Case, base: Base) -> Iterator[tuple[tuple[str, str], Test,
         yield from (((name, old.name), old, today[old.name]) for old in base.suites[name].tests if old.name in today)
 
 
-def _required(case: Case) -> set[tuple[str, str]]:
-    gate = case.config.gate
-    budgets = scope.budgeted(gate, case.suites)[0] if scope.needs_budgeted(gate) else {}
-    tests = budgets | scope.whole(case.suites, scope.judged_suites(gate))
+def _required(side: Case | Base) -> set[tuple[str, str]]:
+    gate = side.config.gate
+    budgets = scope.budgeted(gate, side.suites)[0] if scope.needs_budgeted(gate) else {}
+    tests = budgets | scope.whole(side.suites, scope.judged_suites(gate))
     return {(suite, test.name) for suite in tests for test in tests[suite]}
 
 
@@ -141,7 +138,7 @@ def _as_before(case: Case, base: Base) -> Iterator[Case]:
     )
     limits = {key: getattr(before.gate, key) for key in (*LIMIT_KEYS.values(), "max_age_days")}
     config = replace(after, gate=before.gate, providers=before.providers | after.providers)
-    evaluated = scope.evaluated_providers(config, case.finder, case.inputs.required_providers)
+    evaluated = scope.evaluated_providers(config, case.finder, case.inputs)
     # Today's suites leave out those of an SLO that the change turns off.
     for gate, suites in ((before.gate, base.suites), (replace(after.gate, **limits), {**base.suites, **case.suites})):
         for providers in dict.fromkeys([evaluated or case.providers, case.providers]):
@@ -178,7 +175,7 @@ def _settings(case: Case, base: Base) -> Iterator[str]:
         yield f"`expected_tool_calls` of {quoted('/'.join(test))} goes from `{budget}` to `{new_budget}`"
     if edited := [test for test, was, now in _kept_tests(case, base) if was.hash != now.hash]:
         yield f"edited tests: {listed(map('/'.join, edited))}"
-    if dropped := _required(replace(case, config=before, suites=base.suites)) - _required(case):
+    if dropped := _required(base) - _required(case):
         yield f"no longer required: {listed(sorted(map('/'.join, dropped)))}"
 
 
@@ -189,7 +186,7 @@ def _accepted_fall(case: Case, base: Base, provider: str) -> Regression | None:
         return None
     unmoved = replace(case.config, providers={provider: old})
     try:
-        return History(unmoved, case.finder.archive, case.suites, now=case.now).regression(provider)
+        return History(unmoved, case.finder.archive, case.suites, now=case.finder.history.now).regression(provider)
     except UserError:  # The old baseline named no run, which this change corrects.
         return None
 

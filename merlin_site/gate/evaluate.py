@@ -6,30 +6,23 @@ from datetime import UTC
 from msgspec.structs import replace
 
 from merlin_site.config.settings import Config, Gate
-from merlin_site.decisions.history import History
-from merlin_site.errors import UserError, suggest
+from merlin_site.errors import refuse_unknown
 from merlin_site.gate import change, scope, waivers
 from merlin_site.gate.base_revision import read_base
-from merlin_site.gate.evidence import Finder
 from merlin_site.gate.inputs import Inputs
 from merlin_site.gate.objectives import measure
-from merlin_site.gate.outcome import Metric, Outcome, Regression
+from merlin_site.gate.outcome import FallenTest, Metric, Outcome
 from merlin_site.gate.reasons import listed
 from merlin_site.gate.slos import enabled
 from merlin_site.gate.usable_rows import Case, admit
 from merlin_site.results.archive import Archive
-from merlin_site.results.records import now
 from merlin_site.results.validation import NewerFormatError
 from merlin_site.suites.records import Suite
 
 
 def evaluate(config: Config, suites: Mapping[str, Suite], archive: Archive, inputs: Inputs) -> Outcome:
     """`suites` holds at least those that `scope.load_gate_suites` gives."""
-    finder = Finder(History(config, archive, suites, now=inputs.now))
-    providers = scope.evaluated_providers(config, finder, inputs.required_providers)
-    case = Case(
-        config=config, suites=suites, finder=finder, inputs=inputs, providers=providers, now=inputs.now or now()
-    )
+    case = scope.open_case(config, suites, archive, inputs)
     strict = inputs.strict_waivers or config.gate.strict_waivers
     if inputs.base is None:
         return _with_waiver(case, _outcome(case), strict=strict)
@@ -50,9 +43,9 @@ def _outcome(case: Case) -> Outcome:
     return Outcome(
         metrics=metrics,
         off=tuple(slo.name for slo in turned_off),
-        regressions=tuple(_regressions(case)),
+        regressions=tuple(_fallen_tests(case)),
         notices=tuple(_notices(case)),
-        at=case.now,
+        at=case.finder.history.now,
     )
 
 
@@ -60,29 +53,25 @@ def _refuse_unknown_providers(case: Case, metrics: Sequence[Metric]) -> None:
     """A mistyped name fails for lack of evidence, unless no SLO that is on asks for any."""
     known = [*case.config.providers, *case.finder.providers(case.config.providers)]
     lacking = {reason.provider for metric in metrics for reason in metric.reasons}
-    for name in case.providers:
-        if name not in known and name not in lacking:
-            raise UserError(f'the gate requires the unknown provider "{name}"; {suggest(name, known)}')
+    unasked = [name for name in case.providers if name not in lacking]
+    refuse_unknown("provider", unasked, known, "the gate requires the ")
 
 
 def _with_waiver(case: Case, outcome: Outcome, *, strict: bool) -> Outcome:
     if case.inputs.waiver is None:
         return outcome
-    today = case.now.astimezone(UTC).date()
+    today = case.finder.history.now.astimezone(UTC).date()
     providers = {*case.providers, *case.config.providers}
     return replace(outcome, waiver=waivers.rule(case.inputs.waiver, outcome.failures, providers, today, strict=strict))
 
 
-def _regressions(case: Case) -> Iterator[Regression]:
+def _fallen_tests(case: Case) -> Iterator[FallenTest]:
     for provider in case.providers:
-        needed = scope.needed_tests(case.config.gate, case.suites, case.finder, provider)
-        for item in admit(case, provider, needed).items:
+        for item in admit(case, provider, scope.needed_tests(case, provider)).items:
             failed = [seen for seen in item.rows if seen.row.status in ("fail", "timeout")]
             if failed and item.previous and all(seen.row.status == "pass" for seen in item.previous):
                 source, passed_at = case.source(failed[0].path), item.previous[-1].at
-                yield Regression(
-                    provider=provider, suite=item.suite, test=item.test.name, source=source, passed_at=passed_at
-                )
+                yield FallenTest(provider, item.suite, item.test.name, source, passed_at)
 
 
 def _notices(case: Case) -> Iterator[str]:

@@ -51,12 +51,12 @@ class Inputs(Struct, frozen=True, kw_only=True):
     """What ages and expiry go by, in place of the clock."""
 
     @classmethod
-    def from_environment(cls, flags: Mapping[str, str | None] | None = None) -> "Inputs":
+    def from_environment(cls, flags: Mapping[str, str] = {}) -> "Inputs":
         """`flags` holds the command line's values by variable, and wins."""
         _refuse_mistyped_variables()
         waiver = setting(WAIVER, flags)
         return cls(
-            required_providers=required_providers(flags),
+            required_providers=split_names([setting(PROVIDERS, flags)]),
             verify=_samples(VERIFY, flags),
             ttft=_samples(TTFT, flags),
             waiver=Path(waiver) if waiver else None,
@@ -69,13 +69,9 @@ class Inputs(Struct, frozen=True, kw_only=True):
         return self
 
 
-def setting(variable: str, flags: Mapping[str, str | None] | None = None) -> str:
+def setting(variable: str, flags: Mapping[str, str] = {}) -> str:
     """Empty when unset."""
-    return _flag(variable, flags) or os.environ.get(variable, "").strip()
-
-
-def required_providers(flags: Mapping[str, str | None] | None = None) -> tuple[str, ...]:
-    return split_names([setting(PROVIDERS, flags)])
+    return flags.get(variable, "").strip() or os.environ.get(variable, "").strip()
 
 
 def _refuse_mistyped_variables() -> None:
@@ -84,12 +80,8 @@ def _refuse_mistyped_variables() -> None:
             raise UserError(f"{name}: merlin does not read this variable; did you mean {meant}?")
 
 
-def _flag(variable: str, flags: Mapping[str, str | None] | None) -> str:
-    return ((flags or {}).get(variable) or "").strip()
-
-
-def _samples(variable: str, flags: Mapping[str, str | None] | None) -> Samples | None:
-    source = FLAGS[variable] if _flag(variable, flags) else variable
+def _samples(variable: str, flags: Mapping[str, str]) -> Samples | None:
+    source = FLAGS[variable] if flags.get(variable, "").strip() else variable
     items = [part.strip() for part in setting(variable, flags).split(",") if part.strip()]
     for item in items:
         if not _NUMBER.fullmatch(item) or float(item) > _MAX_MS:

@@ -38,11 +38,11 @@ def _evidence(case: Case, provider: str, wanted: str) -> Evidence:
     """`wanted` is an SLO's `tests`."""
     gate = case.config.gate
     if wanted == "budgeted":
-        tests = scope.tool_tests(gate, case.suites, case.finder, provider)
+        tests = scope.tool_tests(case, provider)
         fix = "Give a test with tools that key, or set `tool_call_ratio = false`"
         faults = [] if tests else [missing("No test carries `expected_tool_calls`", fix)]
     elif wanted == "all":
-        tests = scope.needed_tests(gate, case.suites, case.finder, provider)
+        tests = scope.needed_tests(case, provider)
         faults = _unlisted(case, scope.judged_suites(gate).items())
     else:
         tests = scope.whole(case.suites, getattr(gate, wanted))

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from merlin_site.gate.reasons import Reason, Share, Status, quoted
 from merlin_site.gate.slos import SLOS
-from merlin_site.scores import regression as scores
+from merlin_site.scores.regression import Regression
 
 GateVerdict = Literal["PASS", "WARN", "FAIL", "WAIVED"]
 
@@ -35,7 +35,7 @@ class Metric(Struct, frozen=True, kw_only=True):
     """Files, from the project's folder, or the variable that gave the samples."""
     shares: tuple[Share, ...] = ()
     reasons: tuple[Reason, ...] = ()
-    regression: scores.Regression | None = None
+    regression: Regression | None = None
 
     @property
     def name(self) -> str:
@@ -56,7 +56,7 @@ class Metric(Struct, frozen=True, kw_only=True):
         return None
 
 
-class Regression(Struct, frozen=True, kw_only=True):
+class FallenTest(Struct, frozen=True):
     """A test that passed every repeat of its previous run, and fails in its newest."""
 
     provider: str
@@ -91,7 +91,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     metrics: tuple[Metric, ...]
     off: tuple[str, ...] = ()
     """The names of the SLOs that the configuration turns off."""
-    regressions: tuple[Regression, ...] = ()
+    regressions: tuple[FallenTest, ...] = ()
     notices: tuple[str, ...] = ()
     waiver: Ruling | None = None
     change: BaseDiff | None = None

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from merlin_site.config.settings import Config, Gate
+from merlin_site.config.settings import Config, Gate, split_names
 from merlin_site.decisions.history import History
-from merlin_site.errors import UserError, suggest
-from merlin_site.gate import inputs
+from merlin_site.errors import refuse_unknown
 from merlin_site.gate.evidence import Finder
+from merlin_site.gate.inputs import PROVIDERS, Inputs, setting
 from merlin_site.gate.slos import enabled
-from merlin_site.gate.usable_rows import Tests
+from merlin_site.gate.usable_rows import Case, Tests
 from merlin_site.results.archive import Archive
 from merlin_site.suites.catalog import load_suites, suite_paths
 from merlin_site.suites.records import Suite
@@ -42,8 +42,16 @@ def needs_budgeted(gate: Gate) -> bool:
     return any(slo.tests == "budgeted" for slo in enabled(gate))
 
 
-def evaluated_providers(config: Config, finder: Finder, required: Iterable[str] = ()) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(required or config.gate.required_providers or finder.providers(config.providers)))
+def open_case(config: Config, suites: Mapping[str, Suite], archive: Archive, inputs: Inputs) -> Case:
+    """`suites` holds at least those that `load_gate_suites` gives."""
+    finder = Finder(History(config, archive, suites, now=inputs.now))
+    providers = evaluated_providers(config, finder, inputs)
+    return Case(config=config, suites=suites, finder=finder, inputs=inputs, providers=providers)
+
+
+def evaluated_providers(config: Config, finder: Finder, inputs: Inputs) -> tuple[str, ...]:
+    required = inputs.required_providers or config.gate.required_providers
+    return tuple(dict.fromkeys(required or finder.providers(config.providers)))
 
 
 def whole(suites: Mapping[str, Suite], names: Iterable[str]) -> Tests:
@@ -63,48 +71,42 @@ def budgeted(gate: Gate, suites: Mapping[str, Suite]) -> tuple[Tests, Tests]:
     return {name: found[name] for name in required}, {name: found[name] for name in names if name not in required}
 
 
-def tool_tests(gate: Gate, suites: Mapping[str, Suite], finder: Finder, provider: str) -> Tests:
-    required, optional = budgeted(gate, suites)
+def tool_tests(case: Case, provider: str) -> Tests:
+    required, optional = budgeted(case.config.gate, case.suites)
     for suite, tests in optional.items():
-        answers, unreadable = finder.suite(provider, suite, [test.name for test in tests])
+        answers, unreadable = case.finder.suite(provider, suite, [test.name for test in tests])
         if ran := tuple(test for test in tests if test.name in answers or unreadable):
             required[suite] = ran
     return required
 
 
-def needed_tests(gate: Gate, suites: Mapping[str, Suite], finder: Finder, provider: str) -> Tests:
-    tools = tool_tests(gate, suites, finder, provider) if needs_budgeted(gate) else {}
-    judged = whole(suites, judged_suites(gate))
+def needed_tests(case: Case, provider: str) -> Tests:
+    tools = tool_tests(case, provider) if needs_budgeted(case.config.gate) else {}
+    judged = whole(case.suites, judged_suites(case.config.gate))
     return judged | {suite: tests for suite, tests in tools.items() if suite not in judged}
 
 
 def needed_work(config: Config, suites: Mapping[str, Suite], archive: Archive) -> dict[str, dict[str, tuple[str, ...]]]:
-    """The names of the tests that the gate needs, by provider and suite. `suites` holds at least the gate's."""
+    """The names of the tests that the gate needs, by provider and suite."""
     for suite, key in judged_suites(config.gate).items():
-        if suite not in suites:
-            raise UserError(f'[merlin.gate] {key}: unknown suite "{suite}"; {suggest(suite, suite_paths(config))}')
-    finder = Finder(History(config, archive, suites))
-    work = {name: needed_tests(config.gate, suites, finder, name) for name in _providers_to_run(config, finder)}
-    for name, needed in work.items():
+        refuse_unknown("suite", [suite], suite_paths(config), f"[merlin.gate] {key}: ")
+    case = open_case(config, suites, archive, Inputs(required_providers=split_names([setting(PROVIDERS)])))
+    work = {}
+    for provider in _providers_to_run(case):
+        needed = needed_tests(case, provider)
         # A regression clears only when its suites are answered again, and they need not be the gate's own.
-        if config.gate.regression == "fail" and (found := finder.history.regression(name)):
+        if config.gate.regression == "fail" and (found := case.finder.history.regression(provider)):
             needed |= whole(suites, [suite for suite, _ in found.worse])
-    return {
-        name: {suite: tuple(test.name for test in tests) for suite, tests in needed.items()}
-        for name, needed in work.items()
-        if needed
-    }
+        if needed:
+            work[provider] = {suite: tuple(test.name for test in tests) for suite, tests in needed.items()}
+    return work
 
 
-def _providers_to_run(config: Config, finder: Finder) -> list[str]:
-    given = inputs.required_providers()
-    required = given or config.gate.required_providers
-    for name in required:
-        if name not in config.providers:
-            place = inputs.PROVIDERS if given else "[merlin.gate] required_providers"
-            raise UserError(f'{place}: unknown provider "{name}"; {suggest(name, config.providers)}')
-    if required:
-        return list(required)
-    archived = finder.providers(config.providers)
-    defaults = [name for name, provider in config.providers.items() if provider.default]
-    return [name for name in config.providers if name in archived] or defaults
+def _providers_to_run(case: Case) -> Iterable[str]:
+    configured = case.config.providers
+    if case.inputs.required_providers or case.config.gate.required_providers:
+        place = PROVIDERS if case.inputs.required_providers else "[merlin.gate] required_providers"
+        refuse_unknown("provider", case.providers, configured, f"{place}: ")
+        return case.providers
+    defaults = [name for name, provider in configured.items() if provider.default]
+    return [name for name in configured if name in case.providers] or defaults

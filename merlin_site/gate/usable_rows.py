@@ -56,7 +56,6 @@ class Case(Struct, frozen=True, kw_only=True):
     finder: Finder
     inputs: Inputs
     providers: tuple[str, ...]
-    now: datetime
     pending: Pending = Pending()
     budget_caps: Mapping[tuple[str, str], int] = {}
     """By suite and test, the tool-call budgets that a change raises, as they were."""
@@ -69,7 +68,7 @@ class Case(Struct, frozen=True, kw_only=True):
 
     def is_too_old(self, at: datetime) -> bool:
         days = self.config.gate.max_age_days
-        return days is not False and (self.now - at).total_seconds() / 86_400 > days
+        return days is not False and (self.finder.history.now - at).total_seconds() / 86_400 > days
 
 
 class Item(Struct, frozen=True):
