@@ -35,7 +35,6 @@ _TOML_FIXES = {
 _CURLY_QUOTES = ("\u2018", "\u2019", "\u201c", "\u201d", "\u201e")
 _INTRUDERS = {
     "\r": "a line ends in a bare carriage return (CR); save the file with LF or CRLF line ends",
-    "\0": "a NUL byte, so this is not UTF-8 text; save the file as UTF-8",
     "```": "a Markdown code fence; remove the lines that begin with ```",
     "<<<<<<<": "a merge conflict's marker; resolve the conflict",
     "{\\rtf": "this is rich text (RTF); save the file as plain text",
@@ -54,23 +53,33 @@ class RecordError(Exception):
         return RecordError, (self.place, self.problem)
 
 
-def read_bytes(path: Path, max_bytes: int) -> bytes:
+def read_bytes(path: Path, max_bytes: int, fix: str = "check the path and its permissions") -> bytes:
+    """`fix` is the advice for a file that cannot be opened."""
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
     except OSError as error:
-        raise UserError(f"{shown(path)}: {error.strerror}; check the path and its permissions") from error
+        raise UserError(f"{shown(path)}: {error.strerror}; {fix}") from error
     if len(data) > max_bytes:
         raise UserError(f"{shown(path)}: larger than the limit of {max_bytes / 2**20:g} MiB; make it smaller")
     return data
 
 
-def read_text(path: Path, max_bytes: int) -> str:
+def decode(data: bytes, name: str) -> str:
+    """`name` is the file's, for the message. UTF-16 can pass as UTF-8, and shows only by its NUL bytes."""
     try:
-        return read_bytes(path, max_bytes).decode("utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{shown(path)}: line {line}: not UTF-8 text; save the file as UTF-8") from error
+        raise UserError(f"{name}: line {line}: not UTF-8 text; save the file as UTF-8") from error
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UserError(f"{name}: line {line}: a NUL byte, so this is not UTF-8 text; save the file as UTF-8")
+    return text
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    return decode(read_bytes(path, max_bytes), shown(path))
 
 
 def read_toml(path: Path, max_bytes: int) -> dict[str, Any]:

@@ -30,7 +30,4 @@ def project_text(path: Path, root: Path, max_bytes: int = MAX_FILE_BYTES) -> str
         beside = sorted(file.name for file in real.parent.glob("*") if file.is_file()) if real.parent.is_dir() else []
         hint = suggest(real.name, beside)
         raise UserError(f"there is no file {shown(path)}; {hint if hint.endswith('?') else 'check the path'}")
-    text = read_text(real, max_bytes)
-    if "\0" in text:
-        raise UserError(f"{shown(path)}: not UTF-8 text, as it holds NUL bytes; save the file as UTF-8")
-    return text.replace("\r\n", "\n")
+    return read_text(real, max_bytes).replace("\r\n", "\n")

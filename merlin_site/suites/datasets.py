@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
-from merlin_site.config.decoding import RecordError
+from merlin_site.config.decoding import RecordError, decode, read_bytes
 from merlin_site.config.project_files import inside_project
 from merlin_site.errors import UserError
 from merlin_site.suites.limited_process import TooCostlyError, bounded
@@ -31,7 +31,6 @@ from merlin_site.suites.records import (
     TestRow,
     Text,
 )
-from merlin_site.system.files import shown
 
 MAX_LINES = 5_000_000
 TOO_LARGE = f"larger than the limit of {MAX_DATASET_BYTES // 2**20} MiB; use a part of it"
@@ -118,7 +117,10 @@ def choose_rows(source: Source, count: int) -> Sequence[int]:
 
 
 def read_rows(source: Source, folder: Path, fetch: Fetch | None, is_read: IsRead) -> list[Row]:
-    data = fetch(source.dataset, source.digest) if fetch and source.is_remote else _read_file(folder / source.dataset)
+    if fetch and source.is_remote:
+        data = fetch(source.dataset, source.digest)
+    else:
+        data = read_bytes(folder / source.dataset, MAX_DATASET_BYTES, '"dataset" is a path from the suite\'s folder')
     name = source.file_name
     if source.digest and (found := hashlib.sha256(data).hexdigest()) != source.digest:
         raise UserError(f'{name}: its SHA-256 is {found}; restore the file, or correct "sha256"')
@@ -165,17 +167,6 @@ def _within_limits(name: str, read: Callable[[], list[Row]]) -> list[Row]:
     return rows
 
 
-def _read_file(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_DATASET_BYTES + 1)
-    except OSError as error:
-        raise UserError(f'{shown(path)}: {error.strerror}; "dataset" is a path from the suite\'s folder') from error
-    if len(data) > MAX_DATASET_BYTES:
-        raise UserError(f"{shown(path)}: {TOO_LARGE}")
-    return data
-
-
 def _unzip(data: bytes, name: str) -> bytes:
     try:
         with gzip.open(io.BytesIO(data)) as file:
@@ -188,13 +179,7 @@ def _unzip(data: bytes, name: str) -> bytes:
 
 
 def _text(data: bytes, name: str) -> str:
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{name}, line {line}: not UTF-8 text; save the file as UTF-8") from error
-    if "\0" in text:
-        raise UserError(f"{name}: not UTF-8 text, as it holds NUL bytes; save the file as UTF-8")
+    text = decode(data, name)
     if text.startswith("```"):
         raise UserError(f"{name}, line 1: a Markdown code fence; remove the lines that begin with ```")
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:

@@ -67,7 +67,7 @@ def test_rows_as_people_save_them_give_the_same_tests(tmp_path, name, data):
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
-        ("r.csv", CSV.encode("cp1252"), "r.csv, line 2: not UTF-8 text"),
+        ("r.csv", CSV.encode("cp1252"), "r.csv: line 2: not UTF-8 text"),
         ("r.csv", CSV.encode("utf-16"), "not UTF-8 text"),
         ("r.csv", "question,answer\na,1\n".encode("utf-16-le"), "not UTF-8 text"),
         ("r.csv", "What is 2 + 2?,4\nAnd 3 + 3?,6\n", 'with no header needs "columns"'),
