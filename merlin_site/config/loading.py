@@ -24,7 +24,6 @@ from merlin_site.config.settings import (
     Provider,
     Role,
     Site,
-    Table,
     Team,
 )
 from merlin_site.config.stored_secrets import secret_places
@@ -179,7 +178,7 @@ def _hidden(documents: Iterable[Toml]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for site in sites for name in site.hide_providers))
 
 
-def _refuse_secrets(record: Table, fix: str) -> None:
+def _refuse_secrets(record: Provider | Gate | Site | Campaign, fix: str) -> None:
     for place in secret_places(asdict(record)):
         problem = f'"{".".join(map(str, place))}" holds a key or a password, which would be stored and published'
         raise RecordError(place, f"{problem}; put it in an environment variable, and {fix}")

@@ -1,11 +1,7 @@
 """The names that Ollama takes in a provider's `options`. It passes over any other without telling the client."""
 
-from typing import TYPE_CHECKING
-
+from merlin_site.config.settings import OLLAMA_TYPES, Provider
 from merlin_site.errors import nearest, suggest
-
-if TYPE_CHECKING:
-    from merlin_site.config.settings import Provider
 
 TOP_LEVEL = ("think", "format", "keep_alive")
 """Ollama ignores these inside a request's `options`, and everything else outside it."""
@@ -26,7 +22,7 @@ _OTHER_SERVERS_NAMES = {
 _COMMON = ("temperature", "max_tokens", "reasoning_effort", "presence_penalty", "frequency_penalty", "top_p", "top_k")
 
 
-def mistyped_option(provider: "Provider") -> str | None:
+def mistyped_option(provider: Provider) -> str | None:
     """What is wrong with the first option that has nearly the name of a real one, and so would never apply."""
     for key in _unknown(provider):
         if meant := _OTHER_SERVERS_NAMES.get(key) or nearest(key, _KNOWN, 0.75):
@@ -37,10 +33,10 @@ def mistyped_option(provider: "Provider") -> str | None:
     return None
 
 
-def unknown_options(provider: "Provider") -> list[str]:
+def unknown_options(provider: Provider) -> list[str]:
     """A warning for each. It is no error, since a newer Ollama may know more."""
     return [f'Ollama has no option "{key}", and ignores it; {suggest(key, _KNOWN)}' for key in _unknown(provider)]
 
 
-def _unknown(provider: "Provider") -> list[str]:
-    return [key for key in provider.options if key not in _KNOWN] if provider.type in ("ollama", "embedded") else []
+def _unknown(provider: Provider) -> list[str]:
+    return [key for key in provider.options if key not in _KNOWN] if provider.type in OLLAMA_TYPES else []

@@ -33,6 +33,11 @@ OLLAMA_TYPES: tuple[ProviderType, ...] = ("ollama", "embedded")
 """Those that Ollama serves."""
 MANAGED_TYPES: tuple[ProviderType, ...] = (*OLLAMA_TYPES, "llama")
 """Those whose server is told a context size, and says where a model sits in memory."""
+_ONLY_FOR = {"command": "command", "server": "llama", "server_options": "llama"}
+_NO_EFFECT_ON = {
+    "command": ("base_url", "chat_path", "options", "thinking_tokens", "input_cost_per_mtok"),
+    "llama": ("base_url", "api_key_env"),
+}
 
 
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -97,7 +102,7 @@ class Prices(Struct, frozen=True, kw_only=True):
         return sum(costs) if costs else None
 
 
-class Provider(Table, frozen=True, kw_only=True):
+class Provider(Prices, frozen=True, kw_only=True, forbid_unknown_fields=True):
     type: ProviderType
     model: Text
     label: str = ""
@@ -105,11 +110,6 @@ class Provider(Table, frozen=True, kw_only=True):
     base_url: Text | None = None
     chat_path: Text | None = None
     api_key_env: Text | None = None
-    input_cost_per_mtok: Amount | None = None
-    output_cost_per_mtok: Amount | None = None
-    cached_input_cost_per_mtok: Amount | None = None
-    cache_write_cost_per_mtok: Amount | None = None
-    cost_per_hour: Amount | None = None
     runner: tuple[Text, ...] | Text = ()
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 1
     timeout_s: Seconds = 1800
@@ -142,8 +142,8 @@ class Provider(Table, frozen=True, kw_only=True):
     tier: Any = None  # Another tool's key.
 
     def __post_init__(self) -> None:
-        self._check_command()
-        self._check_llama()
+        self._check_keys_of_type()
+        check_server_options(self.server_options)
         # Neither value is quoted back: either may hold a key.
         if self.base_url is not None and not _is_address(self.base_url):
             raise ValueError('"base_url" must look like "http://host:port/path", with no password or query in it')
@@ -156,26 +156,17 @@ class Provider(Table, frozen=True, kw_only=True):
             raise ValueError('a price for cached tokens needs "input_cost_per_mtok" and "output_cost_per_mtok" too')
         require_json(self.options, '"options"')
 
-    def _check_command(self) -> None:
-        if self.type != "command":
-            if self.command:
-                raise ValueError('"command" is only for a provider with type = "command"; remove it')
-            return
-        if not self.command or any("\0" in word for word in self.command):
+    def _check_keys_of_type(self) -> None:
+        for key, type in _ONLY_FOR.items():
+            if self.type != type and getattr(self, key):
+                raise ValueError(f'"{key}" is only for a provider with type = "{type}"; remove it')
+        for key in _NO_EFFECT_ON.get(self.type, ()):
+            if getattr(self, key):
+                raise ValueError(f'"{key}" has no effect on a provider with type = "{self.type}"; remove it')
+        if self.type == "command" and (not self.command or any("\0" in word for word in self.command)):
             raise ValueError('"command" is missing or holds a NUL; write it like ["my-agent", "--yes"]')
-        if self.edits == "blocks":
+        if self.type == "command" and self.edits == "blocks":
             raise ValueError('"edits" has no effect on a command, which changes the files itself; remove it')
-        for key in ("base_url", "chat_path", "options", "thinking_tokens", "input_cost_per_mtok"):
-            if getattr(self, key):
-                raise ValueError(f'"{key}" has no effect on a command; remove it, and configure the agent itself')
-
-    def _check_llama(self) -> None:
-        is_llama = self.type == "llama"
-        for key in ("base_url", "api_key_env") if is_llama else ("server", "server_options"):
-            if getattr(self, key):
-                reason = 'merlin starts the server of type = "llama"' if is_llama else 'it is only for type = "llama"'
-                raise ValueError(f'"{key}" has no effect, since {reason}; remove it')
-        check_server_options(self.server_options)
 
     @property
     def model_path(self) -> str:

@@ -80,8 +80,9 @@ def _word(keys: Keys, value: object) -> str:
         text = file[1]
     else:
         text = re.sub(r"^/(?:(?:home|Users)/[^/]+|root)/", "", whole)  # Names are published.
-    is_negative = isinstance(value, int | float) and value < 0
-    word = "minus" * is_negative + re.sub(r"[^A-Za-z0-9._]+", "-", text).strip("-.")
+    word = re.sub(r"[^A-Za-z0-9._]+", "-", text).strip("-.")
+    if isinstance(value, int | float) and value < 0:
+        word = f"minus{word}"
     if not word or len(word) > _LONGEST_WORD or not text.isascii():
         # The files of one model differ at the end, where their quantisation stands.
         kept = word[-_KEPT_LETTERS:] if keys == ("model",) else word[:_KEPT_LETTERS]
