@@ -80,11 +80,10 @@ def causes(answers: Iterable[Observation]) -> list[Cause]:
 
 def newest_answers(log: AnswerLog, provider: str, suites: Collection[str] | None = None) -> list[Observation]:
     """Each test's newest, those of trials included. An earlier set-up's are left out, so a cured failure goes."""
-    tried = log.archive.observations(e for e in log.trial_files[provider] if suites is None or e.suite in suites)
     setups: dict[str, SetUp] = {}
     runs: dict[tuple[str, str], str] = {}
     newest = []
-    for rows in sorted(by_file([*log.observations(provider, suites), *tried]), key=lambda r: r[0].at, reverse=True):
+    for rows in sorted(by_file(log.with_trials().observations(provider, suites)), key=lambda r: r[0].at, reverse=True):
         result = rows[0].result
         if SetUp.of(result).is_like(setups.setdefault(result.suite, SetUp.of(result))):
             newest += [

@@ -1,6 +1,7 @@
 """How much of the card a model takes in a role."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from itertools import takewhile
 
 from msgspec import Struct
@@ -34,12 +35,7 @@ class Footprints:
 
     def __init__(self, log: AnswerLog, config: Config, pools: Mapping[str, Pool]) -> None:
         self._log, self._config, self._pools = log, config, pools
-        self._known: dict[tuple[str, str], Footprint] = {}
-
-    def of(self, name: str, role: str) -> Footprint:
-        if (name, role) not in self._known:
-            self._known[name, role] = self._weigh(name, self._config.roster[role].context_tokens)
-        return self._known[name, role]
+        self.of = cache(self._weigh)
 
     def loaded_as(self, name: str) -> tuple[str | None, ...]:
         """Providers that ask one Ollama for one model share it, whatever their prompts."""
@@ -61,7 +57,8 @@ class Footprints:
         configured = self._config.providers.get(name)
         return takewhile(lambda result: not configured or result.model.requested == configured.model, results)
 
-    def _weigh(self, name: str, context: int | None) -> Footprint:
+    def _weigh(self, name: str, role: str) -> Footprint:
+        context = self._config.roster[role].context_tokens
         provider, newest = self._provider(name), next(self._results(name), None)
         if is_hosted(newest) if newest else _looks_hosted(provider):
             return Footprint(0)

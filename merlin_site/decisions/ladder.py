@@ -45,11 +45,6 @@ class Winner(Struct, frozen=True):
         """Over the holder, in points."""
         return sum(trial.lead for trial in self.wins)
 
-    @property
-    def low(self) -> float:
-        """The part of that lead which is proven."""
-        return sum(trial.low for trial in self.wins)
-
 
 class Ladder(Struct, frozen=True, kw_only=True):
     role: str | None

@@ -27,13 +27,6 @@ class _Version(NamedTuple):
     """The name and hash of each test that has changed since."""
 
 
-class _Size(NamedTuple):
-    """What decides between two halves of a comparison's suites."""
-
-    tests: int
-    first_run: str
-
-
 _Versions = frozenset[_Version]
 
 
@@ -161,14 +154,15 @@ def _is_enough(part: _Versions, whole: _Versions, pools: Mapping[str, Pool]) -> 
     """More than half of the suites. Exactly half will do if the rest has no more tests, or came in a later run."""
     if len(part) * 2 != len(whole):
         return len(part) * 2 > len(whole)
-    kept, dropped = _size(part, pools), _size(whole - part, pools)
-    return kept.tests >= dropped.tests or kept.first_run < dropped.first_run
+    (kept, kept_since), (dropped, dropped_since) = _size(part, pools), _size(whole - part, pools)
+    return kept >= dropped or kept_since < dropped_since
 
 
-def _size(versions: _Versions, pools: Mapping[str, Pool]) -> _Size:
+def _size(versions: _Versions, pools: Mapping[str, Pool]) -> tuple[int, str]:
+    """How many tests the suites hold, and the first run that asked one."""
     suites = {version.suite for version in versions}
     scores = [(key, score) for pool in pools.values() for key, score in pool.tests.items() if key[0] in suites]
-    return _Size(len({key for key, _ in scores}), min(score.observations[0].result.run for _, score in scores))
+    return len({key for key, _ in scores}), min(score.observations[0].result.run for _, score in scores)
 
 
 def _breadth(providers: int, suites: int, outdated: bool) -> float:

@@ -30,9 +30,11 @@ def ladders(
     reviewed: dict[str | None, list[Reviewed]] = {role: [] for role in terms}
 
     def changed_setup(name: str, plan: Plan, found: Findings) -> str | None:
-        answered = found.setups.get(name)
-        changes = answered and (setup := newest(name)) and setup.changes_since(answered)
-        return _reconfigured(config, plan, name) or (f"{name}'s {changes_text(changes)}" if changes else None)
+        if change := _reconfigured(config, plan, name):
+            return change
+        setup = newest(name) if name in found.setups else None
+        changes = setup.changes_since(found.setups[name]) if setup else ()
+        return f"{name}'s {changes_text(changes)}" if changes else None
 
     for plan in log.trial_plans:
         found = findings_of(log, plan)

@@ -1,7 +1,7 @@
 """Whether each role should keep its model: a swap takes a trial's verdict, or a significant paired win."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from statistics import NormalDist
 from typing import Literal
 
@@ -16,7 +16,7 @@ from merlin_site.decisions.ladder import Ladder, Winner
 from merlin_site.decisions.next_commands import adopt_command, command_for, trial_command
 from merlin_site.decisions.role_limits import broken_by_model, broken_by_pool
 from merlin_site.decisions.trials import Trial
-from merlin_site.results.plans import PlannedProvider, PlannedRole, SuiteOutline
+from merlin_site.results.plans import PlannedProvider, SuiteOutline
 from merlin_site.scores.pairing import SIGNIFICANCE, decide
 from merlin_site.scores.pooling import Pool
 from merlin_site.text.units import plural
@@ -82,7 +82,7 @@ class Advice(Struct, frozen=True, kw_only=True):
 
 
 def advise(
-    roster: Mapping[str, Role | PlannedRole],
+    roster: Mapping[str, Role],
     pools: Mapping[str, Pool],
     outlines: Mapping[str, SuiteOutline],
     configured: Collection[str] | None = None,
@@ -101,14 +101,9 @@ def advise(
 def settling_for(advice: Advice, choice: str, no_room: dict[str, str]) -> Advice:
     """The advice once the team has been found to have no room for the role's best models."""
     advice = replace(advice, choice=choice, no_room=no_room)
-    if advice.chosen:
-        advice = _swapping(advice, advice.chosen)
-    else:
-        sentence = f"Keep {choice}."
-        advice = replace(advice, verdict="keep", sentence=sentence, price="", next_step="", command=None)
+    advice = _swapping(advice, advice.chosen) if advice.chosen else _keeping(advice, f"Keep {choice}.")
     lacks = [f"There is no room for the better {name}: {reason}." for name, reason in no_room.items()]
-    breaks = [f"{advice.incumbent} itself {advice.incumbent_breaks}."] if advice.incumbent_breaks else []
-    return replace(advice, sentence=" ".join([advice.sentence, *lacks, *breaks]))
+    return _adding(advice, *lacks, _holders_limit(advice))
 
 
 class _Adviser(Struct, frozen=True):
@@ -117,7 +112,7 @@ class _Adviser(Struct, frozen=True):
     configured: Collection[str] | None
     tried: Mapping[str, PlannedProvider]
 
-    def advise(self, name: str, role: Role | PlannedRole, ladder: Ladder | None) -> Advice:
+    def advise(self, name: str, role: Role, ladder: Ladder | None) -> Advice:
         trials, winners = (ladder.trials, ladder.winners) if ladder else ((), ())
         holder, held = role.provider, self.pools.get(role.provider)
         gone = {suite for pool in self.pools.values() for suite in pool.gone}
@@ -140,17 +135,15 @@ class _Adviser(Struct, frozen=True):
         if role.suites and not suites:
             return replace(advice, sentence=f"Too few tests to tell: no file holds {listed(role.suites)} any longer.")
         advice = _with_trials(self._by_one_look(advice), winners)
-        return replace(advice, sentence=" ".join([advice.sentence, *self._broken_limits(advice)]))
+        return _adding(advice, _holders_limit(advice), *self._unfit_leaders(advice))
 
-    def _broken_limits(self, advice: Advice) -> list[str]:
-        """The incumbent's, and those of the unfit models that a reader would otherwise expect to be advised."""
-        held = self.pools.get(advice.incumbent)
-        said = [f"{advice.incumbent} itself {advice.incumbent_breaks}."] if advice.incumbent_breaks else []
-        for name in filter(self.pools.__contains__, advice.unfit) if held else ():
-            found = compare(self.pools[name], self.pools[advice.incumbent], advice.suites)
-            if found.wins > found.losses:
-                said.append(f"{name} leads with {record_text(found)}, but is unfit: it {advice.unfit[name]}.")
-        return said
+    def _unfit_leaders(self, advice: Advice) -> Iterator[str]:
+        """A sentence on each unfit model that a reader would otherwise expect to be advised."""
+        for name, limit in advice.unfit.items():
+            if name in self.pools and advice.incumbent in self.pools:
+                found = compare(self.pools[name], self.pools[advice.incumbent], advice.suites)
+                if found.wins > found.losses:
+                    yield f"{name} leads with {record_text(found)}, but is unfit: it {limit}."
 
     def _by_one_look(self, advice: Advice) -> Advice:
         holder, suites, held = advice.incumbent, advice.suites, self.pools.get(advice.incumbent)
@@ -173,8 +166,7 @@ class _Adviser(Struct, frozen=True):
         best, *others = (by_one_look(c.comparison, _evidence(c, count)) for c in advice.challenges if c.decisive)
         advice = _swapping(replace(advice, favoured=(best, *others)), best)
         if names := [other.provider for other in others]:
-            also = f" So {'do' if len(names) > 1 else 'does'} {listed(names)}."
-            advice = replace(advice, sentence=advice.sentence + also)
+            advice = _adding(advice, f"So {'do' if len(names) > 1 else 'does'} {listed(names)}.")
         return self._filling_gaps(advice)
 
     def _keep(self, advice: Advice) -> Advice:
@@ -184,7 +176,7 @@ class _Adviser(Struct, frozen=True):
             sentence = f"{keep} leads. The closest is {closest.a}, with {record_text(closest)}."
         else:
             sentence = f"{keep} has run the same tests yet."
-        advice = replace(advice, verdict="keep", sentence=sentence)
+        advice = _keeping(advice, sentence)
         if advice.challenges or advice.untested or advice.unfit:
             return self._filling_gaps(advice)
         return self._asking(advice, "To measure the other providers:", [], advice.suites)
@@ -263,28 +255,33 @@ def _with_trials(advice: Advice, winners: Iterable[Winner]) -> Advice:
     if better or (no_worse and advice.verdict != "swap"):
         best, *others = (*better, *no_worse)
         advice = _swapping(replace(advice, leader=best.provider), best)
-        also = f" Trials also favour {listed([other.provider for other in others])}." if others else ""
-        return replace(advice, sentence=advice.sentence + also)
+        also = f"Trials also favour {listed([other.provider for other in others])}."
+        return _adding(advice, also) if others else advice
     if advice.leader:
         return advice
-    if beaten := [trial.challenger for trial in _decided(advice) if trial.against == advice.incumbent]:
-        sentence = f"Keep {advice.incumbent}: it has held the role in a trial against {listed(beaten)}."
-    elif advice.verdict != "keep" and (won := [t for t in advice.trials if _won_role(t, advice.incumbent)]):
-        sentence = f"Keep {advice.incumbent}: it won the role in a trial against {won[0].against}."
-    elif advice.verdict != "keep" and not advice.challenges and not advice.untested and _all_unfit(advice):
-        sentence = f"Keep {advice.incumbent}: every model that was tried for the role is unfit."
-    else:
+    holder = advice.incumbent
+    if beaten := [trial.challenger for trial in _decided(advice) if trial.against == holder]:
+        return _keeping(advice, f"Keep {holder}: it has held the role in a trial against {listed(beaten)}.")
+    if advice.verdict == "keep":
         return advice
-    return replace(advice, verdict="keep", sentence=sentence, next_step="", command=None)
-
-
-def _won_role(trial: Trial, holder: str) -> bool:
-    return trial.challenger == holder and trial.favours_challenger
-
-
-def _all_unfit(advice: Advice) -> bool:
+    if won := [trial for trial in advice.trials if trial.challenger == holder and trial.favours_challenger]:
+        return _keeping(advice, f"Keep {holder}: it won the role in a trial against {won[0].against}.")
     tried = {trial.challenger for trial in advice.trials if not trial.outdated}
-    return bool(tried) and tried <= advice.unfit.keys()
+    if tried and tried <= advice.unfit.keys() and not advice.challenges and not advice.untested:
+        return _keeping(advice, f"Keep {holder}: every model that was tried for the role is unfit.")
+    return advice
+
+
+def _adding(advice: Advice, *sentences: str) -> Advice:
+    return replace(advice, sentence=" ".join(filter(None, [advice.sentence, *sentences])))
+
+
+def _holders_limit(advice: Advice) -> str:
+    return f"{advice.incumbent} itself {advice.incumbent_breaks}." if advice.incumbent_breaks else ""
+
+
+def _keeping(advice: Advice, sentence: str) -> Advice:
+    return replace(advice, verdict="keep", sentence=sentence, price="", next_step="", command=None)
 
 
 def _swapping(advice: Advice, to: Favoured) -> Advice:

@@ -138,8 +138,12 @@ class Selector:
             fix = f"choose another model, or change [merlin.team] in {FILE}"
         return f"there is no room for {model} as {role}: {self._shortfall({role: model})}; {fix}"
 
+    def _seated(self, team: Models) -> Models:
+        """The roles that are loaded at once. One that `team` leaves out has its holder."""
+        return {role: team.get(role, self._holders[role]) for role in self._together}
+
     def _load(self, team: Models) -> Load:
-        found = {role: self._footprints.of(team.get(role, self._holders[role]), role) for role in self._together}
+        found = {role: self._footprints.of(name, role) for role, name in self._seated(team).items()}
         return Load(
             bytes=sum(share.bytes for share in self._shares(team)),
             estimated=any(footprint.estimated for footprint in found.values()),
@@ -148,8 +152,7 @@ class Selector:
 
     def _shares(self, team: Models) -> tuple[Share, ...]:
         sizes: dict[tuple[str | None, ...], dict[str, int]] = {}
-        for role in self._together:
-            name = team.get(role, self._holders[role])
+        for role, name in self._seated(team).items():
             sizes.setdefault(self._footprints.loaded_as(name), {})[role] = self._footprints.of(name, role).size or 0
         return tuple(Share(tuple(by_role), max(by_role.values())) for by_role in sizes.values())
 
@@ -159,16 +162,16 @@ class Selector:
     def _allows(self, team: Models) -> bool:
         """A team that is too large already, or of unknown size, may still change in any way that takes no more."""
         load = self._load(team)
-        is_unknown_kept = all(team.get(role, self._holders[role]) == self._holders[role] for role in load.unknown)
+        is_unknown_kept = all(self._seated(team)[role] == self._holders[role] for role in load.unknown)
         return self._fits(load) or (is_unknown_kept and load.bytes <= self._load({}).bytes)
 
     def _card(self, team: Models) -> int | None:
-        cards = (self._footprints.card(team.get(role, self._holders[role])) for role in self._together)
-        return next(filter(None, cards), None)
+        return next(filter(None, map(self._footprints.card, self._seated(team).values())), None)
 
     def _in_order(self, chosen: Models) -> list[str]:
         """The roles that change hands, so that each step leaves the team as small as it can."""
-        waiting, made = [role for role, name in chosen.items() if name != self._holders[role]], dict[str, str]()
+        waiting = [role for role, name in chosen.items() if name != self._holders[role]]
+        made: dict[str, str] = {}
         while waiting:
             role = min(waiting, key=lambda role: self._load(made | {role: chosen[role]}).bytes)
             made[role] = chosen[role]

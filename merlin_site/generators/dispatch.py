@@ -1,7 +1,7 @@
 """A request from an operator, which takes one call of the right tool with the right arguments."""
 
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 from merlin_site.generators.material import PEOPLE, SERVICES, Row, by_level
 
@@ -15,25 +15,20 @@ _TOOLS = {
 """Each tool's description, and the name and type of the argument that it takes beside the service."""
 
 
-class _Action(NamedTuple):
-    tool: str
-    words: str
-    value: int | str
-
-
 def make(rng: Random, level: int) -> Row:
     services = rng.sample(SERVICES, by_level(level, 3, 3, 5, 5))
     service, decoy = services[:2]
     names = rng.sample(list(_TOOLS), by_level(level, 2, 3, 4, 5))
+    tool = names[0]
     statuses = {name: _status(rng) for name in services}
     if level < 3:
-        action = _action(rng, names[0], statuses[service], direct=level == 1 and rng.random() < 0.5)
-        request = f"For {service}, {action.words}. Leave {decoy} alone."
+        words, value = _action(rng, tool, statuses[service], direct=level == 1 and rng.random() < 0.5)
+        request = f"For {service}, {words}. Leave {decoy} alone."
         facts = f"All is well with {services[2]}.\nStatus of {service}: {_in_words(statuses[service])}.\n"
     else:
         choice, statuses = _choice(rng, statuses)
-        action = _action(rng, names[0], statuses[service], direct=False)
-        request = f"{choice} For that one, {action.words}."
+        words, value = _action(rng, tool, statuses[service], direct=False)
+        request = f"{choice} For that one, {words}."
         facts = "".join(f"Status of {name}: {_in_words(status)}.\n" for name, status in statuses.items())
     rng.shuffle(names)
     tools = [_tool(name, _TOOLS[name][0], {_TOOLS[name][1]: _TOOLS[name][2]}) | {"result": "done"} for name in names]
@@ -41,14 +36,14 @@ def make(rng: Random, level: int) -> Row:
         results = [{"arguments": {"service": name}, "result": status} for name, status in statuses.items()]
         tools.append(_tool("get_status", "Look up the present state of a service", {}) | {"results": results})
         facts = ""
-    argument = _TOOLS[action.tool][1]
+    argument = _TOOLS[tool][1]
     return {
         "request": facts + request,
         "tools": tools,
         "lookups": ["get_status"] if level == 4 else [],
-        "tool": action.tool,
-        "arguments": {"service": service, argument: action.value},
-        "wrong": {"service": decoy, argument: action.value},
+        "tool": tool,
+        "arguments": {"service": service, argument: value},
+        "wrong": {"service": decoy, argument: value},
     }
 
 
@@ -68,8 +63,8 @@ def _in_words(status: dict[str, Any]) -> str:
     return ", ".join(f"{key} {value}" for key, value in status.items())
 
 
-def _action(rng: Random, tool: str, status: dict[str, Any], *, direct: bool) -> _Action:
-    """A `direct` request gives the argument itself. Otherwise it has to be worked out."""
+def _action(rng: Random, tool: str, status: dict[str, Any], *, direct: bool) -> tuple[str, int | str]:
+    """The request and its argument. A `direct` one gives the argument itself. Otherwise it has to be worked out."""
     step = rng.randint(2, 6)
     person = rng.choice([name for name in PEOPLE if name not in status.values()])
     replicas, build, megabytes = status["replicas"] + step, status["build"] - step, status["megabytes"] + 100 * step
@@ -83,8 +78,7 @@ def _action(rng: Random, tool: str, status: dict[str, Any], *, direct: bool) -> 
         "set_memory": ((f"allow {megabytes} megabytes", megabytes), (f"allow {100 * step} megabytes more", megabytes)),
         "set_owner": ((f"put {person} in charge", person), ("put its deputy in charge", status["deputy"])),
     }[tool]
-    words, value = given if direct else implied
-    return _Action(tool, words, value)
+    return given if direct else implied
 
 
 def _choice(rng: Random, statuses: dict[str, dict[str, Any]]) -> tuple[str, dict[str, dict[str, Any]]]:

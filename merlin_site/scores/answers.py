@@ -55,22 +55,13 @@ class AnswerLog:
         """The same log with the rows of trials, for deciding a trial and for showing replies."""
         if self._with_trials is None:
             self._with_trials = AnswerLog(self.archive, self.hidden, self.now)
-            self._with_trials._takes_trials = True
+            self._with_trials._takes_trials, self._with_trials._rows = True, self._rows
         return self._with_trials
 
     @cached_property
     def trial_plans(self) -> list[Plan]:
         entries = self.with_trials().entries
         return self.archive.plans(e for e in entries if e.challenger and e.challenger not in self.hidden)
-
-    @cached_property
-    def trial_files(self) -> dict[str, list[Entry]]:
-        """By provider, the files of trials."""
-        trials, files = {entry.run for entry in self.archive.entries if entry.challenger}, defaultdict(list)
-        for entry in self.with_trials().entries:
-            if entry.run in trials:
-                files[entry.provider].append(entry)
-        return files
 
     def report_faults(self) -> None:
         """Says on standard error which files were left out, so that no figure silently lacks one."""
@@ -117,7 +108,6 @@ class AnswerLog:
             for suite, runs in self._files.get(name, {}).items()
             if suites is None or suite in suites
             for run in runs
-            if run != self._without
         ]
         return oldest_first(self._read(keys))
 
@@ -235,11 +225,11 @@ class AnswerLog:
         """The rows of each run, newest first. A run that was resumed is as new as its last file."""
         runs = self._files.get(provider, {}).get(suite, {})
         for run in sorted(runs, key=lambda run: (runs[run][-1].started_at, run), reverse=True):
-            if run != self._without:
-                yield from self._read([(provider, suite, run)])
+            yield from self._read([(provider, suite, run)])
 
     def _read(self, keys: list[tuple[str, str, str]]) -> list[list[Observation]]:
         """The rows of each provider, suite and run that has any. One request to the archive serves them all."""
+        keys = [key for key in keys if key[2] != self._without]
         if unread := [key for key in keys if key not in self._rows]:
             entries = [entry for provider, suite, run in unread for entry in self._files[provider][suite][run]]
             self._rows |= {key: [] for key in unread}

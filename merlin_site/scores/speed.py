@@ -72,11 +72,6 @@ class SizeFigure(Struct, frozen=True, kw_only=True):
         return bool(self.vram_bytes and self.spill_bytes)
 
     @property
-    def fits(self) -> bool:
-        """It ran with all of the model in VRAM."""
-        return self.status == "measured" and bool(self.vram_bytes) and not self.spill_bytes
-
-    @property
     def obstacle(self) -> str:
         """What makes the model unusable at this size, in words that follow its name. Empty if nothing does."""
         if self.status != "measured":
@@ -125,7 +120,8 @@ class Curve(Struct, frozen=True, kw_only=True):
 
     @property
     def largest_in_vram(self) -> int | None:
-        return max((size.context_tokens for size in self.sizes if size.fits), default=None)
+        on_gpu = (size for size in self.sizes if size.status == "measured" and size.vram_bytes)
+        return max((size.context_tokens for size in on_gpu if not size.spill_bytes), default=None)
 
     @property
     def usable_text(self) -> str:

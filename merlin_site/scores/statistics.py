@@ -57,14 +57,10 @@ def first_tokens(samples: Iterable[tuple[float, bool]]) -> FirstTokens:
 
     Each sample is a time, and whether the request was warm.
     """
-    cold: list[float] = []
-    warm: list[float] = []
-    for ms, is_warm in samples:
-        (warm if is_warm else cold).append(ms)
-    if not cold:
-        only = median(warm) if warm else None
-        return FirstTokens(only, None, only)
-    return FirstTokens(max(median(cold), median(cold + warm)), median(cold), median(warm) if warm else None)
+    every = list(samples)
+    cold, warm = [ms for ms, is_warm in every if not is_warm], [ms for ms, is_warm in every if is_warm]
+    p50 = max(median(cold or warm), median(cold + warm)) if every else None
+    return FirstTokens(p50, median(cold) if cold else None, median(warm) if warm else None)
 
 
 def sign_test(wins: int, losses: int) -> float:

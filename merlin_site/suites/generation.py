@@ -64,7 +64,8 @@ def generated_rows(
         TestRow(number, row, f"{source.generator}, row {number}", source.level_of(number))
         for number, row in zip(numbers, values, strict=True)
     ]
-    edition = _declared(source.generator) if source.generator in VERSIONS else _source_digests(path)
+    version = VERSIONS.get(source.generator)
+    edition = [source.generator, str(version)] if version else _source_digests(path)
     identity = json.dumps([edition, source.levels, source.seed])
     return rows, hashlib.sha256(identity.encode()).hexdigest()
 
@@ -80,12 +81,6 @@ def _find(name: str, folder: Path) -> Path:
             (), f'there is no file {shown(folder / name)}; "generator" is a path from the suite\'s folder'
         )
     return (folder / name).resolve()
-
-
-def _declared(name: str) -> list[str]:
-    """What stands for a built-in generator in a hash. Stored results know version 1 by the digests of its source."""
-    first: dict[str, list[str]] = json.loads((_BUILT_IN / "version_1.json").read_bytes())
-    return first[name] if VERSIONS[name] == 1 and name in first else [name, str(VERSIONS[name])]
 
 
 def generator_files(table: dict[str, Any], folder: Path) -> list[Path]:
