@@ -61,7 +61,8 @@ def _with_waiver(case: Case, outcome: Outcome, *, strict: bool) -> Outcome:
     if case.inputs.waiver is None:
         return outcome
     today = case.finder.history.now.astimezone(UTC).date()
-    providers = {*case.providers, *case.config.providers}
+    names = {*case.providers, *case.config.providers, *case.config.parents.values()}
+    providers = {name: case.config.expanded([name]) for name in names}
     return replace(outcome, waiver=waivers.rule(case.inputs.waiver, outcome.failures, providers, today, strict=strict))
 
 

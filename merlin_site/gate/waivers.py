@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from merlin_site.gate.reasons import listed, quoted
 from merlin_site.system.files import shown
 
 MAX_BYTES = 2**16
+Providers = Mapping[str, Sequence[str]]
+"""Each name that a scope may use, with the providers that it stands for: a sweep's name stands for its variants."""
 
 _COLON = "[*_ ]*:"
 _EXPIRES = "(?:expir(?:es|y|ation)(?: date| on)?|valid until)"
@@ -36,13 +38,16 @@ _OTHER_FIELD = re.compile(r"\s*#+ |[\s>*_+-]*\w+(?:[ -]\w+){0,2}[*_]*:[*_]*(?:\s
 _LOOSE_LABEL = re.compile(r"[\s\d.)|#>*_+-]*(?:(\w+(?:[ -]\w+){0,2})[*_ ]*(?:[:=|\u2013\u2014]|- )|(\w+)[*_ ]*$)")
 _LIMITING_WORDS = {"scope": "Scope", "covers": "Scope"} | dict.fromkeys(("expires", "until", "through"), "Expires")
 _EXCEPT = re.compile(r"\b(?:except|excluding|not|other than|apart from)\b", re.IGNORECASE)
+# A "latency regression", or a "regression in latency", is a fall in that measure and not the SLO of that name.
+_MEASURE = r"\b(?i:latency|ttft|p50|p95|cost|budget|median)\b"
+_OTHER_REGRESSION = re.compile(rf"({_MEASURE}) regression|[Rr]egression (?:in|of) (?=[^,;]*{_MEASURE})")
 _TAG = re.compile(r"[a-z][\w./-]*:\w", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
     r"""[`"'(]*(<[^@>]*>|\[[^\]]*\](?!\()|\$?\{|(todo|tbd|n/a|none|pending|(your[ _])?name)\b)""", re.IGNORECASE
 )
 
 
-def rule(path: Path, failures: Sequence[Metric], providers: Collection[str], today: date, *, strict: bool) -> Ruling:
+def rule(path: Path, failures: Sequence[Metric], providers: Providers, today: date, *, strict: bool) -> Ruling:
     """A waiver that states no scope covers every failure, or none if `strict`."""
     name = shown(path)
     try:
@@ -99,21 +104,23 @@ def _void(text: str, managers: Sequence[str]) -> str | None:
     return None
 
 
-def _covers(scope: str, metric: Metric, providers: Collection[str]) -> bool:
+def _covers(scope: str, metric: Metric, providers: Providers) -> bool:
     """A scope that names providers covers only those, and none covers what it names as an exception."""
     included, *exceptions = _EXCEPT.split(scope)
     if any(_names(text, metric.id) or metric.provider in _providers_in(text, providers) for text in exceptions):
         return False
     named = _providers_in(included, providers)
-    return _names(included, metric.id) and (not named or metric.provider in (None, *named))
+    is_named = _names(_OTHER_REGRESSION.sub(r"\1 ", included), metric.id)
+    return is_named and (not named or metric.provider in (None, *named))
 
 
-def _providers_in(scope: str, providers: Collection[str]) -> list[str]:
+def _providers_in(scope: str, providers: Providers) -> list[str]:
     """With what is only written like one, since a mistyped name would otherwise widen the scope to every provider."""
     known = [name for name in providers if re.search(rf"(?<![\w.:-]){re.escape(name)}(?![\w-]|[.:]\w)", scope)]
     slo_words = " ".join([*NAMES, *NAMES.values()]).casefold().split()
     words = [word for word in re.findall(r"\w[\w.:/-]*\w", scope) if word.casefold() not in slo_words]
-    return known + [word for word in words if _TAG.match(word) or nearest(word, providers, 0.8)]
+    alike = [word for word in words if _TAG.match(word) or nearest(word, providers, 0.8)]
+    return [provider for name in known for provider in providers[name]] + alike
 
 
 def _names(scope: str, slo: str) -> bool:

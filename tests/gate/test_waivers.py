@@ -2,6 +2,9 @@
 
 import pytest
 
+from merlin_site.results.records import Settings
+from tests.archives import Run, model
+
 SIGNED = "Release manager: A. Person\n"
 SCOPED = SIGNED + "Scope: Provider p95 latency\n"
 
@@ -127,3 +130,39 @@ def test_strictness_can_be_configured(rule, gated):
 def test_a_waiver_with_nothing_to_waive_changes_no_verdict(rule, gated):
     gated.bench(day=2)
     assert rule(SCOPED + "Expires: 2020-01-01", strict_waivers=True).status == "PASS"
+
+
+@pytest.mark.parametrize(
+    ("scope", "waived"),
+    [
+        ("Provider p95 latency regression, after the upgrade", ("latency_p95",)),
+        ("Regression in Provider p95 latency", ("latency_p95",)),
+        ("Provider p95 latency, regression", ("latency_p95", "regression")),
+        ("Provider p95 latency\nRegression", ("latency_p95", "regression")),
+        ("Regression of `a`, Provider p95 latency", ("latency_p95", "regression")),
+    ],
+)
+def test_a_latency_regression_does_not_waive_a_fall_in_quality(rule, gated, scope, waived):
+    gated.write_suite("quiz", [f"q{n}" for n in range(12)])
+    gated.bench(suites=["quiz"])
+    gated.bench(day=2, suites=["quiz"], status="fail")
+    assert rule(f"{SIGNED}Scope: {scope}").waiver.waived == waived
+
+
+@pytest.mark.parametrize(
+    ("slow", "scope", "status"),
+    [
+        ("moe--think-true", "for moe", "WAIVED"),
+        ("a", "for moe", "FAIL"),
+        ("moe--think-true", "except moe", "FAIL"),
+        ("moe--think-true", "for moe--think-false", "FAIL"),
+    ],
+)
+def test_a_sweeps_name_in_a_scope_stands_for_its_variants_and_no_other_provider(gated, slow, scope, status):
+    gated.configure({"a": {}, "moe": {"sweep.options.think": [True, False]}})
+    settings = Settings(type="ollama", options={"think": True} if slow != "a" else {})
+    Run(gated.results).verification([1000])
+    gated.bench(slow, latency_ms=9000, head={"model": model(slow.partition("--")[0]), "settings": settings})
+    waiver = gated.project.write("waiver.txt", f"{SIGNED}Scope: Provider p95 latency {scope}")
+    outcome = gated.evaluate(waiver=waiver)
+    assert (outcome.status, [metric.value for metric in outcome.failures]) == (status, [9000])
