@@ -11,6 +11,7 @@ from merlin_site.text.terminal import note, print_json, say
 from merlin_site.text.units import plural
 
 MAX_SHOWN = 100
+_EXIT_STATUS = {"error": 2, "fault": 1, "warning": 0}
 
 
 def _print_schema(ctx: click.Context, param: click.Parameter, name: str | None) -> None:
@@ -57,8 +58,7 @@ def command(config: Config, suites: tuple[str, ...], unsafe_exec: bool, as_json:
             say(f"Datasets at a URL were not downloaded. To check them: merlin check --suite {left}")
         if found.not_judged:
             say(f"No judge was asked about {plural(found.not_judged, 'judged test')}. To ask: merlin check --judge")
-    levels = {problem.level for problem in found.problems}
-    click.get_current_context().exit(2 if "error" in levels else 1 if "fault" in levels else 0)
+    raise SystemExit(max((_EXIT_STATUS[problem.level] for problem in found.problems), default=0))
 
 
 def _summary(found: Audit) -> str:

@@ -25,4 +25,4 @@ def command(config: Config, providers: tuple[str, ...], as_json: bool) -> None:
     else:
         Table([Text("What", f.subject), Text("State", f.state), Text("Detail", f.detail)] for f in findings).print()
     if any(finding.state == "not ready" for finding in findings):
-        raise click.exceptions.Exit(1)
+        raise SystemExit(1)

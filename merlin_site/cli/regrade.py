@@ -73,7 +73,7 @@ def command(
         print_json(counts | ({"unjudged": done.unjudged} if done.unjudged else {}))
     else:
         _print_text(done, f"{'Would regrade' if dry_run else 'Regraded'} {plural(rows, 'row')}")
-    click.get_current_context().exit(1 if done.kept or done.unjudged or (judges and judges.unavailable) else 0)
+    raise SystemExit(1 if done.kept or done.unjudged or (judges and judges.unavailable) else 0)
 
 
 def _print_text(done: Regrading, what: str) -> None:

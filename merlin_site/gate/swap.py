@@ -77,9 +77,8 @@ def gate_with(
     if missing:
         sentences += [f"Evidence about {leader} is missing for {listed(_once(missing))}.", *_once(fixes)]
     if unrelated:
-        sentences.append(
-            f"Failing whether or not {leader} takes the role: {listed(_once(unrelated))}; see merlin gate."
-        )
+        failing = listed(_once(unrelated))
+        sentences.append(f"Failing whether or not {leader} takes the role: {failing}; see merlin gate.")
     causes: dict[SwapCause, list[str]] = {"measured": measured, "missing evidence": missing, "unrelated": unrelated}
     return SwapGate(
         providers=providers,

@@ -20,6 +20,7 @@ from merlin_site.results.records import Result, Skip
 from merlin_site.results.validation import NewerFormatError, UnreadableError, objection
 from merlin_site.suites.catalog import own_suites, select_paths, suite_paths, unknown_suite
 from merlin_site.suites.git_workspaces import git_tree
+from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.loading import load_suite
 from merlin_site.suites.records import Fetch, Suite, Test
 from merlin_site.system.files import shown
@@ -56,8 +57,7 @@ def audit(
     if not names:
         archive = Archive(config.results_dir)
         found.result_files = len(archive.paths)
-        found.problems += [*_suite_names(config), *_provider_names(config, archive), *_options(config)]
-        found.problems += _archive_problems(archive)
+        found.problems += [*_suite_names(config), *_provider_problems(config, archive), *_archive_problems(archive)]
     return found
 
 
@@ -93,7 +93,7 @@ def _repeated_questions(suite: Suite) -> Iterator[Problem]:
     asked: dict[str, list[str]] = defaultdict(list)
     for test in suite.tests:
         if test.generator:
-            asked[test.family].append(repr((test.system, test.prompt, test.turns, test.tools, test.workspace)))
+            asked[test.family].append(question_hash(test))
     for family, questions in asked.items():
         if (different := len(set(questions))) < _LEAST_NEW_SHARE * len(questions):
             few = f"its {len(questions):,} rows ask only {plural(different, 'different question')}"
@@ -125,21 +125,17 @@ def _suite_names(config: Config) -> Iterator[Problem]:
         if names != getattr(usual, key):
             uses[f"[merlin.gate] {key}"] = names
         elif limit and (missing := [name for name in names if name not in known]):
-            fix = f'name your own suites in "{key}"'
-            yield Problem(
-                "warning", f'{FILE}: [merlin.gate]: the gate\'s default suite "{missing[0]}" is absent; {fix}'
-            )
+            absent = f'the gate\'s default suite "{missing[0]}" is absent'
+            yield _warning("[merlin.gate]", f'{absent}; name your own suites in "{key}"')
     for place, names in uses.items():
         yield from (Problem("error", f"{FILE}: {place}: {unknown_suite(config, n)}") for n in names if n not in known)
     folder = config.bench.suites_dir
     if folder != Bench().suites_dir and not (config.root / folder).is_dir():
-        yield Problem(
-            "warning", f'{FILE}: [merlin.bench]: there is no folder "{folder}"; create it, or mend suites_dir'
-        )
+        yield _warning("[merlin.bench]", f'there is no folder "{folder}"; create it, or mend suites_dir')
 
 
-def _provider_names(config: Config, archive: Archive) -> Iterator[Problem]:
-    """These may also name a provider that is only in the archive, so an unknown name is only a warning."""
+def _provider_problems(config: Config, archive: Archive) -> Iterator[Problem]:
+    # These may also name a provider that is only in the archive, so an unknown name is only a warning.
     uses = {
         "[merlin.gate] required_providers": config.gate.required_providers,
         "[merlin.site] hide_providers": config.expanded(config.site.hide_providers),
@@ -147,15 +143,14 @@ def _provider_names(config: Config, archive: Archive) -> Iterator[Problem]:
     for place, names in uses.items():
         for name in names:
             if name not in config.providers and all(entry.provider != name for entry in archive.entries):
-                yield Problem(
-                    "warning", f'{FILE}: {place}: unknown provider "{name}"; {suggest(name, config.providers)}'
-                )
+                yield _warning(place, f'unknown provider "{name}"; {suggest(name, config.providers)}')
+    for name, provider in config.providers.items():
+        for problem in unknown_options(provider):
+            yield _warning(f'[merlin.providers."{name}"]', problem)
 
 
-def _options(config: Config) -> Iterator[Problem]:
-    warnings = ((config.table_of(name), said) for name, p in config.providers.items() for said in unknown_options(p))
-    for table, warning in dict.fromkeys(warnings):
-        yield Problem("warning", f"{FILE}: {table}: {warning}")
+def _warning(place: str, problem: str) -> Problem:
+    return Problem("warning", f"{FILE}: {place}: {problem}")
 
 
 def _archive_problems(archive: Archive) -> Iterator[Problem]:

@@ -17,7 +17,7 @@ class Gpus:
         self._devices = [nvml.nvmlDeviceGetHandleByIndex(index) for index in range(nvml.nvmlDeviceGetCount())]
         self.name = ", ".join(self._name(device) for device in self._devices)
         self.vram_bytes = self._memory("total")
-        self._peak: int | None = None
+        self._peak = 0
 
     def energy_j(self) -> float | None:
         """Since the driver was loaded. Cards older than Volta do not count it."""
@@ -31,8 +31,8 @@ class Gpus:
     def take_peak(self) -> int | None:
         """The most memory in use since the last call."""
         self._sample()
-        peak, self._peak = self._peak, None
-        return peak
+        peak, self._peak = self._peak, 0
+        return peak or None
 
     @contextlib.contextmanager
     def watched(self) -> Iterator[None]:
@@ -55,7 +55,7 @@ class Gpus:
             return "NVIDIA GPU"
 
     def _sample(self) -> None:
-        self._peak = max(self._peak or 0, self._memory("used") or 0) or None
+        self._peak = max(self._peak, self.vram_in_use() or 0)
 
     def _memory(self, field: str) -> int | None:
         with contextlib.suppress(self._nvml.NVMLError):

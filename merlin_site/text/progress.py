@@ -31,7 +31,8 @@ class Bar:
         if not 0 < done < total:
             return count
         left_s = (time.monotonic() - self._started) * (total - done) / done
-        return f"{count}, about {units.duration(left_s * 1000) if left_s > 120 else f'{left_s:.0f} s'} left"
+        left = units.duration(left_s * 1000) if left_s > 120 else f"{left_s:.0f} s"
+        return f"{count}, about {left} left"
 
 
 class _Live(Bar):

@@ -53,13 +53,17 @@ def context(tokens: int) -> str:
 def rate(per_second: float | None) -> str:
     if per_second is None:
         return UNKNOWN
-    return f"{per_second:,.0f}" if per_second >= 99.95 else f"{per_second:.{1 if per_second >= 0.995 else 2}f}"
+    if per_second >= 99.95:
+        return f"{per_second:,.0f}"
+    return f"{per_second:.1f}" if per_second >= 0.995 else f"{per_second:.2f}"
 
 
 def energy(joules: float | None) -> str:
     if joules is None:
         return UNKNOWN
-    return f"{joules / 1000:,.1f} kJ" if joules >= 999.5 else f"{joules:.{0 if joules >= 9.95 else 1}f} J"
+    if joules >= 999.5:
+        return f"{joules / 1000:,.1f} kJ"
+    return f"{joules:.0f} J" if joules >= 9.95 else f"{joules:.1f} J"
 
 
 def points(earned: float, possible: float) -> str:
