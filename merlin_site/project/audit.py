@@ -144,9 +144,9 @@ def _provider_problems(config: Config, archive: Archive) -> Iterator[Problem]:
         for name in names:
             if name not in config.providers and all(entry.provider != name for entry in archive.entries):
                 yield _warning(place, f'unknown provider "{name}"; {suggest(name, config.providers)}')
-    for name, provider in config.providers.items():
-        for problem in unknown_options(provider):
-            yield _warning(f'[merlin.providers."{name}"]', problem)
+    options = ((config.table_of(name), said) for name, p in config.providers.items() for said in unknown_options(p))
+    for table, problem in dict.fromkeys(options):  # A sweep's variants share their table.
+        yield _warning(table, problem)
 
 
 def _warning(place: str, problem: str) -> Problem:
