@@ -17,7 +17,7 @@ from merlin_site.config.settings import FILE, LOCAL_FILE, Config
 from merlin_site.errors import UserError
 from merlin_site.gate.reasons import quoted
 from merlin_site.gate.scope import gate_suite_names, load_gate_suites
-from merlin_site.results.layout import RUN_FOLDER
+from merlin_site.results.layout import is_in_run
 from merlin_site.suites.catalog import load_suites, suite_folders, suite_paths
 from merlin_site.suites.records import MAX_DATASET_BYTES, Suite
 from merlin_site.system.files import write_atomically
@@ -58,7 +58,7 @@ def read_base(config: Config, ref: str) -> Base:
 
 
 def _is_record(path: str) -> bool:
-    return "/" in path and "/." not in path and path.endswith(".json") and RUN_FOLDER.match(path) is not None
+    return is_in_run(path) and "/." not in path and path.endswith(".json")
 
 
 def _documents(revision: Revision, root: Path) -> dict[str, dict[str, Any]]:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from merlin_site.results.index import PATHS_PER_READ, Index, Part, package_id
 from merlin_site.results.journals import abandoned, run_of
-from merlin_site.results.layout import RUN_FOLDER
+from merlin_site.results.layout import is_in_run
 from merlin_site.results.plans import Plan
 from merlin_site.results.privacy import bare, whole_copy
 from merlin_site.results.questions import question_in_transcript
@@ -123,9 +123,8 @@ class Archive:
     def paths(self) -> list[str]:
         """Every JSON file in a run folder, in order. Nothing is opened."""
         found = sorted(self._walk("")) if self.root.is_dir() else []
-        inside = {path: "/" in path and RUN_FOLDER.match(path) is not None for path in found}
-        self.strays = [path for path in found if not inside[path]]
-        return [path for path in found if inside[path]]
+        self.strays = [path for path in found if not is_in_run(path)]
+        return list(filter(is_in_run, found))
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -142,10 +141,9 @@ class Archive:
     def read(self, path: str, record: type[T]) -> T:
         """One file, whole. Raises UnreadableError."""
         found = self.record(path)
-        try:
-            return found if isinstance(found, record) else msgspec.convert(msgspec.to_builtins(found), record)
-        except msgspec.ValidationError as error:
-            raise UnreadableError(f"{self._name}/{path}: {error}; restore it from git, or delete it") from error
+        if not isinstance(found, record):
+            raise UnreadableError(f"{self._name}/{path}: not a {record.__name__.lower()}; restore it from git")
+        return found
 
     def record(self, path: str) -> Record:
         """One file, whole, whatever its kind. Raises UnreadableError."""

@@ -18,6 +18,11 @@ def new_run_id(started_at: datetime, name: str) -> str:
     return f"{started_at:%Y-%m-%dT%H%M%SZ}-{slug(name)}-{secrets.token_hex(3)}"
 
 
+def is_in_run(path: str) -> bool:
+    """Whether a path from the archive's folder leads into a run's folder."""
+    return "/" in path and RUN_FOLDER.match(path) is not None
+
+
 def provider_folder(provider: str) -> str:
     return f"{slug(provider)}-{hashlib.sha256(provider.encode()).hexdigest()[:6]}"
 
