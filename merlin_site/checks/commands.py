@@ -2,7 +2,7 @@
 
 import re
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
@@ -13,11 +13,11 @@ from merlin_site.checks.markup import fenced_blocks
 from merlin_site.checks.programs import Seconds
 from merlin_site.checks.proof import Proof, runners
 from merlin_site.checks.verdict import Answer, Finding, clipped, without_middle
+from merlin_site.sandbox import Outcome
+from merlin_site.sandbox.commands import SHELL_NAME
+from merlin_site.sandbox.toolchains import TRIALS
 from merlin_site.system.trees import File, folders_above, inner_path, laid_over
 from merlin_site.text.units import listed
-
-if TYPE_CHECKING:
-    from merlin_site.sandbox import Outcome
 
 Program = Annotated[str, Meta(pattern=r"^\w[\w.+-]*$")]
 
@@ -87,8 +87,6 @@ class Command(BaseCheck, frozen=True, kw_only=True, tag="command"):
     @property
     def programs(self) -> tuple[str, ...]:
         """Those that it is known to need."""
-        from merlin_site.sandbox.toolchains import TRIALS
-
         return (*(word for word in self._words if word in TRIALS), *self.toolchains)
 
     @property
@@ -132,9 +130,7 @@ class Command(BaseCheck, frozen=True, kw_only=True, tag="command"):
         remark = f" The change to {listed(undone, 2)} was undone first." if undone else ""
         return Finding(False, self._failure(outcome, shortfall) + remark, output)
 
-    def _machine_fault(self, outcome: "Outcome", answer: Answer) -> str | None:
-        from merlin_site.sandbox.commands import SHELL_NAME
-
+    def _machine_fault(self, outcome: Outcome, answer: Answer) -> str | None:
         if outcome.ending == "unavailable":
             return f"{outcome.detail}; --unsafe-exec runs it anyway"
         if outcome.ending == "interrupted":
@@ -149,7 +145,7 @@ class Command(BaseCheck, frozen=True, kw_only=True, tag="command"):
                 return f'the sandbox has no {name}; install it, and name it in the check\'s "toolchains"'
         return None
 
-    def _failure(self, outcome: "Outcome", shortfall: str | None) -> str:
+    def _failure(self, outcome: Outcome, shortfall: str | None) -> str:
         if outcome.ending == "limit":
             return f"The command {outcome.detail}."
         if outcome.ending == "finished":

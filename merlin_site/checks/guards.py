@@ -4,13 +4,14 @@ A guarded test leaves a mark when it begins, and gives the mark a secret name wh
 """
 
 import ast
-import functools
 import re
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from merlin_site.checks.python_source import tree_of
+
+PYTHON_GUARD = Path(__file__).with_name("python_guard.py").read_text(encoding="utf-8")
 _EXEC = 'exec(__import__("pathlib").Path("{}/guard.py").read_text(), _guard := {{}}); {}_genuine = _guard["genuine"]; '
 _CONDITIONS = (ast.Assert, ast.If, ast.IfExp, ast.While, ast.BoolOp, ast.UnaryOp, ast.GeneratorExp, ast.ListComp)
 _RUST_TEST = re.compile(r"(?m)^[ \t]*+(?>#\[.*?\]\s*(?=[#a-z])){1,9}(?:pub )?(?:async )?fn \w+\(\)[^{;\n]*\{(?!\s*#!)")
@@ -53,19 +54,13 @@ class Marks(NamedTuple):
     def guard_files(self) -> dict[str, str]:
         node = _NODE_GUARD.replace("MARKS", f"{self.folder}/marks").replace("PASSED", self.passed("js"))
         rust = _RUST_GUARD.replace("PASSED", self.passed("rs"))
-        return {"guard.py": python_guard(), "guard.rs": rust, "guard.cjs": node, "marks/": ""}
-
-
-@functools.cache
-def python_guard() -> str:
-    return Path(__file__).with_name("python_guard.py").read_text(encoding="utf-8")
+        return {"guard.py": PYTHON_GUARD, "guard.rs": rust, "guard.cjs": node, "marks/": ""}
 
 
 def python(source: str, marks: Marks, changed: list[str] | None) -> str:
     """Its tests are watched too, if the paths that the answer has `changed` are given."""
-    tree = _parsed(source)
-    opening = (node for node in tree.body if not _is_preface(node))
-    if (first := next(opening, None)) is None:
+    tree = tree_of(source)
+    if tree is None or (first := next((node for node in tree.body if not _is_preface(node)), None)) is None:
         return source
     shielding = 'globals().update(_guard["shield"]()); ' if can_be_shielded(source) else ""
     load, inserts = _EXEC.format(marks.folder, shielding), list[tuple[int, int, str]]()
@@ -75,9 +70,8 @@ def python(source: str, marks: Marks, changed: list[str] | None) -> str:
     if changed is not None and definitions:
         may_skip = re.search("importorskip|SkipTest|allow_module_level", source) is not None
         may_fail = re.search("xfail|expectedFailure|flaky", source) is not None
-        load += (
-            f'_watch = _guard["Watch"]{(f"{marks.folder}/marks", marks.passed("py"), changed, may_skip, may_fail)}; '
-        )
+        settings = (f"{marks.folder}/marks", marks.passed("py"), changed, may_skip, may_fail)
+        load += f'_watch = _guard["Watch"]{settings}; '
         inserts.append(((definitions[-1].end_lineno or 0) + 1, 0, "_watch(globals())\n"))
     elif not re.search(r"(?i)exit|main\(|\.exec[lv]", source):  # A script that does not leave early must reach its end.
         mark = marks.for_test(source, 0)
@@ -97,7 +91,8 @@ def can_be_shielded(source: str) -> bool:
 
 def with_genuine_operands(source: str) -> str:
     """`assert add(40, 2) == 42` becomes `assert _genuine(add(40, 2)) == 42`."""
-    return _inserted(source, list(_around_operands(source, _parsed(source))))
+    tree = tree_of(source)
+    return _inserted(source, list(_around_operands(source, tree))) if tree else source
 
 
 def rust(path: str, source: str, marks: Marks) -> str:
@@ -126,15 +121,6 @@ def node(source: str, marks: Marks) -> str:
     guard = f'"{marks.folder}/guard.cjs"'
     load = f"import {guard}; " if re.search(r"""(?m)^import[ {*"']""", source) else f"require({guard}); "
     return re.sub(r"""\A(?:#!.*\n)?(?:\s*["']use strict["'];?\n)?""", lambda start: start[0] + load, source)
-
-
-def _parsed(source: str) -> ast.Module:
-    """Empty if it is for a newer Python than merlin's."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])
 
 
 def _is_preface(node: ast.stmt) -> bool:

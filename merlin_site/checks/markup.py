@@ -1,14 +1,13 @@
 """Sees through the Markdown, LaTeX and typography in which models wrap their answers."""
 
-import ast
 import re
 import textwrap
 import unicodedata
-import warnings
-from collections.abc import Iterator
 from itertools import chain, islice
 
 from msgspec import Struct
+
+from merlin_site.checks.python_source import tree_of
 
 TYPOGRAPHY = str.maketrans("‘’ʼ“”„‐‑−", "'''\"\"\"---", "\u00ad\u200b\u2060\ufeff")
 # The full-width comma parts two things, and never the thousands of one number.
@@ -96,45 +95,30 @@ def _bracketed(term: str) -> str:
 
 def fenced_blocks(text: str) -> list[Block]:
     """In order. A block may be indented, open after some words, or be left open at the end."""
-    return list(_blocks(text.split("\n")))
-
-
-def _blocks(lines: list[str]) -> Iterator[Block]:
-    at = 0
+    lines, blocks, at = text.split("\n"), [], 0
     while at < len(lines):
         if whole := _ONE_LINE_FENCE.fullmatch(lines[at].strip()):
-            yield Block((whole[1] or "").lower(), whole[2].strip(), range(at, at + 1))
+            blocks.append(Block((whole[1] or "").lower(), whole[2].strip(), range(at, at + 1)))
         elif (opening := _OPENING_FENCE.search(lines[at])) and opening[1] not in lines[at][: opening.start()]:
             indent = _indent(lines[at])
             end = _closing_line(lines, at + 1, opening[1], indent)
             last = lines[end].rstrip().rstrip(opening[1][0]) if end < len(lines) else ""
             body = "\n".join([*lines[at + 1 : end], last]).rstrip()
-            yield Block(opening[2].lower(), textwrap.dedent(body) if indent else body, range(at, end + 1))
+            blocks.append(Block(opening[2].lower(), textwrap.dedent(body) if indent else body, range(at, end + 1)))
             at = end
         at += 1
+    return blocks
 
 
 def _closing_line(lines: list[str], start: int, fence: str, indent: int) -> int:
     """A fence inside a triple-quoted string closes nothing, if a later one leaves the block as valid Python."""
     ends = chain((n for n in range(start, len(lines)) if _closes(lines[n], fence, indent)), [len(lines)])
     first = next(ends)
-    if not _leaves_string_open(lines[start:first]):
+    body = "\n".join(lines[start:first])
+    if all(body.count(quote * 3) % 2 == 0 for quote in "'\""):
         return first
-    return next((end for end in islice(ends, 10) if _is_python(lines[start:end])), first)
-
-
-def _leaves_string_open(lines: list[str]) -> bool:
-    is_odd = any(sum(line.count(quote * 3) for line in lines) % 2 for quote in "'\"")
-    return is_odd and not _is_python(lines)
-
-
-def _is_python(lines: list[str]) -> bool:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(textwrap.dedent("\n".join(lines)))
-    except (SyntaxError, ValueError, MemoryError, RecursionError):
-        return False
-    return True
+    candidates = (first, *islice(ends, 10))
+    return next((end for end in candidates if tree_of(textwrap.dedent("\n".join(lines[start:end])))), first)
 
 
 def _closes(line: str, fence: str, indent: int) -> bool:

@@ -1,9 +1,8 @@
 """The checks that run an answer's Python code in the sandbox."""
 
-import functools
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -12,10 +11,9 @@ from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.extraction import final_text
 from merlin_site.checks.markup import Block, fenced_blocks
 from merlin_site.checks.verdict import Answer, Finding, quoted
+from merlin_site.sandbox import Outcome
 
-if TYPE_CHECKING:
-    from merlin_site.sandbox import Outcome
-
+_HARNESS = Path(__file__).with_name("harness.py").read_text(encoding="utf-8")
 _PYTHON = ("", "python", "python3", "py", "py3")
 _DEFINITION = re.compile(r"^(?:def|class) ", re.MULTILINE)
 _MAX_QUERY_CHARS = 10_000
@@ -71,9 +69,9 @@ class Python(BaseCheck, frozen=True, kw_only=True, tag="python"):
         job = {"blocks": code, "preamble": self.preamble, "tests": self.tests, "names": names | given}
         job["prompt"] = answer.prompt
         shielding = "kept = shield()" if guards.can_be_shielded(self.preamble + self.tests) else ""
-        source = guards.python_guard() + shielding
+        source = guards.PYTHON_GUARD + shielding
         guard = {"guard": source, "guarded": guards.with_genuine_operands(self.tests)} if code else {}
-        outcome = answer.sandbox.run_python(_harness(), {"JOB": job | guard}, cpu_s=self.timeout_s)
+        outcome = answer.sandbox.run_python(_HARNESS, {"JOB": job | guard}, cpu_s=self.timeout_s)
         extracted = "\n\n".join(code) if self.load else names["FINAL"] or names["BLOCK"]
         if outcome.ending == "finished":
             return Finding(True, "The tests passed.", extracted)
@@ -99,7 +97,7 @@ class Executes(BaseCheck, frozen=True, kw_only=True, tag="executes"):
     def judge(self, answer: Answer) -> Finding:
         code = _code(answer.text)
         job = {"blocks": code, "has_input": bool(self.stdin)}
-        outcome = answer.sandbox.run_python(_harness(), {"JOB": job}, cpu_s=self.timeout_s, stdin=self.stdin)
+        outcome = answer.sandbox.run_python(_HARNESS, {"JOB": job}, cpu_s=self.timeout_s, stdin=self.stdin)
         if outcome.ending != "finished" and (outcome.ending, outcome.detail) != ("exited", "0"):
             return _failure(outcome, "\n\n".join(code))
         if self.pattern is None and not outcome.output.strip():
@@ -131,12 +129,7 @@ def _is_mislabelled(block: Block) -> bool:
     return block.language in ("text", "plaintext") and _DEFINITION.search(block.text) is not None
 
 
-@functools.cache
-def _harness() -> str:
-    return Path(__file__).with_name("harness.py").read_text(encoding="utf-8")
-
-
-def _failure(outcome: "Outcome", extracted: str) -> Finding:
+def _failure(outcome: Outcome, extracted: str) -> Finding:
     error, _, message = outcome.detail.partition(": ")
     if outcome.ending == "raised" and error in ("WrongAnswerError", "BrokenCheckError"):
         return Finding(None if error == "BrokenCheckError" else False, f"{message.rstrip('.')}.", extracted)

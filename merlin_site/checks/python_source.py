@@ -1,4 +1,4 @@
-"""Refuses a `python` check whose own source would give every answer the same verdict."""
+"""Parses Python, and refuses a `python` check whose own source would give every answer the same verdict."""
 
 import ast
 import functools
@@ -33,6 +33,14 @@ def validate(tests: str, preamble: str) -> None:
         _parsed("preamble", preamble)
     except ValueError:  # It may end in an open `def`, at any depth.
         _parsed("preamble", f"{preamble.rstrip()}\n{' ' * 80}pass")
+
+
+def tree_of(source: str) -> ast.Module | None:
+    """None if it is no Python, or is for a newer one than merlin's."""
+    try:
+        return _parsed("source", source)
+    except ValueError:
+        return None
 
 
 def _parsed(key: str, source: str) -> ast.Module:

@@ -48,14 +48,14 @@ def unavailable_reason() -> str | None:
 
 
 @functools.cache
-def toolchain_fault(name: str, *, unsafe_exec: bool = False) -> str | None:
+def toolchain_fault(name: str, *, confined: bool = True) -> str | None:
     """Why a program cannot be used, with the fix. Where commands cannot run at all, only its absence shows."""
     fix = toolchains.FIXES.get(name, "install it, and put the folder of the program itself on PATH")
     if not toolchains.find(name):
         return f"{name} is missing; {fix}"
     # Not every program knows --version. The statuses 126 and 127 mean that it, or what it stands for, cannot start.
     trial = toolchains.TRIALS.get(name, f"{name} --version; case $? in 126|127) exit 1; esac")
-    outcome = run_command(trial, {}, programs=[name], unsafe_exec=unsafe_exec).outcome
+    outcome = run_command(trial, {}, programs=[name], confined=confined).outcome
     if outcome.ending in ("exited", "limit"):
         cause = outcome.output.strip().partition("\n")[0][:100] or outcome.detail
         return f"{name} does not work in the sandbox ({cause}); {fix}"
@@ -70,17 +70,19 @@ def run_command(
     programs: Collection[str] = (),
     loan: Loan | None = None,
     read_back: bool = False,
-    unsafe_exec: bool = False,
+    confined: bool = True,
 ) -> Ran:
-    """`programs` names further toolchains. `unsafe_exec` matters only where the command cannot be confined."""
+    """`programs` names further toolchains."""
     if os.name != "posix":
         return Ran(supervisor.NOT_POSIX)
     loan = loan or Loan()
-    confined = functools.partial(_start_confined, loan=loan)
-    start = _start_unconfined if unsafe_exec and unavailable_reason() else confined
+    command = loan.preface + command
     try:
         with ExitStack() as stack:
-            started = start(loan.preface + command, files, programs, stack)
+            if confined:
+                started = _start_confined(command, files, programs, loan, stack)
+            else:
+                started = _start_unconfined(command, files, stack)
             stopped, output = supervisor.watch(started.process, started.output.fileno(), cpu_s, started.usage)
             started.stop()
             status = started.process.returncode
@@ -91,7 +93,7 @@ def run_command(
         return Ran(supervisor.not_run(error))
 
 
-def _start_confined(command: str, files: Tree, programs: Collection[str], stack: ExitStack, loan: Loan) -> _Started:
+def _start_confined(command: str, files: Tree, programs: Collection[str], loan: Loan, stack: ExitStack) -> _Started:
     call_filter, info = scratch_file(stack, bubblewrap.call_filter()), scratch_file(stack)
     user = bubblewrap.stand_in_user()
     line = bubblewrap.arguments(programs, loan, user, info=info.fileno(), call_filter=call_filter.fileno())
@@ -130,7 +132,7 @@ def _start_confined(command: str, files: Tree, programs: Collection[str], stack:
     return _Started(process.stdout, process, disks[0], functools.partial(limits.command_usage, proc, disks), stop)
 
 
-def _start_unconfined(command: str, files: Tree, programs: Collection[str], stack: ExitStack) -> _Started:
+def _start_unconfined(command: str, files: Tree, stack: ExitStack) -> _Started:
     """Only time and output are limited, and all the time counts as waiting."""
     folder = supervisor.scratch_folder(stack)
     write_tree(files, Path(folder))

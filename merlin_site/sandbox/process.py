@@ -10,19 +10,12 @@ import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from merlin_site.sandbox import limits, policy, supervisor
 from merlin_site.sandbox.supervisor import Outcome, closing, scratch_file
 
 _CHILD = Path(__file__).with_name("child.py")
-
-
-class _Job(NamedTuple):
-    source: str
-    variables: dict[str, object]
-    stdin: str
-    cpu_s: float
 
 
 @functools.cache
@@ -38,25 +31,19 @@ def run_python(
     variables: Mapping[str, object] | None = None,
     stdin: str = "",
     cpu_s: float = 10.0,
-    unsafe_exec: bool = False,
+    confined: bool = True,
 ) -> Outcome:
-    """Runs `source` with these global `variables`. `unsafe_exec` matters only where it cannot be confined."""
+    """Runs `source` with these global `variables`."""
     if os.name != "posix":
         return supervisor.NOT_POSIX
-    job = _Job(source, dict(variables or {}), stdin, cpu_s)
-    outcome = _attempt(job, confined=True)
-    return _attempt(job, confined=False) if outcome.ending == "unavailable" and unsafe_exec else outcome
-
-
-def _attempt(job: _Job, *, confined: bool) -> Outcome:
     try:
         with ExitStack() as stack:
-            return _run(job, confined, stack)
+            return _run(source, dict(variables or {}), stdin, cpu_s, confined, stack)
     except (policy.UnavailableError, OSError) as error:
         return supervisor.not_run(error)
 
 
-def _run(job: _Job, confined: bool, stack: ExitStack) -> Outcome:
+def _run(source: str, variables: object, stdin: str, cpu_s: float, confined: bool, stack: ExitStack) -> Outcome:
     folder = supervisor.scratch_folder(stack)
     ruleset = policy.file_rules(folder) if confined else None
     inherited = [] if ruleset is None else [closing(stack, ruleset)]
@@ -66,11 +53,12 @@ def _run(job: _Job, confined: bool, stack: ExitStack) -> Outcome:
     output, errors = scratch_file(stack), scratch_file(stack)
     with ExitStack() as handed_over:
         inherited.append(closing(handed_over, writer))
-        orders = scratch_file(handed_over, _orders(job, ruleset, writer, token))
+        job = {"source": source, "variables": variables, "cpu_s": cpu_s, "report": writer, "token": token}
+        orders = scratch_file(handed_over, marshal.dumps(job | _confinement(ruleset, cpu_s)))
         process = subprocess.Popen(
             # As -I, except that our own PYTHONHASHSEED is read.
             [os.path.realpath(sys.executable), "-PSsBXutf8", _CHILD, str(orders.fileno())],
-            stdin=scratch_file(handed_over, job.stdin.encode(errors="replace")),
+            stdin=scratch_file(handed_over, stdin.encode(errors="replace")),
             stdout=output,
             stderr=errors,
             cwd=folder,
@@ -81,22 +69,21 @@ def _run(job: _Job, confined: bool, stack: ExitStack) -> Outcome:
         stack.callback(_stop, process)
         _lower_priority(process.pid)
     measure = functools.partial(limits.python_usage, process.pid, folder, output)
-    stopped, report = supervisor.watch(process, reader, job.cpu_s, measure)
-    outcome = stopped or _conclude(report.split(token)[1:], process.returncode, job.cpu_s, errors)
+    stopped, report = supervisor.watch(process, reader, cpu_s, measure)
+    outcome = stopped or _conclude(report.split(token)[1:], process.returncode, cpu_s, errors)
     return outcome._replace(output=_contents(output))
 
 
-def _orders(job: _Job, ruleset: int | None, report: int, token: bytes) -> bytes:
+def _confinement(ruleset: int | None, cpu_s: float) -> dict[str, object]:
     kernel_limits = {
         "RLIMIT_AS": limits.MEMORY_BYTES,
-        "RLIMIT_CPU": math.ceil(job.cpu_s) + 3,  # Holds even if the parent is stopped.
+        "RLIMIT_CPU": math.ceil(cpu_s) + 3,  # Holds even if the parent is stopped.
         "RLIMIT_FSIZE": limits.FILE_BYTES,
         "RLIMIT_NOFILE": limits.OPEN_FILES,
         "RLIMIT_CORE": 0,
     }
-    confinement = {"ruleset": ruleset, "call_filter": b"" if ruleset is None else policy.call_filter()}
-    process = {"parent": os.getpid(), "limits": kernel_limits}
-    return marshal.dumps({**job._asdict(), **confinement, **process, "report": report, "token": token})
+    call_filter = b"" if ruleset is None else policy.call_filter()
+    return {"ruleset": ruleset, "call_filter": call_filter, "parent": os.getpid(), "limits": kernel_limits}
 
 
 def _lower_priority(pid: int) -> None:

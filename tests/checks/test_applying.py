@@ -129,4 +129,4 @@ def test_importing_the_checks_loads_no_heavy_library():
     source = "import sys, merlin_site.checks; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=True).stdout.split()
     assert "merlin_site.checks.applying" in loaded
-    assert not {"jsonschema", "pysbd", "regex", "yaml", "merlin_site.sandbox"} & set(loaded)
+    assert not {"jsonschema", "pysbd", "regex", "yaml", "landlock", "pyseccomp"} & set(loaded)
