@@ -9,9 +9,6 @@ from merlin_site.checks.base import BaseCheck, Text
 from merlin_site.checks.matching import arguments_match
 from merlin_site.checks.verdict import Answer, Finding, quoted
 
-# How a tool's result begins when the call was turned away before the tool could run.
-_REFUSALS = ("Error: bad arguments", "Error: the arguments must be", "Error: there is no such tool")
-
 
 class ToolCheck(BaseCheck, frozen=True, kw_only=True):
     name: Text | None = None
@@ -28,8 +25,8 @@ class ToolCheck(BaseCheck, frozen=True, kw_only=True):
 
     def calls_to_tool(self, answer: Answer) -> list[ToolCall]:
         """A forbidden call counts even if it was refused, since the model meant to make it."""
-        calls = answer.tool_calls if self.forbids else _not_refused(answer)
-        return [call for call in calls if self.name in (None, call.name)]
+        named = [call for call in answer.tool_calls if self.name in (None, call.name)]
+        return named if self.forbids else [call for call in named if not answer.refusal(call)]
 
     def judge(self, answer: Answer) -> Finding:
         named = self.calls_to_tool(answer)
@@ -79,21 +76,11 @@ class NoOtherCalls(BaseCheck, frozen=True, kw_only=True, tag="no_other_calls"):
 
     def judge(self, answer: Answer) -> Finding:
         wanted = [check for check in answer.checks if isinstance(check, ToolCalled)]
-        for call in (*_not_refused(answer), *answer.unfit_calls):
-            if call.name not in self.allow and not any(check.matches(call) for check in wanted):
+        for call in answer.tool_calls:
+            is_wanted = call.name in self.allow or any(check.matches(call) for check in wanted)
+            if not is_wanted and (answer.next_call or not answer.refusal(call)):
                 return Finding(False, f"The model called {_shown(call)}, which was not wanted.", _shown(call))
         return Finding(True, "The model made no other call.")
-
-
-def _not_refused(answer: Answer) -> list[ToolCall]:
-    """The results of a reply's calls follow it, in their order."""
-    refused = {
-        id(call)
-        for at, message in enumerate(answer.transcript, 1)
-        for call, result in zip(message.tool_calls, answer.transcript[at:], strict=False)
-        if result.role == "tool" and result.content.startswith(_REFUSALS)
-    }
-    return [call for call in answer.tool_calls if id(call) not in refused and call not in answer.unfit_calls]
 
 
 def _shown(call: ToolCall) -> str:

@@ -47,8 +47,10 @@ class Answer(Struct, frozen=True, kw_only=True):
 
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
-    unfit_calls: tuple[ToolCall, ...] = ()
-    """In a test of the next call, those that would have been refused. The model gets no second try."""
+    refusal: Callable[[ToolCall], str | None] = lambda _: None
+    """The error that a call gets in place of its tool's result, if it does not fit the tool."""
+    next_call: bool = False
+    """The test ends at the first reply, so a refused call gets no second try."""
     prompt: str = ""
     """The user's message that it answers."""
     row: dict[str, Any] = {}

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,18 +9,10 @@ from merlin_site.chat.messages import Message, ToolCall
 from merlin_site.checks import Check, arguments_match, schemas
 from merlin_site.checks.patterns import PatternTimeoutError
 from merlin_site.grading.editors import ToolEditor
-from merlin_site.suites.records import Test, TestTable, Tool
+from merlin_site.suites.records import Test, TestTable
 from merlin_site.suites.workspace import Workspace
 
 Ask = Callable[[Sequence[Message]], Message]
-
-
-def _canned_result(tool: Tool, arguments: dict[str, Any]) -> str:
-    chosen = (canned.result for canned in tool.results if arguments_match(canned.arguments, arguments))
-    result = next(chosen, tool.result)
-    if result is None:
-        return "Error: nothing was found for these arguments."
-    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
 
 
 def converse(
@@ -93,20 +84,22 @@ def refusal(test: TestTable, call: ToolCall) -> str | None:
         return f"Error: there is no such tool. The tools are: {', '.join(tool.name for tool in test.tools) or 'none'}."
     if isinstance(call.arguments, str):
         return "Error: the arguments must be a JSON object."
-    violation = _violation(tool, call.arguments)
+    try:
+        violation = schemas.violation(tool.parameters, call.arguments) if tool.parameters else None
+    except (PatternTimeoutError, RecursionError, OverflowError):
+        violation = "they are too complex to validate."
     return violation and f"Error: bad arguments: {violation}"
 
 
 def _tool_result(test: TestTable, call: ToolCall, workspace: Workspace | None) -> str:
-    if (error := refusal(test, call)) or isinstance(call.arguments, str):
-        return str(error)
+    if error := refusal(test, call):
+        return error
+    assert isinstance(call.arguments, dict)
+    if workspace and (output := workspace.use(call.name, call.arguments)) is not None:
+        return output
     tool = next(tool for tool in test.tools if tool.name == call.name)
-    result = workspace.use(tool.name, call.arguments) if workspace else None
-    return _canned_result(tool, call.arguments) if result is None else result
-
-
-def _violation(tool: Tool, arguments: object) -> str | None:
-    try:
-        return schemas.violation(tool.parameters, arguments) if tool.parameters else None
-    except (PatternTimeoutError, RecursionError, OverflowError):
-        return "they are too complex to validate."
+    chosen = (canned.result for canned in tool.results if arguments_match(canned.arguments, call.arguments))
+    result = next(chosen, tool.result)
+    if result is None:
+        return "Error: nothing was found for these arguments."
+    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)

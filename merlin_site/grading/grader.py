@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct
@@ -23,11 +24,8 @@ from merlin_site.suites.records import Test, TestTable
 class Grade(Struct, frozen=True, kw_only=True):
     status: Literal["pass", "fail", "ungraded"]
     score: float
-    reply: str
     checks: tuple[Verdict, ...]
-    tool_calls: int
-    truncated: bool
-    quirks: tuple[str, ...] = ()
+    quirks: tuple[str, ...]
 
 
 class Grader(Struct, frozen=True):
@@ -44,8 +42,8 @@ class Grader(Struct, frozen=True):
     def grade(self, test: TestTable, transcript: Sequence[Message]) -> Grade:
         """A check that cannot be run leaves the test ungraded even if another fails, or only failures would count."""
         transcript = [read_reply(message) for message in transcript]
-        replies = [message for message in transcript if message.role == "assistant" and not message.written]
-        quirks = [_quirks(test, transcript[:end]) for end, message in enumerate(transcript, 1) if message in replies]
+        ends = [end for end, message in enumerate(transcript, 1) if message.role == "assistant" and not message.written]
+        quirks = {quirk for end in ends for quirk in _quirks(test, transcript[:end])}
         if fault := workspace_fault(test):
             verdicts: tuple[Verdict, ...] = (Verdict(type="workspace", passed=None, reason=f"{fault}."),)
         else:
@@ -55,11 +53,8 @@ class Grader(Struct, frozen=True):
         return Grade(
             status="ungraded" if ungraded else "fail" if failed else "pass",
             score=0.0 if ungraded else _score(test, verdicts),
-            reply=replies[-1].content if replies else "",
-            checks=tuple(_one_for_each_cause(verdicts, partial=test.partial)),
-            tool_calls=sum(len(reply.tool_calls) for reply in replies),
-            truncated=any(reply.truncated for reply in replies),
-            quirks=tuple(sorted(set().union(*quirks))),
+            checks=tuple(_one_for_each_cause(test, verdicts)),
+            quirks=tuple(sorted(quirks)),
         )
 
     def _answers(self, test: TestTable, transcript: Sequence[Message]) -> Iterator[Answer]:
@@ -73,7 +68,8 @@ class Grader(Struct, frozen=True):
                 yield Answer(
                     text=message.content,
                     tool_calls=calls,
-                    unfit_calls=tuple(call for call in calls if test.next_call and refusal(test, call)),
+                    refusal=partial(refusal, test),
+                    next_call=test.next_call,
                     prompt=prompt,
                     row=test.row if isinstance(test, Test) else {},
                     transcript=tuple(transcript[:end]),
@@ -112,7 +108,7 @@ def _score(test: TestTable, verdicts: Sequence[Verdict]) -> float:
     return min(test.points * share, math.nextafter(test.points, 0))
 
 
-def _one_for_each_cause(verdicts: Sequence[Verdict], *, partial: bool) -> Iterator[Verdict]:
+def _one_for_each_cause(test: TestTable, verdicts: Sequence[Verdict]) -> Iterator[Verdict]:
     """Leaves out a failure that repeats another, and one of form where the answer is wrong.
 
     A check of form often describes the right answer, so what it says of a wrong one misleads.
@@ -121,7 +117,7 @@ def _one_for_each_cause(verdicts: Sequence[Verdict], *, partial: bool) -> Iterat
     said = set()
     for verdict in verdicts:
         # A judge's verdict is kept so that it is not paid for again, and a partial score is the sum of its verdicts.
-        if verdict.passed is False and not verdict.judge and not partial:
+        if verdict.passed is False and not verdict.judge and not test.partial:
             if (verdict.minor and verdict.turn in wrong) or (verdict.turn, verdict.summary) in said:
                 continue
             said.add((verdict.turn, verdict.summary))

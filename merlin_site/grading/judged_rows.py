@@ -1,6 +1,5 @@
 """Gives stored rows their judges' verdicts: those that a row already holds, or new ones."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -29,14 +28,13 @@ class Rulings(Struct, frozen=True):
         return any(self._today(name) not in (None, setups[name]) for name in test.judges if setups.get(name))
 
     def hear(self, rows: Iterable[tuple[Row, Test]]) -> None:
-        tests: dict[int, Test] = {}
-        cases: dict[int, list[Case]] = defaultdict(list)
+        docket: dict[int, tuple[Test, list[Case]]] = {}
         for row, test in rows:
             if row.status in ANSWERED:
-                tests[id(test)] = test
-                cases[id(test)] += [case for case in cases_in(test, [row.transcript]) if not self._standing(row, case)]
+                _, cases = docket.setdefault(id(test), (test, []))
+                cases += [case for case in cases_in(test, [row.transcript]) if not self._standing(row, case)]
         if self.judges:
-            self.judges.hear([(test, cases[key]) for key, test in tests.items() if cases[key]])
+            self.judges.hear([(test, cases) for test, cases in docket.values() if cases])
 
     def grader_for(self, grader: Grader, row: Row, test: Test) -> Grader:
         """Call `hear` first."""

@@ -34,7 +34,7 @@ def test_the_model_sees_its_own_earlier_replies(tmp_path):
     ]
 
 
-def test_each_call_gets_its_canned_result_and_is_counted(tmp_path):
+def test_each_call_gets_its_canned_result(tmp_path):
     test = one(tmp_path, WEATHER)
     rome = ToolCall(name="forecast", arguments={"city": "Rome"}, id="call_2")
     transcript, _ = talk(test, says("", OSLO, rome), says("7"))
@@ -44,7 +44,7 @@ def test_each_call_gets_its_canned_result_and_is_counted(tmp_path):
         ("call_2", "forecast", "No such city."),
     ]
     result = Grader().grade(test, transcript)
-    assert (result.status, result.score, result.reply, result.tool_calls) == ("pass", 1, "7", 2)
+    assert (result.status, result.score) == ("pass", 1)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_loop_ends_at_max_steps_and_fails_even_with_the_right_words(tmp_path):
     test = one(tmp_path, WEATHER)
     transcript, shown = talk(test, *[says("7", OSLO)] * 9)
     result = Grader().grade(test, transcript)
-    assert (len(shown), result.status, result.score, result.tool_calls) == (3, "fail", 0, 3)
+    assert (len(shown), result.status, result.score) == (3, "fail", 0)
     assert [verdict.type for verdict in result.checks] == ["max_steps"]
 
 
@@ -117,10 +117,11 @@ def test_only_minor_failures_earn_half(tmp_path, first, last, status, score):
     assert [verdict.turn for verdict in result.checks] == [1, None]
 
 
-def test_thinking_is_not_graded_and_a_cut_is_recorded(tmp_path):
+def test_thinking_is_not_graded_and_a_cut_is_named(tmp_path):
     test = one(tmp_path, SUM)
     result = Grader().grade(test, talk(test, says("", thinking="4", truncated=True))[0])
-    assert (result.status, result.truncated) == ("fail", True)
+    assert result.status == "fail"
+    assert "the token limit came first, during thinking" in result.checks[0].reason
 
 
 def test_a_check_that_cannot_be_run_leaves_the_test_ungraded_whatever_the_others_say(tmp_path):
