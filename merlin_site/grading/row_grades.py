@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from merlin_site.chat.messages import Message
 from merlin_site.grading.grader import Grader
 from merlin_site.grading.judged_rows import judged_of
 from merlin_site.results.records import ANSWERED, Model, RegradedRow, Row
@@ -32,7 +31,7 @@ def grade_of(grader: Grader, test: Test, row: Row, model: Model | None = None) -
     if row.status not in ANSWERED:
         return kept
     try:
-        grade = grader.grade(test, _transcript(row))
+        grade = grader.grade(test, row.transcript)
     except OSError:
         raise
     except Exception as error:
@@ -48,11 +47,3 @@ def graded_row(grader: Grader, test: Test, row: Row) -> Row:
         return grade_of(grader, test, row).applied_to(row)
     except GradingError as error:
         return replace(row, error=str(error))
-
-
-def _transcript(row: Row) -> tuple[Message, ...]:
-    """Older rows count tokens only in all, which is the count of a reply where there was just one."""
-    replies = [message for message in row.transcript if message.role == "assistant"]
-    if len(replies) != 1 or replies[0] != Message(role="assistant", content=""):
-        return row.transcript
-    return (*row.transcript[:-1], replace(replies[0], unseen_tokens=row.output_tokens or 0))
