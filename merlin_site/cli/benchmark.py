@@ -21,10 +21,8 @@ def benchmark(config: Config, request: Request) -> bool:
     """Whether everything that was asked for was measured."""
     if not request.dry_run and is_speed_run(config, request):  # The workflow fills every run with this command.
         from merlin_site.cli.speed import measure_speed
-        from merlin_site.runner.speed import SpeedRequest
 
-        speed = SpeedRequest(selectors=request.selectors, options=request.options, resume=request.resume)
-        return measure_speed(config, speed, request.as_json)
+        return measure_speed(config, request)
     done = run_benchmark(config, request)
     if isinstance(done, Pending):
         print_work(config, done, request.as_json)

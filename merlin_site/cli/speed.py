@@ -7,9 +7,10 @@ from merlin_site.config.settings import Config
 from merlin_site.decisions.history import History
 from merlin_site.reports.speed import print_curves
 from merlin_site.results.status import samples_left
+from merlin_site.runner.benchmark import Request
 from merlin_site.runner.selection import Selectors
 from merlin_site.runner.session import Options
-from merlin_site.runner.speed import CONTEXTS, REPEAT, SpeedRequest, parse_contexts, run_speed, stored_samples
+from merlin_site.runner.speed import CONTEXTS, REPEAT, parse_contexts, providers_in, run_speed, stored_samples
 from merlin_site.system.files import shown
 from merlin_site.text import units
 from merlin_site.text.terminal import note, say
@@ -65,28 +66,28 @@ def command(
         return
     if resume is not None and (models or contexts or repeat):
         raise click.UsageError("--resume follows the run's plan; only --provider narrows it")
-    request = SpeedRequest(
-        selectors=Selectors(providers=providers, models=models),
+    request = Request(
+        selectors=Selectors(providers=providers, models=models, repeat=repeat or REPEAT),
         contexts=parse_contexts(contexts, "--context") or CONTEXTS,
-        repeat=repeat or REPEAT,
+        as_json=as_json,
         resume=resume,
         options=Options(pull=pull, deadline=deadline_after(max_minutes)),
     )
-    if not measure_speed(config, request, as_json):
+    if not measure_speed(config, request):
         raise click.exceptions.Exit(1)
 
 
-def measure_speed(config: Config, request: SpeedRequest, as_json: bool) -> bool:
+def measure_speed(config: Config, request: Request) -> bool:
     """Whether every sample that was asked for was taken."""
     if (plan := run_speed(config, request)) is None:
         note("No speed run is unfinished.")
-        print_curves(config, [], as_json)
+        print_curves(config, [], request.as_json)
         return True
-    names, history = request.providers_in(plan), History(config)
+    names, history = providers_in(plan, request), History(config)
     found = [curve for name in names for curve in history.speed(plan.run) if curve.provider == name]
     history.report_faults()
-    print_curves(config, found, as_json)
-    if not as_json:
+    print_curves(config, found, request.as_json)
+    if not request.as_json:
         say(f"Results: {shown(config.results_dir / plan.run)}")
     left = samples_left(plan, stored_samples(config, plan))
     if any(left.values()):

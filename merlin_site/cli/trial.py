@@ -16,9 +16,10 @@ from merlin_site.decisions.trials import Trial
 from merlin_site.reports.roster import print_roster
 from merlin_site.results.records import GRADED
 from merlin_site.runner.session import Options
-from merlin_site.runner.trial_night import TrialRun, run_trials
+from merlin_site.runner.trial_night import run_trials
 from merlin_site.runner.trial_order import POPULATION
 from merlin_site.runner.trial_planning import TrialRequest
+from merlin_site.runner.trial_turn import Field
 from merlin_site.text import units
 from merlin_site.text.escaping import one_line
 from merlin_site.text.terminal import note, print_json, say
@@ -78,34 +79,34 @@ def command(
 
 def try_model(config: Config, request: TrialRequest, as_json: bool = False) -> bool:
     """Whether everything that the trials needed could be measured."""
-    done = run_trials(config, request)
-    history = History(config)
-    for trial in done.trials:
+    field = run_trials(config, request)
+    trials, history = field.trials(), History(config)
+    for trial in trials:
         if trial.left_out:
             _name_left_out(history, trial)
     if as_json:
-        print_json([_as_json(history, trial) for trial in _verdicts(done.trials)])
+        print_json([_as_json(history, trial) for trial in _verdicts(trials)])
     else:
-        _print_answer(history, request, done)
-        suites = {suite for trial in done.trials for suite in trial.terms.suites}
-        for name in dict.fromkeys(name for trial in done.trials for name in (trial.challenger, trial.against)):
+        _print_answer(history, request, field, trials)
+        suites = {suite for trial in trials for suite in trial.terms.suites}
+        for name in dict.fromkeys(name for trial in trials for name in (trial.challenger, trial.against)):
             print_hint(name, newest_answers(history, name, suites))
-    return not done.lost and not any(trial.too_many_left_out for trial in done.trials)
+    return not field.lost and not any(trial.too_many_left_out for trial in trials)
 
 
-def _print_answer(history: History, request: TrialRequest, done: TrialRun) -> None:
+def _print_answer(history: History, request: TrialRequest, field: Field, trials: list[Trial]) -> None:
     """A night ends with the roster, unless its trials had another opponent or other suites than the roles have."""
     is_for_roles = all(
         (role := history.config.roster.get(trial.role or ""))
         and role.provider == trial.incumbent
         and (not role.suites or set(role.suites) == set(trial.terms.suites))
-        for trial in done.trials
+        for trial in trials
     )
-    if done.is_night and is_for_roles:
+    if field.night and is_for_roles:
         print_roster(history, request.roles or None)
     else:
-        say("\n\n".join(_as_text(history, trial) for trial in done.trials))
-    for name, reason in done.lost.items() if done.is_night else ():
+        say("\n\n".join(_as_text(history, trial) for trial in trials))
+    for name, reason in field.lost.items() if field.night else ():
         say(one_line(f"{name} could not be asked: {reason}"))
 
 

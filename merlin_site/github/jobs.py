@@ -16,7 +16,7 @@ from merlin_site.results.status import left_in
 from merlin_site.runner.benchmark import Request, write_plan
 from merlin_site.runner.selection import Selectors
 from merlin_site.runner.session import Options
-from merlin_site.runner.speed import SpeedRequest, parse_contexts, write_speed_plan
+from merlin_site.runner.speed import REPEAT, parse_contexts, write_speed_plan
 from merlin_site.runner.trial_planning import TrialRequest
 from merlin_site.system.files import shown
 
@@ -95,11 +95,11 @@ def read_form(inputs: str) -> Form:
     return form
 
 
-def _speed_request(form: Form) -> SpeedRequest:
+def _speed_request(form: Form) -> Request:
     form.refuse_all_but("speed", "providers")
     contexts = parse_contexts(split_names([form.speed]) or [form.speed], "speed")
-    selectors = Selectors(providers=split_names([form.providers]))
-    return SpeedRequest(selectors=selectors, contexts=contexts, options=Options(pull=True))
+    selectors = Selectors(providers=split_names([form.providers]), repeat=REPEAT)
+    return Request(selectors=selectors, contexts=contexts, options=Options(pull=True))
 
 
 def _request(form: Form) -> Request:

@@ -1,6 +1,6 @@
 """What `bench`, `plan` and `demo` do, without their tables: plan or resume a run, and fill it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,16 +20,20 @@ from merlin_site.runner.session import Options, Session
 from merlin_site.runner.stored_grades import judge_stored, regrade_stored
 from merlin_site.scores.setups import SetUp, TestKey
 from merlin_site.suites.catalog import suite_paths
-from merlin_site.suites.records import Test
+from merlin_site.suites.records import Suite, Test
 from merlin_site.text import units
 from merlin_site.text.terminal import note
 
 
 class Request(Struct, frozen=True, kw_only=True):
+    """What the command line of `bench`, `plan` or `speed` asks for."""
+
     selectors: Selectors = Selectors()
     options: Options = Options()
     resume: str | None = None
     """A run's name, or "" for the newest that is unfinished."""
+    contexts: tuple[int, ...] = ()
+    """The sizes of a speed run."""
     dry_run: bool = False
     as_json: bool = False
     scratch: bool = False
@@ -113,16 +117,15 @@ def _resume(session: Session, request: Request) -> Run | Pending:
     config, archive = session.config, Archive(session.config.results_dir)
     plan, pending = _unfinished(archive, request)
     done = [] if request.dry_run else _rows_of(archive, plan)
-    waiting = [seen.result for seen in done if seen.row.awaits_grading]
-    regrade_stored(session, {result.suite for result in waiting}, {result.provider for result in waiting})
+    if waiting := [seen.result for seen in done if seen.row.awaits_grading]:
+        regrade_stored(session, _remaining(config, (r.suite for r in waiting)), {r.provider for r in waiting})
     archive.report_faults()
     if request.dry_run:
         return pending
     if not plan or not pending.work:
         return replace(pending, complete=_judge_waiting(session, request, plan))
-    names = {suite for items in pending.work.values() for suite in suites_of(items)} & set(suite_paths(config))
     planned = {test.name for suite in plan.suites.values() for test in suite.tests}
-    tests = tests_by_key(runnable_suites(config, sorted(names), further=planned))
+    tests = tests_by_key(_remaining(config, (item[0] for items in pending.work.values() for item in items), planned))
     run = Run(session, plan, is_new=False)
     with run.filling(request.resume_command(plan.run)):
         _ask(run, pending.work, tests, done)
@@ -155,8 +158,13 @@ def _judge_waiting(session: Session, request: Request, plan: Plan | None) -> boo
         selected = request.selectors.wants(*seen.key)
         return seen.row.awaits_judge and selected and (plan is None or seen.result.run == plan.run)
 
-    names = {seen.result.suite for seen in _rows_of(Archive(config.results_dir), plan) if wanted(seen)}
-    return judge_stored(session, runnable_suites(config, sorted(names & set(suite_paths(config)))), wanted)
+    names = (seen.result.suite for seen in _rows_of(Archive(config.results_dir), plan) if wanted(seen))
+    return judge_stored(session, _remaining(config, names), wanted)
+
+
+def _remaining(config: Config, names: Iterable[str], further: Collection[str] = ()) -> dict[str, Suite]:
+    """Those of a stored run's suites that still have a file."""
+    return runnable_suites(config, sorted(set(names) & set(suite_paths(config))), further=further)
 
 
 def _rows_of(archive: Archive, plan: Plan | None) -> list[Observation]:

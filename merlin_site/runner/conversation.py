@@ -1,7 +1,7 @@
 """Asks one test of one model, and measures it."""
 
-import functools
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -54,7 +54,8 @@ class Conversation:
         """Set if the context ran out before a reply reached its limit: the tokens that it then held."""
         self._replies: list[Reply] = []
         self._joules: list[float | None] = []
-        self._retries = 0
+        self._steps = self._attempts = 0
+        """The replies that it has set out to get, and the requests that this took."""
         self._sandbox = sandbox
         self._sent_before = False
         """The server has seen most of the first request."""
@@ -67,7 +68,7 @@ class Conversation:
         try:
             if self._client.has_own_tools and needs_visible_calls(self._test):
                 raise NoToolsError("the test offers tools or checks their calls, and an agent uses only its own")
-            converse(self._test, functools.partial(self._ask, repeat), transcript, self._workspace, self._editor)
+            converse(self._test, partial(self._ask, repeat), transcript, self._workspace, self._editor)
         except UnavailableError:
             raise
         except CannotRunError as fault:
@@ -81,16 +82,16 @@ class Conversation:
         return self._row(repeat, transcript, None)
 
     def _ask(self, repeat: int, messages: Sequence[Message]) -> Message:
-        self._max_tokens = self._limit()
+        self._max_tokens, self._steps = self._limit(), self._steps + 1
         request = self._request(repeat, messages)
         if not self._replies:
             self._sent_before = self._client.sent.add(request)
-        reply, joules = self._retried(request)
+        reply, joules = self._pacer.retried(partial(self._attempt, request))
         if _shows_thinking(reply, self._test):
             self._client.allow_thinking()
             if reply.message.truncated and self._limit() > self._max_tokens:
-                self._max_tokens, self._retries, cut_short = self._limit(), self._retries + 1, reply
-                reply, joules = self._retried(self._request(repeat, messages))
+                self._max_tokens, cut_short = self._limit(), reply
+                reply, joules = self._pacer.retried(partial(self._attempt, self._request(repeat, messages)))
                 reply = _as_if_asked_once(reply, cut_short)
         self._replies.append(reply)
         self._joules.append(joules)
@@ -118,26 +119,17 @@ class Conversation:
             pictures=self._test.pictures,
         )
 
-    def _retried(self, request: Request) -> tuple[Reply, float | None]:
-        attempt = 1
-        while True:
-            try:
-                return self._attempt(request)
-            except TransientError as error:
-                if error.ttft_ms is not None and not self._replies:  # The failed attempt filled the cache.
-                    self._sent_before = True
-                self._pacer.heed(error)
-                if attempt > self._client.provider.retries:
-                    raise
-                self._pacer.back_off(error, attempt)
-            attempt += 1
-            self._retries += 1
-
     def _attempt(self, request: Request) -> tuple[Reply, float | None]:
         """The reply, and the joules that it took."""
         self._pacer.wait_turn()
+        self._attempts += 1
         before = self._meter.energy_j() if self._meter else None
-        reply = self._client.chat(request)
+        try:
+            reply = self._client.chat(request)
+        except TransientError as error:
+            if error.ttft_ms is not None and not self._replies:  # The failed attempt filled the cache.
+                self._sent_before = True
+            raise
         after = self._meter.energy_j() if self._meter else None
         if before is None or after is None or after < before:  # The counter starts again with the driver.
             return reply, None
@@ -182,7 +174,7 @@ class Conversation:
             ttft_ms=_rounded(ttft_ms),
             warm=warm,
             prompt_tokens_per_second=_rounded(reading),
-            attempts=1 + self._retries,
+            attempts=1 + self._attempts - self._steps,
             input_tokens=tokens_in,
             output_tokens=tokens_out,
             tokens_per_second=_rounded(sum(tokens for tokens, _ in timed) / generating_s) if timed else None,

@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby
@@ -12,8 +12,8 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from merlin_site.grading.row_grades import graded_row
-from merlin_site.providers.faults import SILENCE, RequestError, UnavailableError
-from merlin_site.results.archive import Archive, Observation
+from merlin_site.providers.faults import SILENCE, UnavailableError
+from merlin_site.results.archive import Archive
 from merlin_site.results.records import ResultHead, Row, now
 from merlin_site.results.status import Item, suites_of
 from merlin_site.runner.conversation import Conversation, larger_context
@@ -35,16 +35,20 @@ _PROBE = Test(name="probe", prompt="Say ok.", max_tokens=16, ask_hash="", hash="
 
 
 class Job:
-    stays_loaded = False
-    """The model will be asked again, so it keeps its seat until another needs it."""
-    checks_silence = True
-    """A server that falls silent is looked into at once."""
+    """`on_row` hears of each row that is kept, with its path. Where code has to run, it hears again of the grade."""
 
-    def __init__(self, run: Run, name: str, items: list[Item], tests: Mapping[TestKey, Test]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        name: str,
+        items: list[Item],
+        tests: Mapping[TestKey, Test],
+        on_row: Callable[[str, ResultHead, Row], None] = lambda *_: None,
+    ) -> None:
         self.name, self.client = name, run.session.clients[name]
         self.left = dict.fromkeys(items)
         """What has not been asked yet, in order."""
-        self._run, self._session, self._tests = run, run.session, tests
+        self._run, self._session, self._tests, self._on_row = run, run.session, tests, on_row
         self._machine, self._gpus = machine_for(self.client)
         self._graders = ThreadPoolExecutor(max(1, (os.cpu_count() or 1) - 1))
         self._journal = Journal(run.results_dir, run.plan)
@@ -52,55 +56,53 @@ class Job:
         self._said_context_is_full = False
         self._sent_private_text = False
 
-    @property
-    def lane(self) -> str:
-        """The jobs of one lane take turns."""
-        if self.client.facts.hosted:
-            return f"provider {self.name}"
-        return HERE if self.client.is_here else self.client.place
-
-    def do(self, advance: Advance) -> None:
-        with self._run.turn(self.name, self.lane), contextlib.closing(self):
-            advance(self.name, self._drop_what_others_did())
-            if not self.left:
-                return
+    @contextlib.contextmanager
+    def turn(self, lane: str = HERE) -> Iterator[None]:
+        """Waits for the provider, skips it if it turns out to be unavailable, and seals what it has answered."""
+        with self._run.turn(self.name, lane), contextlib.closing(self):
             try:
-                advance(f"{self.name}: loading", 0)
-                self._load()
-                with self._gpus.watched() if self._gpus else contextlib.nullcontext():
-                    self._ask_all(advance)
+                yield
             except UnavailableError as error:
                 self._session.raise_if_stopped()  # A request that was abandoned says nothing of the provider.
                 self._run.skip(self.name, str(error), suites_of(self.left), private=self._sent_private_text)
-                advance(self.name, len(self.left))
 
     def close(self) -> None:
         """Safe to call while requests are in flight: those are abandoned, and asked again on resuming."""
         self._graders.shutdown(cancel_futures=self._session.stop.is_set())
         self._journal.seal()
 
-    def _drop_what_others_did(self) -> int:
+    def drop_what_others_did(self) -> int:
         """Another merlin may have worked on the same run, and been killed, while this one waited for its turn."""
         run, before = self._run.plan.run, len(self.left)
         seal_abandoned(self._run.results_dir, run)
         archive = Archive(self._run.results_dir)
         for seen in archive.observations(entry for entry in archive.of_run(run) if entry.provider == self.name):
-            if (item := (seen.result.suite, seen.row.name, seen.row.repeat)) in self.left and self._takes(seen):
-                del self.left[item]
+            if seen.row.status != "error":
+                self.left.pop((seen.result.suite, seen.row.name, seen.row.repeat), None)
         return before - len(self.left)
 
-    def _takes(self, stored: Observation) -> bool:
-        """Whether a stored row serves in place of asking."""
-        return stored.row.status != "error"
+    def ask_left(self, advance: Advance, title: str, is_wanted: Callable[[Item], bool] = lambda _: True) -> None:
+        """One size of context at a time, since Ollama loads the model again for each, and no test should wait."""
+
+        def take(item: Item) -> None:
+            if is_wanted(item):
+                self.ask(*item)
+            del self.left[item]
+            advance(f"{title}: {item[0]}", 1)
+
+        advance(f"{title}: loading", 0)
+        self._load()
+        contexts = {item: self._context_of(item) for item in self.left}
+        with self._gpus.watched() if self._gpus else contextlib.nullcontext():
+            for context, items in groupby(sorted(contexts, key=contexts.__getitem__), contexts.__getitem__):
+                if context:
+                    self.client.make_room(context)
+                self._session.ask_each(self.name, items, take)
 
     def _load(self) -> None:
         self._session.raise_if_stopped()
-        try:
+        with self._session.loading(self.name):
             self._session.load(self.name)
-        except RequestError as error:
-            if self._session.rules_out(self.name, error):
-                raise UnavailableError(f"this variant is too large: {error}") from error
-            raise UnavailableError(f"the model did not load: {error}") from error
         if others := self.client.model.other_residents:
             note(f'{self.name} shares its server with {", ".join(others)}; "ollama stop MODEL" frees their memory')
         if self.client.facts.warning:
@@ -126,21 +128,8 @@ class Job:
         test = self._tests[item[:2]]
         return test.context_tokens if test.context_tokens and larger_context(test, self.client) else 0
 
-    def _ask_all(self, advance: Advance) -> None:
-        """One size of context at a time, since Ollama loads the model again for each, and no test should wait."""
-
-        def take(item: Item) -> None:
-            self._ask(item)
-            del self.left[item]
-            advance(f"{self.name}: {item[0]}", 1)
-
-        contexts = {item: self._context_of(item) for item in self.left}
-        for context, items in groupby(sorted(contexts, key=contexts.__getitem__), contexts.__getitem__):
-            if context:
-                self.client.make_room(context)
-            self._session.ask_each(self.name, items, take)
-
-    def _converse(self, suite: str, name: str, repeat: int) -> Row:
+    def converse(self, suite: str, name: str, repeat: int) -> Row:
+        """Asks a test, and neither grades nor keeps the reply."""
         client, session = self.client, self._session
         alone_on_gpu = client.provider.concurrency == 1 and client.model.vram_bytes != 0
         meter = self._gpus if alone_on_gpu else None
@@ -155,7 +144,8 @@ class Job:
         return row
 
     def _fell_silent(self, row: Row) -> bool:
-        return self.checks_silence and row.status == "timeout" and (row.error or "").startswith(SILENCE)
+        """Never in a trial, which looks into every failure after its batch."""
+        return row.status == "timeout" and (row.error or "").startswith(SILENCE) and not self._run.plan.challenger
 
     def _require_server(self, test: Test) -> None:
         """Raises UnavailableError unless the server begins to answer a short question."""
@@ -164,13 +154,13 @@ class Job:
         if answer.may_be_outage and answer.ttft_ms is None:
             raise UnavailableError(f"its server has hung, as it does not even answer a short question: {answer.error}")
 
-    def _ask(self, item: Item) -> None:
-        suite, test, started_at = item[0], self._tests[item[:2]], now()
-        row = self._converse(*item)
+    def ask(self, suite: str, name: str, repeat: int) -> None:
+        test, started_at = self._tests[suite, name], now()
+        row = self.converse(suite, name, repeat)
         # A hung server is as silent as a slow model. Silence is the model's only if it comes again between two answers.
         if self._fell_silent(row):
             self._require_server(test)
-            first, row = row, self._converse(*item)
+            first, row = row, self.converse(suite, name, repeat)
             row = replace(row, attempts=first.attempts + row.attempts)
             if self._fell_silent(row):
                 self._require_server(test)
@@ -189,41 +179,58 @@ class Job:
             private=test.private,
         )
         if row.status != "ungraded":
-            self._keep(head, row)
+            self.keep(head, row)
         elif not test.runs_code:
-            self._keep(head, graded_row(self._session.grader, test, row))
-        elif path := self._journal.add(head, row):  # The reply is safe, so the model need not wait for its code to run.
+            self.keep(head, graded_row(self._session.grader, test, row))
+        elif path := self.keep(head, row):  # The reply is safe, so the model need not wait for its code to run.
             self._graders.submit(self._session.guard, partial(self._grade_later, head, test, row, path))
 
     def _grade_later(self, head: ResultHead, test: Test, row: Row, path: str) -> None:
         if not self._session.stop.is_set():  # Resuming grades what is left.
-            self._keep(head, graded_row(self._session.grader, test, row), path)
+            self.keep(head, graded_row(self._session.grader, test, row), path)
 
-    def _keep(self, head: ResultHead, row: Row, path: str | None = None) -> str | None:
-        return self._journal.add(head, row, path)
+    def keep(self, head: ResultHead, row: Row, path: str | None = None) -> str | None:
+        """As `Journal.add`."""
+        if path := self._journal.add(head, row, path):
+            self._on_row(path, head, row)
+        return path
 
 
-def do_jobs(run: Run, jobs: Sequence[Job]) -> None:
-    """The lanes work side by side. The archive is left whole, whether they finish or the session stops."""
-    lanes: dict[str, list[Job]] = defaultdict(list)
-    for job in jobs:
-        lanes[job.lane].append(job)
-    done, total, counting = 0, sum(len(job.left) for job in jobs), threading.Lock()
+@contextlib.contextmanager
+def counting(total: int) -> Iterator[Advance]:
+    """Shows the progress through so many tests, which any thread may advance."""
+    done, guard = 0, threading.Lock()
 
     def advance(doing: str, count: int) -> None:
         nonlocal done
-        with counting:
+        with guard:
             done += count
             bar.update(done, total, doing)
 
-    def in_turn(lane: list[Job]) -> None:
-        """In their order, except that a job moves up to follow one whose load of the model it can share."""
-        for job in sorted(lane, key=lambda job: [job.client.shares_load_with(j.client) for j in lane].index(True)):
-            job.do(advance)
-        if not job.stays_loaded:
-            run.session.leave_seat(job.lane)
+    with progress_bar("Starting") as bar:
+        yield advance
 
-    with progress_bar("Starting") as bar, contextlib.ExitStack() as stack:
+
+def do_jobs(run: Run, jobs: Sequence[Job]) -> None:
+    """The jobs of one lane take turns, and the lanes work side by side. The archive is left whole, however they end."""
+    lanes: dict[str, list[Job]] = defaultdict(list)
+    for job in jobs:
+        if job.client.facts.hosted:
+            lanes[f"provider {job.name}"].append(job)
+        else:
+            lanes[HERE if job.client.is_here else job.client.place].append(job)
+
+    def in_turn(lane: str, queue: list[Job]) -> None:
+        """In their order, except that a job moves up to follow one whose load of the model it can share."""
+        for job in sorted(queue, key=lambda job: [job.client.shares_load_with(j.client) for j in queue].index(True)):
+            with job.turn(lane):
+                advance(job.name, job.drop_what_others_did())
+                if job.left:
+                    job.ask_left(advance, job.name)
+            advance(job.name, len(job.left))
+        run.session.leave_seat(lane)
+
+    with counting(sum(len(job.left) for job in jobs)) as advance, contextlib.ExitStack() as stack:
         for job in jobs:
             stack.callback(job.close)
-        run.session.side_by_side(partial(in_turn, lane) for lane in lanes.values())
+        run.session.side_by_side(partial(in_turn, *lane) for lane in lanes.items())

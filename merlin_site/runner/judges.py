@@ -15,7 +15,7 @@ from merlin_site.checks.judge import NOT_ASKED, RULING_SCHEMA, read_ruling
 from merlin_site.checks.verdict import Case, Finding, Judgement
 from merlin_site.grading.examples import play
 from merlin_site.grading.judge_cases import Docket, example_cases, misjudged_example
-from merlin_site.providers.faults import RequestError, UnavailableError
+from merlin_site.providers.faults import UnavailableError
 from merlin_site.providers.kind import Connection
 from merlin_site.results.records import Row
 from merlin_site.runner.conversation import Conversation
@@ -155,10 +155,8 @@ class Panel(contextlib.AbstractContextManager["Panel"]):
         if self._loaded != name:
             self._session.take_seat(name)
             self._loaded = name
-            try:
+            with self._session.loading(name):
                 self._session.load(name)
-            except RequestError as error:
-                raise UnavailableError(f"the model did not load: {error}") from error
 
     def _ask(self, client: Connection, entry: tuple[Case, Test]) -> None:
         case, test = entry

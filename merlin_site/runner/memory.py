@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from merlin_site.errors import RunError
-from merlin_site.providers.faults import RequestError, is_too_large
+from merlin_site.providers.faults import RequestError, UnavailableError, is_too_large
 from merlin_site.providers.kind import kind_of
 from merlin_site.runner.session import Session
 from merlin_site.text import units
@@ -16,12 +16,13 @@ def weigh(session: Session, name: str, contexts: list[int]) -> None:
         return
     session.take_seat(name)
     try:
-        for context_tokens in contexts:
-            _weigh_at(session, name, context_tokens)
-        session.load(name)
-    except RequestError as error:
-        if not session.rules_out(name, error):
-            raise RunError(f"{name} cannot be tried: the model did not load: {error}") from error
+        with session.loading(name):
+            for context_tokens in contexts:
+                _weigh_at(session, name, context_tokens)
+            session.load(name)
+    except UnavailableError as error:
+        if not session.clients[name].model.too_large:
+            raise RunError(f"{name} cannot be tried: {error}") from error
 
 
 def _weigh_at(session: Session, name: str, context_tokens: int) -> None:

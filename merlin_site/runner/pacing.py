@@ -5,8 +5,9 @@ import hashlib
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
@@ -14,6 +15,8 @@ from merlin_site.config.settings import Provider
 from merlin_site.errors import RunError
 from merlin_site.providers.faults import TransientError, UnavailableError
 from merlin_site.text.terminal import note
+
+T = TypeVar("T")
 
 MAX_RETRY_AFTER_S = 300
 _FIRST_BACKOFF_S = 0.5
@@ -32,7 +35,7 @@ class Pacer:
 
     def __init__(self, provider: Provider, stop: threading.Event) -> None:
         self._gap_s = 60 / provider.max_requests_per_minute if provider.max_requests_per_minute else 0.0
-        self._stop = stop
+        self._retries, self._stop = provider.retries, stop
         self._guard = threading.Lock()
         self._next = 0.0
 
@@ -45,18 +48,26 @@ class Pacer:
                     return
             self._sleep(wait_s)
 
-    def back_off(self, error: TransientError, attempt: int) -> None:
-        """Waits before a retry, as long as the server asked if it did."""
-        doubling_s = min(_MAX_BACKOFF_S, _FIRST_BACKOFF_S * 2 ** (attempt - 1))
-        self._sleep(doubling_s if error.retry_after_s is None else min(error.retry_after_s, MAX_RETRY_AFTER_S))
+    def retried(self, attempt: Callable[[], T]) -> T:
+        """Tries again after a passing fault, once it has waited as long as the server asked, if it did."""
+        retry = 0
+        while True:
+            try:
+                return attempt()
+            except TransientError as error:
+                if error.retry_after_s is not None:
+                    self._hold_all_back(error, error.retry_after_s)
+                if retry == self._retries:
+                    raise
+                doubling_s = min(_MAX_BACKOFF_S, _FIRST_BACKOFF_S * 2**retry)
+                self._sleep(doubling_s if error.retry_after_s is None else error.retry_after_s)
+            retry += 1
 
-    def heed(self, error: TransientError) -> None:
-        if error.retry_after_s is None:
-            return
-        if error.retry_after_s > MAX_RETRY_AFTER_S:
-            raise UnavailableError(f"{error}; it asks for a wait of {error.retry_after_s:.0f} s, so resume after that")
+    def _hold_all_back(self, error: TransientError, wait_s: float) -> None:
+        if wait_s > MAX_RETRY_AFTER_S:
+            raise UnavailableError(f"{error}; it asks for a wait of {wait_s:.0f} s, so resume after that")
         with self._guard:
-            self._next = max(self._next, time.monotonic() + error.retry_after_s)
+            self._next = max(self._next, time.monotonic() + wait_s)
 
     def _sleep(self, seconds: float) -> None:
         if self._stop.wait(seconds):

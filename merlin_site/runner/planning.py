@@ -41,7 +41,7 @@ def make_plan(session: Session, selectors: Selectors, selection: Selection) -> P
     providers = {}
     for name, work in selection.work.items():
         if selectors.stale:
-            work = _stale(history, selection, name, plan.providers[name], session.clients.get(name))
+            work = _stale(history, selection, name, plan.providers[name], session.setups().get(name))
         if work:
             providers[name] = replace(plan.providers[name], work=work)
     if selectors.stale:
@@ -81,13 +81,11 @@ def _planned(provider: Provider, client: Connection | None) -> PlannedProvider:
     )
 
 
-def _stale(
-    history: History, selection: Selection, name: str, planned: PlannedProvider, client: Connection | None
-) -> Work:
-    today = SetUp(planned.model, planned.settings, client.facts.server if client else None)
+def _stale(history: History, selection: Selection, name: str, planned: PlannedProvider, today: SetUp | None) -> Work:
+    """`today` is None if the provider could not be reached."""
 
     def is_todays(setup: SetUp) -> bool:
-        return setup.is_like(today if client else today.assuming(setup))
+        return setup.is_like(today or SetUp(planned.model, planned.settings).assuming(setup))
 
     stale = {}
     for suite, names in selection.work[name].items():

@@ -4,15 +4,12 @@ import contextlib
 import shutil
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from merlin_site.config.settings import FILE
 from merlin_site.results.archive import Archive
 from merlin_site.results.origin import this_machine, this_tool
 from merlin_site.results.plans import Plan
 from merlin_site.results.records import Skip, now
 from merlin_site.results.storing import store
-from merlin_site.results.validation import Record
 from merlin_site.runner.pacing import StoppedError, turn_on
 from merlin_site.runner.session import HERE, Session
 from merlin_site.scores.setups import SetUp, changes_text
@@ -60,7 +57,7 @@ class Run:
 
     def admit(self, name: str, used: Sequence[SetUp], suites: tuple[str, ...] = ()) -> bool:
         """Connects to a provider, or skips it. `used` holds the set-ups of what the run already has from it."""
-        if reason := self._objection(name, used):
+        if reason := self.objection(name, used):
             self.skip(name, reason, suites)
         return not reason
 
@@ -69,8 +66,16 @@ class Run:
         self.skipped[name] = printable(reason, private=private)
         note(f"Skipped {name}: {self.skipped[name]}")
         self.complete &= self.is_too_large(name)
-        record = self._record_of_skip(name, reason, suites)
-        store(self.results_dir, replace(record, private=True) if private and isinstance(record, Skip) else record)
+        skip = Skip(
+            run=self.plan.run,
+            started_at=now(),
+            provider=name,
+            reason=reason,
+            suites=suites,
+            machine=this_machine(),
+            private=private,
+        )
+        store(self.results_dir, skip)
 
     def is_too_large(self, name: str) -> bool:
         """Such a variant has given its result, although it was asked nothing."""
@@ -83,20 +88,15 @@ class Run:
         self.session.take_seat(name, lane)
         return contextlib.nullcontext()
 
-    def _record_of_skip(self, name: str, reason: str, suites: tuple[str, ...]) -> Record:
-        machine = this_machine()
-        return Skip(run=self.plan.run, started_at=now(), provider=name, reason=reason, suites=suites, machine=machine)
-
-    def _objection(self, name: str, used: Sequence[SetUp]) -> str | None:
+    def objection(self, name: str, used: Sequence[SetUp]) -> str | None:
         """One run never mixes two set-ups. A model that `--model` or `--installed` chose needs no configuration."""
         session, config, planned = self.session, self.session.config, self.plan.providers[name]
         by_tag = planned.settings.type == "ollama" and planned.model.requested == name
         if name not in config.providers and not by_tag:
             return f'"{name}" is no longer in {FILE}; put it back, or start a new run'
         session.connect({name: config.providers.get(name) or config.ollama_provider(name)})
-        if not (client := session.clients.get(name)):
+        if not (today := session.setups().get(name)):
             return session.unavailable[name]
-        today = SetUp(client.model, client.settings, client.facts.server)
         as_planned = SetUp(planned.model, planned.settings)
         for setup in (as_planned if planned.model.confirmed else as_planned.assuming(today), *used[-1:]):
             if changes := today.changes_since(setup):

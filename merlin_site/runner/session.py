@@ -5,7 +5,6 @@ import signal
 import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TypeVar
@@ -16,9 +15,10 @@ from msgspec.structs import replace
 from merlin_site.config.settings import Config, Provider
 from merlin_site.grading.grader import Grader
 from merlin_site.providers.client import connect
-from merlin_site.providers.faults import RequestError, TransientError, UnavailableError, is_too_large
+from merlin_site.providers.faults import RequestError, UnavailableError, is_too_large
 from merlin_site.providers.kind import Connection
 from merlin_site.runner.pacing import Pacer, StoppedError, turn_on
+from merlin_site.scores.setups import SetUp
 
 T = TypeVar("T")
 
@@ -56,7 +56,10 @@ class Session(contextlib.ExitStack):
 
     def __enter__(self) -> "Session":
         sys.setswitchinterval(_SWITCH_S)
-        self.enter_context(_stoppable())
+        for name in ("SIGTERM", "SIGHUP"):  # These stop a run as Ctrl-C does, except under nohup.
+            if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+                self.callback(signal.signal, number, signal.SIG_DFL)
         if self.options.deadline is not None:
             timer = threading.Timer(min(self.options.deadline - time.monotonic(), threading.TIMEOUT_MAX), self.stop.set)
             timer.start()
@@ -79,6 +82,10 @@ class Session(contextlib.ExitStack):
                     self.pacers[name] = Pacer(provider, self.stop)
                     self.push(self._leave_all)  # So that no connection closes while its model is loaded.
 
+    def setups(self) -> dict[str, SetUp]:
+        """Of the providers that it has reached, as their servers report them today."""
+        return {name: SetUp(c.model, c.settings, c.facts.server) for name, c in self.clients.items()}
+
     def take_seat(self, name: str, lane: str = HERE) -> None:
         """Unloads the lane's last model, unless one load serves both, and waits for any other merlin on the server."""
         client = self.clients[name]
@@ -100,37 +107,36 @@ class Session(contextlib.ExitStack):
 
     def load(self, name: str) -> None:
         """Call `take_seat` first. Raises RequestError once the provider's retries are spent."""
-        client = self.clients[name]
-        for attempt in range(1, client.provider.retries + 1):
-            try:
-                return client.load()
-            except TransientError as error:
-                self.pacers[name].back_off(error, attempt)
-        return client.load()
+        self.pacers[name].retried(self.clients[name].load)
 
-    def rules_out(self, name: str, fault: RequestError) -> bool:
-        """Whether a failed load shows a variant not to fit, which a sweep sets out to learn. Its model then says so."""
-        client = self.clients[name]
-        client.model = replace(client.model, too_large=name in self.config.parents and is_too_large(fault))
-        return client.model.too_large
+    @contextlib.contextmanager
+    def loading(self, name: str) -> Iterator[None]:
+        """A load that fails in its block makes the provider unavailable.
+
+        Whether a variant fits is what a sweep sets out to learn, so its model then says that it does not.
+        """
+        try:
+            yield
+        except RequestError as error:
+            if name in self.config.parents and is_too_large(error):
+                self.clients[name].model = replace(self.clients[name].model, too_large=True)
+                raise UnavailableError(f"this variant is too large: {error}") from error
+            raise UnavailableError(f"the model did not load: {error}") from error
 
     def ask_each(self, name: str, items: Iterable[T], ask: Callable[[T], None]) -> None:
         """As many at once as the provider takes. An UnavailableError is raised once the requests in flight are done."""
-        waiting = deque(items)
+        waiting = iter(list(items))  # Threads can share a list's iterator, which gives each item once.
         faults: list[UnavailableError] = []
 
         def work() -> None:
-            while not faults:
-                try:
-                    item = waiting.popleft()
-                except IndexError:
-                    return
-                try:
-                    ask(item)
-                except UnavailableError as error:
-                    faults.append(error)
+            try:
+                for item in waiting:
+                    if not faults:
+                        ask(item)
+            except UnavailableError as error:
+                faults.append(error)
 
-        self.side_by_side([work] * min(self.clients[name].provider.concurrency, len(waiting)))
+        self.side_by_side([work] * self.clients[name].provider.concurrency)
         if faults:
             raise faults[0]
 
@@ -166,17 +172,3 @@ class Session(contextlib.ExitStack):
             self.stop.set()
         for lane in list(self._seats):
             self.leave_seat(lane)
-
-
-@contextlib.contextmanager
-def _stoppable() -> Iterator[None]:
-    """SIGTERM and a closed terminal stop a run as Ctrl-C does, except under nohup."""
-    signals = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    ours = [number for number in signals if signal.getsignal(number) == signal.SIG_DFL]
-    for number in ours:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in ours:
-            signal.signal(number, signal.SIG_DFL)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.config.settings import Config
@@ -14,33 +13,20 @@ from merlin_site.results.plans import Plan
 from merlin_site.results.records import SpeedSample, now
 from merlin_site.results.status import samples_left
 from merlin_site.results.storing import store
+from merlin_site.runner.benchmark import Request
 from merlin_site.runner.planning import empty_plan
 from merlin_site.runner.resuming import find_run
 from merlin_site.runner.run import Run
-from merlin_site.runner.selection import Selectors, chosen_providers
-from merlin_site.runner.session import Options, Session
+from merlin_site.runner.selection import chosen_providers
+from merlin_site.runner.session import Session
 from merlin_site.runner.speed_job import SpeedJob
 from merlin_site.scores.setups import SetUp
 from merlin_site.text import units
+from merlin_site.text.terminal import note
 
 CONTEXTS = (2048, 8192, 32768)
 REPEAT = 3
 _SIZES = range(512, 2048 * 1024 + 1)
-
-
-class SpeedRequest(Struct, frozen=True, kw_only=True):
-    selectors: Selectors = Selectors()
-    """Only its providers and models count."""
-    contexts: tuple[int, ...] = CONTEXTS
-    repeat: int = REPEAT
-    options: Options = Options()
-    resume: str | None = None
-    """A run's name, or "" for the newest that is unfinished."""
-
-    def providers_in(self, plan: Plan) -> list[str]:
-        """A resumed run can be narrowed to some of its providers."""
-        named = () if self.resume is None else self.selectors.providers
-        return [name for name in plan.providers if not named or name in named]
 
 
 def parse_contexts(sizes: Iterable[str], where: str) -> tuple[int, ...]:
@@ -59,27 +45,7 @@ def parse_contexts(sizes: Iterable[str], where: str) -> tuple[int, ...]:
     return tuple(sorted(parsed))
 
 
-class _SpeedRun(Run):
-    def _record_of_skip(self, name: str, reason: str, suites: tuple[str, ...]) -> SpeedSample:
-        """Not a Skip, which would count against the provider in the gate."""
-        left = samples_left(self.plan, stored_samples(self.session.config, self.plan))[name]
-        (size, repeats), planned = next(iter(left.items())), self.plan.providers[name]
-        return SpeedSample(
-            run=self.plan.run,
-            started_at=now(),
-            provider=name,
-            model=planned.model,
-            settings=planned.settings,
-            machine=this_machine(),
-            tool=self.tool,
-            context_tokens=size,
-            repeat=repeats[0],
-            status="error",
-            error=reason,
-        )
-
-
-def write_speed_plan(config: Config, request: SpeedRequest) -> Plan:
+def write_speed_plan(config: Config, request: Request) -> Plan:
     """Stores a new plan without measuring any of it."""
     with Session(config, request.options) as session:
         plan = _new_plan(session, request)
@@ -87,7 +53,7 @@ def write_speed_plan(config: Config, request: SpeedRequest) -> Plan:
     return plan
 
 
-def run_speed(config: Config, request: SpeedRequest) -> Plan | None:
+def run_speed(config: Config, request: Request) -> Plan | None:
     """The plan that was filled as far as it could be, or None if there was none to resume."""
     with Session(config, request.options) as session:
         if request.resume is None:
@@ -98,11 +64,17 @@ def run_speed(config: Config, request: SpeedRequest) -> Plan | None:
             plan = found
         else:
             return None
-        run = _SpeedRun(session, plan, is_new=request.resume is None)
+        run = Run(session, plan, is_new=request.resume is None)
         with run.filling(f"merlin speed --resume {plan.run}"):
-            for name in request.providers_in(plan):
+            for name in providers_in(plan, request):
                 _fill(run, name)
     return plan
+
+
+def providers_in(plan: Plan, request: Request) -> list[str]:
+    """A resumed run can be narrowed to some of its providers."""
+    named = () if request.resume is None else request.selectors.providers
+    return [name for name in plan.providers if not named or name in named]
 
 
 def stored_samples(config: Config, plan: Plan) -> list[SpeedSample]:
@@ -110,17 +82,35 @@ def stored_samples(config: Config, plan: Plan) -> list[SpeedSample]:
     return archive.speed_samples(archive.of_run(plan.run))
 
 
-def _new_plan(session: Session, request: SpeedRequest) -> Plan:
+def _new_plan(session: Session, request: Request) -> Plan:
     providers = chosen_providers(session.config, request.selectors)
     session.connect(providers)
-    return replace(empty_plan(session, "speed", providers), repeat=request.repeat, contexts=request.contexts)
+    return replace(empty_plan(session, "speed", providers), repeat=request.selectors.repeat, contexts=request.contexts)
 
 
 def _fill(run: Run, name: str) -> None:
-    config, plan = run.session.config, run.plan
+    config, plan, planned = run.session.config, run.plan, run.plan.providers[name]
     samples = stored_samples(config, plan)
+    if not (left := samples_left(plan, samples)[name]):
+        return
     used = [SetUp.of(sample) for sample in samples if sample.provider == name and sample.status != "error"]
-    if samples_left(plan, samples)[name] and run.admit(name, used):
-        with run.turn(name):
-            # Another merlin may have worked on it while this one waited.
-            SpeedJob(run, name).do(samples_left(plan, stored_samples(config, plan))[name])
+    if reason := run.objection(name, used):
+        note(f"Skipped {name}: {reason}")
+        size = min(left)
+        failure = SpeedSample(  # Not a Skip, which would count against the provider in the gate.
+            run=plan.run,
+            started_at=now(),
+            provider=name,
+            model=planned.model,
+            settings=planned.settings,
+            machine=this_machine(),
+            tool=run.tool,
+            context_tokens=size,
+            repeat=left[size][0],
+            status="error",
+            error=reason,
+        )
+        store(run.results_dir, failure)
+        return
+    with run.turn(name):  # Another merlin may have worked on it while this one waited.
+        SpeedJob(run, name).do(samples_left(plan, stored_samples(config, plan))[name])

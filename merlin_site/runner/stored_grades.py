@@ -5,20 +5,15 @@ from collections.abc import Callable, Iterable, Mapping
 from merlin_site.grading.regrade import prepare
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.runner.judges import Panel
-from merlin_site.runner.selection import runnable_suites
 from merlin_site.runner.session import Session
-from merlin_site.suites.catalog import suite_paths
 from merlin_site.suites.records import Suite, Test
 from merlin_site.text import units
 from merlin_site.text.terminal import note
 
 
-def regrade_stored(session: Session, suites: Iterable[str], providers: Iterable[str]) -> None:
-    config = session.config
-    if not (names := sorted(set(suites) & set(suite_paths(config)))):
-        return
-    archive, loaded = Archive(config.results_dir), runnable_suites(config, names)
-    done = prepare(config, archive, loaded, session.grader, providers=tuple(providers))
+def regrade_stored(session: Session, suites: Mapping[str, Suite], providers: Iterable[str]) -> None:
+    archive = Archive(session.config.results_dir)
+    done = prepare(session.config, archive, suites, session.grader, providers=tuple(providers))
     done.store_in(archive)
     if done.changes:
         note(f"Regraded {units.plural(len(done.changes), 'stored answer')} with today's checks.")

@@ -21,12 +21,8 @@ class Pulled(Struct, frozen=True):
     digest: str | None
 
 
-class InUse(Struct, frozen=True):
-    """Tags that are wanted, wherever they came from."""
-
-    kept: Collection[str]
-    spared: Collection[str]
-    """These are deleted last."""
+InUse = tuple[Collection[str], Collection[str]]
+"""The tags that must be kept, wherever they came from, and those that are to be deleted last."""
 
 
 class TooLargeError(Exception):
@@ -76,14 +72,14 @@ class Disk:
 
     def _delete_one(self, models: OllamaModels, url: str, in_use: InUse) -> bool:
         """The one that was pulled first. One that has other weights by now was pulled again by someone else."""
-        installed = models.installed()
+        installed, (kept, spared) = models.installed(), in_use
 
         def is_among(pulled: Pulled, tags: Collection[str]) -> bool:
             return any((listed := find(tag, installed)) and listed.name == pulled.tag for tag in tags)
 
-        for pulled in sorted(self._pulled, key=lambda pulled: is_among(pulled, in_use.spared)):
+        for pulled in sorted(self._pulled, key=lambda pulled: is_among(pulled, spared)):
             is_ours = pulled.url == url and any((m.name, m.digest) == (pulled.tag, pulled.digest) for m in installed)
-            if is_ours and not is_among(pulled, in_use.kept):
+            if is_ours and not is_among(pulled, kept):
                 models.delete(pulled.tag)
                 note(f"The disk is full, so {pulled.tag} was deleted. This trial pulled it, and it leads no role.")
                 self._pulled.remove(pulled)

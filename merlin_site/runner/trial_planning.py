@@ -130,12 +130,11 @@ def trial_plan(
     """The first of `providers` is the challenger."""
     challenger = next(iter(providers))
     reused: dict[str, tuple[str, ...]] = {}
-    for name in providers:
-        if client := session.clients.get(name):
-            own = [contest for contest in contests if name in (challenger, contest.opponent)]
-            wanted = {key: tests[key].hash for contest in own for key in keys_of(contest)}
+    for name, today in session.setups().items():
+        own = [contest for contest in contests if name in (challenger, contest.opponent)]
+        if wanted := {key: tests[key].hash for contest in own for key in keys_of(contest)}:
             timed = name == challenger and any(contest.terms.max_latency_ms for contest in contests)
-            reused |= _reusable(history, name, SetUp(client.model, client.settings, client.facts.server), wanted, timed)
+            reused |= _reusable(history, name, today, wanted, timed)
     plan = empty_plan(session, "trial", providers)
     private = tuple(sorted({suite for (suite, _), test in tests.items() if test.private}))
     return replace(plan, challenger=challenger, contests=tuple(contests), reused=reused, private_suites=private)
