@@ -10,7 +10,7 @@ from functools import cache, lru_cache, partial
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from merlin_site.decisions.comparison_wording import p_text
+from merlin_site.decisions import comparison_wording, trial_wording
 from merlin_site.decisions.trials import Trial
 from merlin_site.reports.scores import figure_cells, trial_cells
 from merlin_site.reports.speed import curve_table, size_cells, vram_cell
@@ -97,9 +97,10 @@ def _environment(package: str, *, markdown: bool) -> Environment:
     formats = (units.percent, units.duration, units.dollars, units.size, units.points, units.plural, units.energy)
     own = (day, minute, outcome, page_name, run_name, post_slug, trial_slug, verbatim, breakable, code, prose)
     tables = (Table, Cell, Text, telling, figure_cells, curve_table, size_cells, vram_cell, trial_cells)
-    jinja.filters.update({function.__name__: function for function in (*formats, *own, p_text)})
+    jinja.filters.update({function.__name__: function for function in (*formats, *own, comparison_wording.p_text)})
     jinja.filters.update(shell=shlex.join, json=partial(json.dumps, ensure_ascii=False))
     jinja.globals.update({maker.__name__: maker for maker in tables}, UNKNOWN=units.UNKNOWN)
+    jinja.globals.update(wording=comparison_wording, trial_wording=trial_wording)
     html = jinja.get_template("table.html.j2").module
     jinja.globals.update(html=html, show=_markdown_table if markdown else vars(html)["data"])
     return jinja

@@ -5,7 +5,6 @@ from itertools import chain
 from pathlib import Path
 
 from merlin_site.config.settings import Config
-from merlin_site.decisions.ranking import rank
 from merlin_site.reports.templating import render
 from merlin_site.results.public_archive import PublicArchive
 from merlin_site.site import (
@@ -14,6 +13,7 @@ from merlin_site.site import (
     manual,
     mkdocs,
     output_folder,
+    pair_pages,
     plain_pages,
     provider_pages,
     run_list,
@@ -24,11 +24,10 @@ from merlin_site.site import (
     trial_pages,
 )
 from merlin_site.site.blog import blog_files
-from merlin_site.site.content import gather
+from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
 from merlin_site.site.hiding import with_variants_hidden
 from merlin_site.site.html_slots import Bulk
-from merlin_site.site.pair_pages import Pairs
 from merlin_site.suites.catalog import load_suites
 
 
@@ -47,37 +46,33 @@ def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
     suites = load_suites(config)
     whole = PublicArchive(config.results_dir, suites)
     config = with_variants_hidden(config, whole)
-    content = gather(config, suites, whole)
-    gate = gate_page.public_outcome(config, suites, whole)
-    groups, listed = rank(content.pools), run_list.list_runs(content)
+    content = Content(config, suites, whole)
+    gate, runs = gate_page.public_outcome(config, suites, whole), run_list.list_runs(content)
     content.history.report_faults()
-    drilldown, bulk, docs = DrillDown(content), Bulk(), source / "docs"
-    providers = [standing.provider for group in groups for standing in group.standings]
+    drilldown, pairs, bulk, docs = DrillDown(content), pair_pages.compare_all(content), Bulk(), source / "docs"
     mkdocs.stage(config.root, source)
     posts = blog_files(content.history, docs, drafts=drafts)
-    pairs = Pairs(content, providers)
     generated = {
-        **scorecard.pages(content, groups, gate),
-        **suite_pages.pages(content, providers, drilldown),
+        **scorecard.pages(content, gate),
+        **suite_pages.pages(content, drilldown),
         **provider_pages.pages(content, drilldown),
         **{name: text for name, text in posts.items() if not (docs / name).exists()},
-        "compare.md": pairs.index(),
-        "speed.md": speed_page.page(content, groups, content.history.speed()),
+        "compare.md": pair_pages.index(content, pairs),
+        "speed.md": speed_page.page(content),
         "gate.md": gate_page.page(gate),
-        "runs.md": run_list.first_page(content, listed, posts),
+        "runs.md": run_list.first_page(content, runs, posts),
         plain_pages.SOURCE: render("shell.md.j2"),
     }
     prose = {name: text for name, text in manual.pages().items() if not (docs / name).exists()}
     pages = prose | posts | {name: bulk.set_aside(text) for name, text in generated.items()}
     files = {name: text.encode() for name, text in pages.items()}
-    files.update(downloads.files(content, groups, listed))
+    files.update(downloads.files(content, runs))
     for name, data in files.items():
         (docs / name).parent.mkdir(parents=True, exist_ok=True)
         (docs / name).write_bytes(data)
     mkdocs.run(content, source, site)
     bulk.put_back(site)
-    of_runs = run_list.older_pages(content, listed, posts), run_pages.pages(content, listed, posts, drilldown)
-    plain_pages.write_pages(
-        site, chain(drilldown.pages(), pairs.pages(drilldown), trial_pages.pages(content), *of_runs)
-    )
+    of_runs = run_list.older_pages(content, runs, posts), run_pages.pages(content, runs, posts, drilldown)
+    of_models = drilldown.pages(), pair_pages.pages(content, pairs, drilldown), trial_pages.pages(content)
+    plain_pages.write_pages(site, chain(*of_models, *of_runs))
     drilldown.copy_raw(site)

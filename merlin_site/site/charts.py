@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from merlin_site.decisions.betting import Counts, Interval
 from merlin_site.reports.templating import day, render
+from merlin_site.scores.figures import Figure
 from merlin_site.site.chart_labels import place_labels
 from merlin_site.site.drawing import svg
 from merlin_site.text import units
@@ -74,6 +75,10 @@ class Point(Struct, frozen=True):
     rate: float
     interval: tuple[float, float] | None = None
 
+    @classmethod
+    def of(cls, name: str, price: float, found: Figure) -> "Point":
+        return cls(name + found.marks, price, found.pass_rate or 0, found.interval)
+
 
 class Reading(Struct, frozen=True):
     at: datetime
@@ -106,9 +111,11 @@ def best_trade_offs(points: Sequence[Point]) -> list[Point]:
     return sorted(unbeaten, key=lambda p: p.price)
 
 
-def trade_off(points: Sequence[Point], title: str) -> Markup:
-    """Pass rate against what `title` names, with the best trade-offs filled and joined."""
+def trade_off(points: Sequence[Point], title: str) -> Markup | None:
+    """Pass rate against what `title` names, with the best trade-offs filled and joined. None if there is no choice."""
     best, labels = best_trade_offs(points), [_short(p.label) for p in points]
+    if len(points) < 2 or not best:
+        return None
     least, most = min(p.price for p in points), max(p.price for p in points)
     logarithmic = least > 0 and most / least > 20
     domain = (least / 1.5, most * 1.5) if logarithmic else (0, most * 1.1 or 1)

@@ -7,65 +7,70 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from msgspec import Struct
-
 from merlin_site.config.settings import FILE, Config
 from merlin_site.decisions.comparison import loaded_model
 from merlin_site.decisions.history import History
 from merlin_site.decisions.next_commands import command_for
+from merlin_site.decisions.ranking import rank
 from merlin_site.decisions.trials import Trial
 from merlin_site.errors import UserError
+from merlin_site.reports.templating import render
 from merlin_site.results.archive import Archive, Observation
 from merlin_site.results.plans import SuiteOutline, TestOutline
-from merlin_site.results.records import Machine, Model
+from merlin_site.results.records import Machine
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pooling import Pool, timed_result
+from merlin_site.scores.setups import by_file
 from merlin_site.site.hiding import check_hidden, check_judges, without_hidden
 from merlin_site.site.labels import Labels
 from merlin_site.suites.records import Suite
 
 
-class Content(Struct, frozen=True, kw_only=True, dict=True):
-    config: Config
-    history: History
-    archive: Archive
-    """For opening the files that `history` names. It hides nothing."""
-    suites: Mapping[str, Suite]
-    observations: list[Observation]
-    outlines: dict[str, SuiteOutline]
-    """Of every suite, run or not: hard suites first, then by name."""
-    pools: dict[str, Pool]
-    figures: dict[str, dict[str, Figure]]
-    """By suite, in the order of `outlines`, and then by provider: only what was run."""
-    loaded: dict[str, Model | None]
-    """Where each provider's model last sat in memory."""
-    repository: str
-
-    @cached_property
-    def descriptions(self) -> dict[str, dict[str, str]]:
-        """By suite and test."""
-        return {suite: {test.name: test.description for test in found.tests} for suite, found in self.outlines.items()}
-
-    @cached_property
-    def trials(self) -> dict[str, list[Trial]]:
+class Content:
+    def __init__(self, config: Config, suites: Mapping[str, Suite], whole: Archive) -> None:
+        _check_address("url", config.site.url)
+        self.repository = _repository(config)
+        check_hidden(config, whole)
+        self.config, self.suites, self.labels = config, suites, Labels(config)
+        self.archive = whole
+        """For opening the files that `history` names. It hides nothing."""
+        self.history = History(config, whole, suites, hidden=config.site.hide_providers)
+        self.observations = self.history.observations()
+        check_judges(config, suites.values(), self.observations)
+        self.pools = self.history.pools()
+        self.groups = rank(self.pools)
+        self.providers = [standing.provider for group in self.groups for standing in group.standings]
+        """In the scorecard's order."""
+        self.loaded = {name: loaded_model(pool) for name, pool in self.pools.items()}
+        """Where each provider's model last sat in memory."""
+        self.outlines = _outlines(self.history.outlines, self.pools)
+        self.descriptions = {suite: {t.name: t.description for t in of.tests} for suite, of in self.outlines.items()}
+        self.figures: dict[str, dict[str, Figure]] = {}
+        """By suite, in the order of `outlines`, and then by provider: only what was run."""
+        for suite in self.outlines:
+            if ran := {name: figure(pool, [suite]) for name, pool in self.pools.items() if suite in pool.expected}:
+                self.figures[suite] = ran
+        self.trials: dict[str, list[Trial]] = {}
         """By run."""
-        found = defaultdict(list)
-        for trial in self.history.trials():
-            found[trial.run].append(trial)
-        return dict(found)
-
-    @cached_property
-    def tried(self) -> dict[str, list[Trial]]:
+        self.tried: dict[str, list[Trial]] = {}
         """By each model that has been a challenger or an opponent, newest first."""
-        found = defaultdict(list)
-        for trial in reversed([trial for trials in self.trials.values() for trial in trials]):
+        trials = self.history.trials()
+        for trial in trials:
+            self.trials.setdefault(trial.run, []).append(trial)
+        for trial in reversed(trials):
             for name in (trial.challenger, trial.against):
-                found[name].append(trial)
-        return dict(found)
+                self.tried.setdefault(name, []).append(trial)
 
     @cached_property
-    def labels(self) -> Labels:
-        return Labels(self.config)
+    def rows(self) -> dict[str, list[Observation]]:
+        """By run, with those of trials."""
+        found = defaultdict(list, {run: self.history.with_trials().run(run) for run in self.trials})
+        for rows in by_file(self.observations):
+            found[rows[0].result.run] += rows
+        return found
+
+    def render(self, template: str, /, **values: object) -> str:
+        return render(template, site=self, labels=self.labels, **values)
 
     def public(self, sentence: str) -> str:
         return without_hidden(sentence, self.config)
@@ -104,29 +109,10 @@ class Content(Struct, frozen=True, kw_only=True, dict=True):
         return f"{self.repository}/tree/HEAD/{quote((folder.relative_to(self.config.root) / path).as_posix())}"
 
 
-def gather(config: Config, suites: Mapping[str, Suite], whole: Archive) -> Content:
-    _check_address("url", config.site.url)
-    repository = _repository(config)
-    check_hidden(config, whole)
-    history = History(config, whole, suites, hidden=config.site.hide_providers)
-    observations = history.observations()
-    check_judges(config, suites.values(), observations)
-    known, pools = history.outlines, history.pools()
+def _outlines(known: dict[str, SuiteOutline], pools: Mapping[str, Pool]) -> dict[str, SuiteOutline]:
+    """Of every suite, run or not: hard suites first, then by name."""
     every = {suite: _as_run(suite, pools) for pool in pools.values() for suite in pool.expected.keys() - known} | known
-    outlines = dict(sorted(every.items(), key=lambda named: (not named[1].hard, named[0])))
-    figures = {s: {name: figure(pool, [s]) for name, pool in pools.items() if s in pool.expected} for s in outlines}
-    return Content(
-        config=config,
-        archive=whole,
-        history=history,
-        suites=suites,
-        observations=observations,
-        outlines=outlines,
-        pools=pools,
-        figures={suite: by_provider for suite, by_provider in figures.items() if by_provider},
-        loaded={name: loaded_model(pool) for name, pool in pools.items()},
-        repository=repository,
-    )
+    return dict(sorted(every.items(), key=lambda named: (not named[1].hard, named[0])))
 
 
 def _as_run(suite: str, pools: Mapping[str, Pool]) -> SuiteOutline:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from merlin_site.decisions.ranking import Group
 from merlin_site.results.records import judges_text
 from merlin_site.scores.figures import Figure, hard_suites
 from merlin_site.scores.pooling import mean
@@ -17,9 +16,9 @@ from merlin_site.text.escaping import visible
 Line = dict[str, object]
 
 
-def files(content: Content, groups: Sequence[Group], runs: Sequence[Run]) -> Iterator[tuple[str, bytes]]:
+def files(content: Content, runs: Sequence[Run]) -> Iterator[tuple[str, bytes]]:
     tables = {
-        "scorecard": list(_scorecard(content, groups)),
+        "scorecard": list(_scorecard(content)),
         "suites": [
             {"provider": provider, "suite": suite, "hard": content.outlines[suite].hard, **_flat(found)}
             for suite, figures in content.figures.items()
@@ -34,8 +33,8 @@ def files(content: Content, groups: Sequence[Group], runs: Sequence[Run]) -> Ite
         yield f"data/{name}.csv", _csv(lines)
 
 
-def _scorecard(content: Content, groups: Sequence[Group]) -> Iterator[Line]:
-    for number, group in enumerate(groups, 1):
+def _scorecard(content: Content) -> Iterator[Line]:
+    for number, group in enumerate(content.groups, 1):
         for standing in group.standings:
             pool, loaded = content.pools[standing.provider], content.loaded[standing.provider]
             hard = hard_suites(pool)

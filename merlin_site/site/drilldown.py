@@ -1,17 +1,14 @@
 """The pages behind the scores: each test's newest conversation and verdicts, within a fixed size."""
 
 import json
-import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
-from msgspec import Struct
-from msgspec.structs import asdict, replace
-
 from merlin_site.chat.messages import Message, ToolCall
-from merlin_site.reports.templating import page_name, render
+from merlin_site.reports.templating import page_name
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import GRADED, Row
 from merlin_site.scores.pooling import TestScore
@@ -28,37 +25,52 @@ MAX_TEST_CHARACTERS = 40_000
 MAX_RAW_BYTES = 25_000_000
 
 
-class Excerpt(Struct, frozen=True, kw_only=True):
+class Excerpt:
     """A row, with as much of its text as a page has room for."""
 
-    row: Row
-    messages: tuple[Message, ...]
-    longest: int
-    """A longer text loses its middle."""
+    def __init__(self, seen: Observation, row: Row, characters: int) -> None:
+        self.seen, self.row = seen, row
+        self.messages = row.transcript or ((Message(role="assistant", content=row.reply),) if row.reply else ())
+        texts = [text for m in self.messages for text in (m.content, m.thinking, *map(self.arguments, m.tool_calls))]
+        texts += [message.change.diff for message in self.messages if message.change]
+        texts += [row.error or "", *(text for check in row.checks for text in (check.summary, check.extracted or ""))]
+        self._longest = max(200, fair_share(map(len, texts), characters))
 
     def clip(self, text: str) -> str:
-        cut, half = len(text) - self.longest, self.longest // 2
+        """A text that is too long loses its middle."""
+        cut, half = len(text) - self._longest, self._longest // 2
         if cut <= 0:
             return text
         return f"{text[:half]}\n[… {cut:,} characters left out: see the raw JSON …]\n{text[half + cut :]}"
 
+    @staticmethod
+    def arguments(call: ToolCall) -> str:
+        """One to a line. A text of several lines, such as a file, is set below its name as it was written."""
+        if isinstance(call.arguments, str):
+            return call.arguments
+        lines = []
+        for name, value in call.arguments.items():
+            if isinstance(value, str) and "\n" in value:
+                lines += [f"{name}:", textwrap.indent(value.removesuffix("\n"), "  ")]
+            else:
+                lines.append(f"{name}: {json.dumps(value, ensure_ascii=False)}")
+        return "\n".join(lines) or "{}"
 
-class Answer(Excerpt, frozen=True, kw_only=True):
-    seen: Observation
+
+class Answer(NamedTuple):
     score: TestScore
-    command: str
-    tools: tuple[Tool, ...] = ()
+    newest: Excerpt
+    failure: Excerpt | None
+    """The newest answer that did not pass, if the newest of all did."""
+    tools: tuple[Tool, ...]
     """Those that the model was offered, if the test still asks the same."""
-    failure: "Answer | None" = None
-    """The newest answer that did not pass, if this one did."""
 
 
-def excerpt(row: Row, characters: int) -> Excerpt:
-    messages = row.transcript or ((Message(role="assistant", content=row.reply),) if row.reply else ())
-    texts = [text for m in messages for text in (m.content, m.thinking, *map(arguments, m.tool_calls))]
-    texts += [message.change.diff for message in messages if message.change]
-    texts += [row.error or "", *(text for check in row.checks for text in (check.summary, check.extracted or ""))]
-    return Excerpt(row=row, messages=messages, longest=max(200, fair_share(map(len, texts), characters)))
+def excerpts(content: Content, observations: Iterable[Observation], characters: int) -> dict[int, Excerpt]:
+    """By the id of each observation. Each file is read once."""
+    by_file = sorted(observations, key=lambda seen: (seen.path, seen.regrade or ""))
+    rows = zip(by_file, content.archive.rows(by_file), strict=True)
+    return {id(seen): Excerpt(seen, row, characters) for seen, row in rows}
 
 
 def fair_share(sizes: Iterable[int], budget: int) -> int:
@@ -118,18 +130,16 @@ class DrillDown:
             answers = self._answers(provider, suite)
             starts = range(0, max(1, len(answers)), PAGE_TESTS)
             for number, start in enumerate(starts):
-                body = render(
+                body = self._content.render(
                     "answers.html.j2",
-                    site=self._content,
                     drilldown=self,
                     provider=provider,
                     suite=suite,
                     answers=answers[start : start + PAGE_TESTS],
-                    arguments=arguments,
                     pages=[f"../{_path(provider, suite, other)}" for other in range(len(starts))],
                     number=number,
                     left_out=self._asked[provider, suite] - len(shown),
-                    show=shlex.join(["merlin", "show", provider, suite]),
+                    command=self._content.command(provider, [suite]),
                 )
                 yield PlainPage(_path(provider, suite, number), f"{self._content.label(provider)} on {suite}", body)
 
@@ -137,24 +147,16 @@ class DrillDown:
         return [self._content.pools[provider].tests[suite, test] for test in self._shown[provider, suite]]
 
     def _answers(self, provider: str, suite: str) -> list[Answer]:
-        scores = self._scores(provider, suite)
-        by_file = sorted((seen for score in scores for seen in _shown(score)), key=lambda s: (s.path, s.regrade or ""))
-        rows = dict(zip(map(id, by_file), self._content.archive.rows(by_file), strict=True))
-        command = self._content.command(provider, [suite])
+        scores = [(score, _shown(score)) for score in self._scores(provider, suite)]
+        read = excerpts(self._content, (seen for _, shown in scores for seen in shown), self._characters)
         today = self._content.suites.get(suite)
         tests = {test.ask_hash: test for test in today.tests} if today and not today.private else {}
         answers = []
-        for score in scores:
-            newest, *failed = (self._answer(score, seen, rows[id(seen)], command) for seen in _shown(score))
-            failure = failed[0] if failed else None
+        for score, (newest, *failed) in scores:
             test = tests.get(newest.row.ask_hash)
-            tools = test.tools if test and not edits_in_blocks(test, newest.seen.result.settings.edits) else ()
-            answers.append(replace(newest, tools=tools, failure=failure))
+            tools = test.tools if test and not edits_in_blocks(test, newest.result.settings.edits) else ()
+            answers.append(Answer(score, read[id(newest)], read[id(failed[0])] if failed else None, tools))
         return answers
-
-    def _answer(self, score: TestScore, seen: Observation, row: Row, command: str) -> Answer:
-        command = f"{command} --test {shlex.quote(row.name)}"
-        return Answer(**asdict(excerpt(row, self._characters)), seen=seen, score=score, command=command)
 
     def _choose_raw(self) -> set[str]:
         """The files behind the answers shown: the smallest first, while there is room."""
@@ -177,19 +179,6 @@ def _shown(score: TestScore) -> list[Observation]:
     newest = _newest(score)
     failures = [seen for seen in score.observations if seen.row.status in GRADED and seen.row.status != "pass"]
     return [newest, *failures[-1:]] if newest.row.status == "pass" else [newest]
-
-
-def arguments(call: ToolCall) -> str:
-    """One to a line. A text of several lines, such as a file, is set below its name as it was written."""
-    if isinstance(call.arguments, str):
-        return call.arguments
-    lines = []
-    for name, value in call.arguments.items():
-        if isinstance(value, str) and "\n" in value:
-            lines += [f"{name}:", textwrap.indent(value.removesuffix("\n"), "  ")]
-        else:
-            lines.append(f"{name}: {json.dumps(value, ensure_ascii=False)}")
-    return "\n".join(lines) or "{}"
 
 
 def _path(provider: str, suite: str, page: int) -> str:

@@ -1,84 +1,77 @@
 """The headline comparison, and what it says of each way to choose a provider."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-
-from msgspec import Struct
+from collections.abc import Callable, Mapping, Sequence
 
 from merlin_site.config.settings import MARGIN_POINTS
+from merlin_site.decisions.comparison import loaded_model
 from merlin_site.decisions.ranking import Group, Standing
-from merlin_site.scores.pooling import timed_result
+from merlin_site.scores.pooling import Pool, timed_result
 from merlin_site.scores.setups import most_timed_alike
-from merlin_site.site.content import Content
+from merlin_site.site.charts import Point
 
 _CARD_SIZES_GB = (4, 6, 8, 12, 16, 24, 32, 48, 80, 96, 141, 192)
 
-Measure = Callable[[Standing], float | None]
-Tier = tuple[int, tuple[Standing, ...]]
-"""The size of a card in GB, and the models with the highest pass rate among those that it holds."""
+Amounts = list[tuple[float, Standing]]
 
 
-class Pick(Struct, frozen=True, kw_only=True):
-    """Who needs least of something. Exact ties are all named."""
+class Pick:
+    """Who needs least of something, by provider. Exact ties are all named. It is false if nobody was measured."""
 
-    amounts: list[tuple[float, Standing]]
-    least: tuple[Standing, ...]
-    amount: float
-    top: tuple[Standing, ...]
-    """Likewise, among the contenders: quality comes first."""
-    top_amount: float | None
-    unmeasured: tuple[str, ...]
+    def __init__(self, field: "Field", needs: Mapping[str, float | None]) -> None:
+        ranked = field.group.ranked
+        self.amounts: Amounts = [(amount, s) for s in ranked if (amount := needs.get(s.provider)) is not None]
+        self.unmeasured = tuple(s.provider for s in ranked if needs.get(s.provider) is None)
+        self.amount, self.least = _least(self.amounts)
+        self.top_amount, self.top = _least([(amount, s) for amount, s in self.amounts if s in field.contenders])
+        """Likewise, among the contenders: quality comes first."""
+
+    def __bool__(self) -> bool:
+        return bool(self.amounts)
+
+    def points(self, label: Callable[[str], str], unit: float) -> list[Point]:
+        return [Point.of(label(s.provider), amount / unit, s.figure) for amount, s in self.amounts]
 
 
-class Field(Struct, frozen=True, kw_only=True):
+class Field:
     """Two or more providers that ran the same tests."""
 
-    group: Group
-    leaders: tuple[Standing, ...]
-    """Those with the highest pass rate."""
-    unseparated: tuple[Standing, ...]
-    """The others in first place."""
-    speed: Pick | None
-    cost: Pick | None
-    vram: Pick | None
-    tiers: list[Tier]
-    on_cpu: tuple[Standing, ...]
-    ram: Pick | None
-    machine: str | None
-    """Where the times in `speed` were taken."""
-    left_out: tuple[str, ...]
-    contenders: tuple[Standing, ...]
-    """Those that may be called the best for anything. There are none while the tests say too little."""
+    def __init__(self, pools: Mapping[str, Pool], group: Group) -> None:
+        ranked, timed = group.ranked, _comparably_timed(pools, group)
+        loaded = {s.provider: model for s in ranked if (model := loaded_model(pools[s.provider]))}
+        self.group, self.leaders = group, _highest(ranked)
+        self.unseparated = tuple(s for s in ranked if s.rank == 1 and s not in self.leaders)
+        """The others in first place, beside those with the highest pass rate."""
+        self.contenders = _contenders(ranked, self.leaders[0])
+        """Those that may be called the best for anything. There are none while the tests say too little."""
+        self.left_out = tuple(name for name in pools if name not in {standing.provider for standing in ranked})
+        self.speed = Pick(self, {s.provider: s.figure.latency_avg_ms for s in timed})
+        self.machine = timed[0].figure.machine if timed else None
+        """Where the times in `speed` were taken."""
+        self.cost = Pick(self, {s.provider: s.figure.cost_usd for s in ranked})
+        self.vram = Pick(self, {name: model.loaded_bytes for name, model in loaded.items() if model.vram_bytes})
+        """What would hold the whole model, spill included. A run on the CPU measures none."""
+        self.on_cpu = tuple(s for s in ranked if s.provider in loaded and not loaded[s.provider].vram_bytes)
+        self.ram = Pick(self, {s.provider: loaded[s.provider].spill_bytes or None for s in self.on_cpu})
+
+    @property
+    def tiers(self) -> list[tuple[int, tuple[Standing, ...]]]:
+        """Each size of card, in GiB, at which the pass rate rises, and the best of the models that it holds."""
+        tiers: dict[float, tuple[int, tuple[Standing, ...]]] = {}
+        for card in _CARD_SIZES_GB:
+            if best := _highest([s for vram, s in self.vram.amounts if s.figure.pass_rate and vram <= card * 2**30]):
+                tiers.setdefault(round(best[0].figure.pass_rate or 0, 9), (card, best))
+        return list(tiers.values())
 
 
-def find_field(content: Content, groups: Sequence[Group]) -> Field | None:
-    group = next((group for group in groups if len(group.ranked) > 1 and group.tests), None)
-    if group is None:
-        return None
-    ranked, leaders = group.ranked, _highest(group.ranked)
-    vram, contenders = partial(_memory_needed, content), _contenders(ranked, leaders[0])
-    timed = _comparably_timed(content, group)
-    return Field(
-        group=group,
-        leaders=leaders,
-        unseparated=tuple(standing for standing in ranked if standing.rank == 1 and standing not in leaders),
-        speed=_pick(ranked, contenders, lambda s: s.figure.latency_avg_ms if s in timed else None),
-        cost=_pick(ranked, contenders, lambda standing: standing.figure.cost_usd),
-        vram=_pick(ranked, contenders, vram),
-        tiers=_tiers(ranked, vram),
-        on_cpu=tuple(s for s in ranked if (model := content.loaded[s.provider]) and model.vram_bytes == 0),
-        ram=_pick(ranked, contenders, partial(_ram_needed, content)),
-        machine=timed[0].figure.machine if timed else None,
-        left_out=tuple(name for name in content.pools if name not in {standing.provider for standing in ranked}),
-        contenders=contenders,
-    )
+def find_field(pools: Mapping[str, Pool], groups: Sequence[Group]) -> Field | None:
+    return next((Field(pools, group) for group in groups if len(group.ranked) > 1 and group.tests), None)
 
 
-def _comparably_timed(content: Content, group: Group) -> list[Standing]:
+def _comparably_timed(pools: Mapping[str, Pool], group: Group) -> list[Standing]:
     """The most whose times can be compared, of those that had every test timed. None if no two of several can be."""
     timings = {}
     for standing in group.ranked:
-        result = timed_result(content.pools[standing.provider].only(group.suites).tests.values())
+        result = timed_result(pools[standing.provider].only(group.suites).tests.values())
         if result and standing.figure.time_ms is not None:
             timings[standing.provider] = result
     alike = most_timed_alike(timings)
@@ -87,25 +80,13 @@ def _comparably_timed(content: Content, group: Group) -> list[Standing]:
     return [standing for standing in group.ranked if standing.provider in alike]
 
 
-def _memory_needed(content: Content, standing: Standing) -> float | None:
-    """The VRAM that would hold the whole model, spill included. A run on the CPU measures none."""
-    model = content.loaded[standing.provider]
-    return model.loaded_bytes if model and model.vram_bytes else None
-
-
-def _ram_needed(content: Content, standing: Standing) -> float | None:
-    """The system memory of a model that ran wholly on the CPU."""
-    model = content.loaded[standing.provider]
-    return model.spill_bytes if model and model.spill_bytes and model.vram_bytes == 0 else None
-
-
 def _highest(standings: Sequence[Standing]) -> tuple[Standing, ...]:
-    return _least(standings, lambda standing: -(standing.figure.pass_rate or 0))
+    return _least([(-(standing.figure.pass_rate or 0), standing) for standing in standings])[1]
 
 
-def _least(standings: Sequence[Standing], measure: Measure) -> tuple[Standing, ...]:
-    amounts = [round(measure(standing) or 0, 9) for standing in standings]
-    return tuple(standing for standing, amount in zip(standings, amounts, strict=True) if amount == min(amounts))
+def _least(amounts: Amounts) -> tuple[float, tuple[Standing, ...]]:
+    least = min((amount for amount, _ in amounts), default=0)
+    return least, tuple(standing for amount, standing in amounts if round(amount, 9) == round(least, 9))
 
 
 def _contenders(ranked: Sequence[Standing], leader: Standing) -> tuple[Standing, ...]:
@@ -118,27 +99,3 @@ def _contenders(ranked: Sequence[Standing], leader: Standing) -> tuple[Standing,
         return ()
     first = (standing for standing in ranked if standing.rank == 1)
     return tuple(s for s in first if s.figure.pass_rate and round(best - s.figure.pass_rate, 9) <= margin)
-
-
-def _pick(ranked: Sequence[Standing], contenders: Sequence[Standing], measure: Measure) -> Pick | None:
-    measured = [standing for standing in ranked if measure(standing) is not None]
-    if not measured:
-        return None
-    least, top = _least(measured, measure), _least([s for s in measured if s in contenders], measure)
-    return Pick(
-        amounts=[(measure(standing) or 0, standing) for standing in measured],
-        least=least,
-        amount=measure(least[0]) or 0,
-        top=top,
-        top_amount=measure(top[0]) if top else None,
-        unmeasured=tuple(standing.provider for standing in ranked if standing not in measured),
-    )
-
-
-def _tiers(ranked: Sequence[Standing], vram: Measure) -> list[Tier]:
-    """Only the sizes at which a larger card raises the pass rate. Cards are sold in GiB."""
-    tiers: dict[float, Tier] = {}
-    for card in _CARD_SIZES_GB:
-        if best := _highest([s for s in ranked if s.figure.pass_rate and 0 < (vram(s) or 0) <= card * 2**30]):
-            tiers.setdefault(round(best[0].figure.pass_rate or 0, 9), (card, best))
-    return list(tiers.values())

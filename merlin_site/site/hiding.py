@@ -22,8 +22,7 @@ def with_variants_hidden(config: Config, whole: Archive) -> Config:
     """A sweep among the hidden names stands for every variant that it has, or has had."""
     if not config.site.hide_providers:
         return config
-    known = {*config.providers, *(entry.provider for entry in whole.entries if entry.provider)}
-    known |= {name for plan in whole.plans(whole.entries) for name in plan.providers}
+    known = _known(config, whole)
     hidden = []
     for name in config.site.hide_providers:
         variants = sorted(other for other in known if is_variant(other, name))
@@ -34,9 +33,7 @@ def with_variants_hidden(config: Config, whole: Archive) -> Config:
 def check_hidden(config: Config, whole: Archive) -> None:
     """Refuses a name that hides nothing, since the provider that it was meant for would be published."""
     hidden = config.site.hide_providers
-    known = {*config.providers, *(entry.provider for entry in whole.entries if entry.provider)}
-    if set(hidden) - known:
-        known |= {name for plan in whole.plans(whole.entries) for name in plan.providers}
+    known = _known(config, whole) if hidden else set()
     if unknown := [name for name in hidden if name not in known]:
         name, others = unknown[0], sorted(known - set(hidden))
         where = f'{FILE}: [merlin.site]: "hide_providers": no provider is named "{name}"'
@@ -55,6 +52,11 @@ def check_judges(config: Config, suites: Iterable[Suite], shown: Iterable[Observ
     if hidden := [name for name in config.site.hide_providers if name in judges]:
         problem = f'"{hidden[0]}" is a judge, and the site names the judge of every verdict'
         raise UserError(f'{FILE}: [merlin.site]: "hide_providers": {problem}; remove it from that list')
+
+
+def _known(config: Config, whole: Archive) -> set[str]:
+    planned = (name for plan in whole.plans() for name in plan.providers)
+    return {*config.providers, *(entry.provider for entry in whole.entries if entry.provider), *planned}
 
 
 def _near(name: str, shown: Collection[str], config: Config) -> str | None:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from merlin_site.config.settings import Prices, Provider
-from merlin_site.reports.templating import page_name, render
+from merlin_site.reports.templating import page_name
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import ResultHead
 from merlin_site.scores.figures import Figure, figure, hard_suites
@@ -47,9 +47,8 @@ def _page(content: Content, provider: str, variants: Sweep | None, drilldown: Dr
     pool, configured = content.pools[provider], content.config.providers.get(provider)
     visits, tally = _visits(content, observations), changes(pool, observations)
     worse = sorted((copies[0] for copies in tally.lost), key=lambda found: found.ours.key)
-    return render(
+    return content.render(
         "provider.md.j2",
-        site=content,
         provider=provider,
         configured=configured,
         prices=_prices(configured, pool.newest),
@@ -112,15 +111,12 @@ def _prices(configured: Provider | None, newest: ResultHead) -> Prices:
 
 
 def _charts(visits: Sequence[Visit]) -> list[Markup]:
-    rates = [
-        charts.Reading(visit.result.started_at, visit.figure.pass_rate, str(visit.series), visit.figure.interval)
-        for visit in visits
-        if visit.figure.pass_rate is not None
-    ]
-    times = [
-        charts.Reading(visit.result.started_at, ms / 1000, f"{visit.series} {visit.figure.machine.casefold()}")
-        for visit in visits
-        if (ms := visit.figure.latency_avg_ms) is not None
-    ]
+    rates, times = [], []
+    for visit in visits:
+        at, found = visit.result.started_at, visit.figure
+        if found.pass_rate is not None:
+            rates.append(charts.Reading(at, found.pass_rate, str(visit.series), found.interval))
+        if found.latency_avg_ms is not None:
+            times.append(charts.Reading(at, found.latency_avg_ms / 1000, f"{visit.series} {found.machine.casefold()}"))
     axes = [(rates, "Pass rate"), (times, "Average latency (seconds)")]
     return [charts.history(readings, title, rates=readings is rates) for readings, title in axes if readings]

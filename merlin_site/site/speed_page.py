@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 from markupsafe import Markup
 
-from merlin_site.decisions.ranking import Group
-from merlin_site.reports.templating import render
 from merlin_site.scores.figures import effort
 from merlin_site.scores.speed import Curve, SizeFigure, Spread
 from merlin_site.site import charts
@@ -15,17 +13,13 @@ from merlin_site.site.content import Content
 Measure = Callable[[SizeFigure], float | None]
 
 
-def page(content: Content, groups: Sequence[Group], curves: Sequence[Curve]) -> str:
+def page(content: Content) -> str:
     by_place = defaultdict(list)  # Only the curves of one machine can be compared.
-    for curve in curves:
+    for curve in content.history.speed():
         by_place[curve.where.casefold()].append(curve)
-    return render(
-        "speed.md.j2",
-        site=content,
-        places=[(found, dict(_charts(content, found))) for _, found in sorted(by_place.items())],
-        groups=groups,
-        efforts={s.provider: effort(content.pools[s.provider], g.suites) for g in groups for s in g.standings},
-    )
+    places = [(found, dict(_charts(content, found))) for _, found in sorted(by_place.items())]
+    efforts = {s.provider: effort(content.pools[s.provider], g.suites) for g in content.groups for s in g.standings}
+    return content.render("speed.md.j2", places=places, efforts=efforts)
 
 
 def _charts(content: Content, curves: Sequence[Curve]) -> Iterator[tuple[str, Markup]]:

@@ -1,12 +1,10 @@
 """The per-suite breakdown, and a page for each suite."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 
 from merlin_site.decisions.next_commands import bench_command
 from merlin_site.decisions.ranking import rank
-from merlin_site.reports.templating import page_name, render
+from merlin_site.reports.templating import page_name
 from merlin_site.results.plans import TestOutline
 from merlin_site.scores.pooling import TestScore
 from merlin_site.site.content import Content
@@ -28,8 +26,8 @@ class Line(Struct, frozen=True):
         return [score.rate for score in self.scores if score and score.rate is not None and not score.stale]
 
 
-def pages(content: Content, providers: Sequence[str], drilldown: DrillDown) -> dict[str, str]:
-    index = render("suites.md.j2", site=content, providers=providers, drilldown=drilldown)
+def pages(content: Content, drilldown: DrillDown) -> dict[str, str]:
+    index = content.render("suites.md.j2", providers=content.providers, drilldown=drilldown)
     each = {f"suites/{page_name(suite)}.md": _page(content, suite, drilldown) for suite in content.figures}
     return {"suites/index.md": index} | each
 
@@ -45,9 +43,8 @@ def _page(content: Content, suite: str, drilldown: DrillDown) -> str:
     idle = [line for line in comparable if len(set(line.rates)) == 1]
     if len(lines) > MAX_TESTS:
         lines.sort(key=lambda line: len(set(line.rates)) < 2)  # Those on which providers differ come first.
-    return render(
+    return content.render(
         "suite.md.j2",
-        site=content,
         suite=suite,
         outline=content.outlines[suite],
         groups=groups,

@@ -24,19 +24,14 @@ def sweep(content: Content, parent: str) -> Sweep | None:
     """None until two of its variants have answered the same tests."""
     config = content.config
     pools = {name: content.pools[name] for name in config.variants(parent) if name in content.pools}
-    if not (field := find_field(content, rank(pools))):
+    if not (field := find_field(pools, rank(pools))):
         return None
-    table, drawn = Table(), []
+    table = Table()
     for standing in field.group.standings:
         name = Text("Variant", config.values_of(standing.provider), link=f"{page_name(standing.provider)}.html")
         figures = figure_cells(standing.figure, "Pass rate", "95% interval", "Avg latency", "Tokens/s")
         table.add(name, *figures, vram_cell(content.loaded[standing.provider]))
     memory = ("VRAM (GB)", field.vram) if field.vram else ("System memory (GB)", field.ram)
-    for title, pick, unit in (("Average latency (seconds)", field.speed, 1e3), (*memory, 1e9)):
-        points = [
-            charts.Point(config.values_of(s.provider), amount / unit, s.figure.pass_rate or 0, s.figure.interval)
-            for amount, s in (pick.amounts if pick else [])
-        ]
-        if len(points) > 1:
-            drawn.append(charts.trade_off(points, title))
-    return Sweep(parent, field.group, table, drawn)
+    axes = (("Average latency (seconds)", field.speed, 1e3), (*memory, 1e9))
+    drawn = (charts.trade_off(pick.points(config.values_of, unit), title) for title, pick, unit in axes)
+    return Sweep(parent, field.group, table, list(filter(None, drawn)))

@@ -9,7 +9,7 @@ from merlin_site.config.loading import load_config
 from merlin_site.publishing.summary import readme, summarise
 from merlin_site.results.archive import Archive
 from merlin_site.site import gate_page, speed_page
-from merlin_site.site.content import gather
+from merlin_site.site.content import Content
 from tests.archives import Run, row
 from tests.release.record import lay_out
 
@@ -46,8 +46,8 @@ def team(project, server):
 
 
 def test_the_three_tables_of_speed_are_the_same(team):
-    content = gather(load_config(team.root), {}, Archive(team.root / "results"))
-    page = on_page(speed_page.page(content, [], content.history.speed()))
+    content = Content(load_config(team.root), {}, Archive(team.root / "results"))
+    page = on_page(speed_page.page(content))
     printed = in_terminal(team.run("speed", "--history").stdout)
     assert printed == in_markdown(readme_of(team, "speed"))
     assert printed == [{name: text for name, text in cells.items() if name != "Provider"} for cells in page]

@@ -13,11 +13,10 @@ from merlin_site.config.loading import load_config
 from merlin_site.decisions.ranking import rank
 from merlin_site.results import plans, records
 from merlin_site.results.storing import store
-from merlin_site.site import provider_pages, run_list, run_pages, speed_page, suite_pages
+from merlin_site.site import pair_pages, provider_pages, run_list, run_pages, speed_page, suite_pages
 from merlin_site.site.blog import blog_files
 from merlin_site.site.drilldown import DrillDown
 from merlin_site.site.labels import Labels
-from merlin_site.site.pair_pages import Pairs
 from merlin_site.system.trees import File
 from tests.archives import SETTINGS, TOOL, Run, model, row, rows
 from tests.quizzes import ONLY_OURS
@@ -94,7 +93,7 @@ def test_a_pair_uses_labels_and_gives_either_models_spill(project):
     spilling = model("b", vram_bytes=11 * GB, spill_bytes=8_800_000_000)
     run(project).result("b", "s", rows(suite, status="fail"), model=spilling)
     content = content_of(project)
-    [page] = Pairs(content, ["a", "b"]).pages(DrillDown(content))
+    [page] = pair_pages.pages(content, pair_pages.compare_all(content), DrillDown(content))
     assert "Alpha is better: Alpha has 8 wins" in text(page.body)
     assert "8.8 GB of Beta sits in system memory" in text(page.body)
     assert "merlin compare a b" in text(page.body)
@@ -116,7 +115,7 @@ def test_a_regression_has_one_figure_for_the_rate_afterwards(project):
     assert "a passes 5%, was 95%" in project.run("bench", "--history").stdout
     content = content_of(project)
     [page] = provider_pages.pages(content, DrillDown(content)).values()
-    for found in (page, suite_pages.pages(content, ["a"], DrillDown(content))["suites/s.md"]):
+    for found in (page, suite_pages.pages(content, DrillDown(content))["suites/s.md"]):
         assert "was 95%, now 5% in the newest answers" in text(found)
     assert "its newest answers pass 5%, against 95% before" in text(page)
 
@@ -128,7 +127,7 @@ def test_costs_too_small_to_choose_by_have_no_column(project, cost, shown):
     run(project).result("a", "s", rows(suites_of(project)["s"], cost_usd=cost))
     content = content_of(project)
     pages = [*provider_pages.pages(content, DrillDown(content)).values()]
-    pages.append(suite_pages.pages(content, ["a"], DrillDown(content))["suites/s.md"])
+    pages.append(suite_pages.pages(content, DrillDown(content))["suites/s.md"])
     assert [">Cost</th>" in page for page in pages] == [shown, shown]
     assert "Hard Suites" not in pages[0]
 
@@ -149,7 +148,7 @@ def test_each_models_line_says_where_it_stops_being_usable_and_its_curve_has_its
             known |= {"provider": name, "model": held, "settings": SETTINGS, "context_tokens": tokens}
             store(speed.root, records.SpeedSample(**(known | {"status": "measured", "ttft_ms": 90.0} | fields)))
     content = content_of(project)
-    page, printed = speed_page.page(content, [], content.history.speed()), project.run("speed", "--history").stdout
+    page, printed = speed_page.page(content), project.run("speed", "--history").stdout
     for name, line in {
         "nearly": "is usable up to 32k (where it spills 100 MB), the largest size tried.",
         "spiller": "is usable up to 8k, and spills 3.0 GB at 32k.",

@@ -12,7 +12,7 @@ from merlin_site.reports.templating import outcome, page_name
 from merlin_site.results.archive import Archive
 from merlin_site.site import drilldown, gate_page, provider_pages, run_list, scorecard
 from merlin_site.site.charts import Point, best_trade_offs
-from merlin_site.site.content import gather
+from merlin_site.site.content import Content
 from merlin_site.site.headline import find_field
 from merlin_site.site.html_slots import Bulk
 from merlin_site.site.manual import mend_links
@@ -35,12 +35,12 @@ def suites_of(project):
 
 
 def content_of(project):
-    return gather(load_config(project.root), suites_of(project), Archive(project.root / "results"))
+    return Content(load_config(project.root), suites_of(project), Archive(project.root / "results"))
 
 
 def field_of(project):
     content = content_of(project)
-    group = find_field(content, rank(content.pools)).group
+    group = find_field(content.pools, content.groups).group
     return group.suites, [standing.provider for standing in group.ranked]
 
 
@@ -157,7 +157,7 @@ def choices(project, run, passes, tests, **fields):
     project.write("suites/s.toml", "".join(f'[[test]]\nname = "{n}"\nprompt = "?"\n{CHECK}\n' for n in names))
     content = content_of(project)
     gate = gate_page.public_outcome(content.config, content.suites, content.archive)
-    pages = scorecard.pages(content, rank(content.pools), gate)
+    pages = scorecard.pages(content, gate)
     return re.findall(r'class="choice">(?:<a [^>]*>)?([^<]*)', pages["choosing.md"]), pages["index.md"]
 
 

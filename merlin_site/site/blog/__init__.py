@@ -12,6 +12,7 @@ from merlin_site.site.blog.campaigns import campaign_posts, standing_advice
 from merlin_site.site.blog.feed import feed, hand_written, read_source, source_name
 from merlin_site.site.blog.snapshot import snapshots
 from merlin_site.site.blog.trials import trial_posts
+from merlin_site.site.labels import Labels
 from merlin_site.text.terminal import note
 
 _HELD_BACK = "---\ndate: 2000-01-01\ndraft: true\n---\n"
@@ -22,15 +23,15 @@ def blog_files(history: History, docs: Path, *, drafts: bool = False) -> dict[st
     """Text by path under `docs`, the folder that already holds the owner's posts and commentary."""
     config, archive, now = history.config, history.archive, history.now
     commentary = {path.stem: path for path in sorted((docs / "blog/commentary").glob("*.md"))}
-    files, posts, advice = {}, {}, standing_advice(history)
+    files, posts, advice, labels = {}, {}, standing_advice(history), Labels(config)
     for snapshot in snapshots(archive, config.site.hide_providers, now):
         stem = run_name(snapshot.plan.run)
         remarks = {slug: read_source(docs, path).strip() for slug, path in commentary.items() if slug.startswith(stem)}
         for post, text in campaign_posts(archive, snapshot, config, remarks, advice.get(snapshot.plan.run, "")):
             posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
-    for post, values in trial_posts(history):
+    for post, values in trial_posts(history, labels):
         remark = read_source(docs, commentary[post.slug]).strip() if post.slug in commentary else ""
-        text = render("blog/post.md.j2", post=post, remarks=Markup(remark), **values)
+        text = render("blog/post.md.j2", post=post, remarks=Markup(remark), labels=labels, **values)
         posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
     for slug in sorted(commentary.keys() - posts.keys()):
         note(f"{source_name(docs, commentary[slug])}: left out, as no post has this name; {suggest(slug, posts)}")

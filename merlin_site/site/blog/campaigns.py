@@ -8,10 +8,8 @@ from importlib.metadata import version
 
 import msgspec
 from markupsafe import Markup
-from msgspec.structs import replace
 
 from merlin_site.config.settings import Config
-from merlin_site.decisions import comparison_wording
 from merlin_site.decisions.history import History
 from merlin_site.reports.roster import morning
 from merlin_site.reports.templating import minute, render, run_name
@@ -20,7 +18,7 @@ from merlin_site.scores.setups import by_file
 from merlin_site.site.blog.feed import Post
 from merlin_site.site.blog.findings import results_values
 from merlin_site.site.blog.kickoff import kickoff_values
-from merlin_site.site.blog.progress import progress
+from merlin_site.site.blog.progress import Progress
 from merlin_site.site.blog.snapshot import Snapshot
 from merlin_site.site.hiding import without_hidden
 from merlin_site.site.labels import Labels
@@ -53,8 +51,8 @@ def campaign_posts(
         for observations in (snapshot.own, snapshot.earlier)
     ]
     # The clock matters only through the run's state, as when a run comes to count as abandoned.
-    rest = replace(snapshot, own=[], earlier=[], now=None)
-    basis = [rows, rest, snapshot.status.state, ascii(config), remarks, advice, version("vl-convert-python")]
+    rest = [snapshot.plan, snapshot.outlines, snapshot.skips, snapshot.until, snapshot.status.state]
+    basis = [rows, rest, ascii(config), remarks, advice, version("vl-convert-python")]
     stored = archive.remembered(
         f"posts of {snapshot.plan.run!a}",
         [],
@@ -65,7 +63,8 @@ def campaign_posts(
 
 
 def _write(snapshot: Snapshot, config: Config, remarks: Mapping[str, str], advice: str) -> Written:
-    plan, campaign, providers = snapshot.plan, snapshot.campaign, progress(snapshot)
+    plan, campaign = snapshot.plan, snapshot.campaign
+    providers = [Progress(snapshot, name) for name in plan.providers]
     finished, labels = snapshot.status.state == "ended", Labels(config)
     stem, begun = run_name(plan.run), minute(plan.started_at).removesuffix(" UTC")
     shared = {
@@ -77,7 +76,6 @@ def _write(snapshot: Snapshot, config: Config, remarks: Mapping[str, str], advic
         "labels": labels,
         "advice": Markup(advice),
         "machines": list({seen.result.machine.name.casefold(): seen.result.machine for seen in snapshot.own}.values()),
-        "wording": comparison_wording,
         "public": partial(without_hidden, config=config),
     }
 

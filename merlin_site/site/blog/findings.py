@@ -1,54 +1,53 @@
 """What a finished campaign run shows: the facts behind the results post."""
 
 from collections import Counter
-from datetime import datetime
-
-from markupsafe import Markup
-from msgspec import Struct
+from collections.abc import Iterable, Sequence
 
 from merlin_site.decisions.comparison import Comparison, compare
 from merlin_site.decisions.ranking import Group, rank
-from merlin_site.results.records import GRADED, ResultHead
+from merlin_site.results.records import GRADED
 from merlin_site.scores.figures import Figure, figure
-from merlin_site.scores.pairing import Decision, decide
+from merlin_site.scores.pairing import decide
 from merlin_site.scores.pooling import Pool, TestScore, timed_result
 from merlin_site.scores.setups import most_timed_alike
 from merlin_site.site import charts
-from merlin_site.site.blog.fit import Fit, fit
+from merlin_site.site.blog.fit import fit
 from merlin_site.site.blog.kickoff import MOST_LISTED
 from merlin_site.site.blog.snapshot import Snapshot
 from merlin_site.site.labels import Labels
 from merlin_site.text import units
 
-_NO_SCORE = {"timeout": "timeout", "unsupported": "unsupported", "error": "error", "ungraded": "ungraded"}
 
-
-class Entrant(Struct, frozen=True, kw_only=True):
+class Entrant:
     """One provider on the campaign's suites."""
 
-    provider: str
-    figure: Figure
-    fit: Fit
-    timing: ResultHead
-    """Says where most of its tests were timed."""
-    asked: int
-    """How many tests its time and cost cover."""
-    outcomes: Counter[str]
-    """Rows by status, and under "form" the failures that earned half points."""
-    borrowed: datetime | None
-    """The date of its newest rows from another run."""
-    fresh: bool
-    """Some of its rows are from this run."""
+    def __init__(self, snapshot: Snapshot, pool: Pool, found: Figure) -> None:
+        tests = pool.only(snapshot.suites).tests.values()
+        pooled = [seen for test in tests for seen in test.observations]
+        self.provider, self.pool, self.figure, self.fit = pool.provider, pool, found, fit(snapshot, pool.provider, pool)
+        self.timing = timed_result(tests) or pool.newest
+        """Says where most of its tests were timed."""
+        self.asked = sum(test.asked for test in tests)
+        """How many tests its time and cost cover."""
+        self.outcomes: Counter[str] = Counter(seen.row.status for seen in pooled)
+        """Rows by status, and under "form" the failures that earned half points."""
+        self.outcomes["form"] = sum(s.row.status == "fail" and s.row.score > 0 and not s.row.partial for s in pooled)
+        self.borrowed = max((seen.at for seen in pooled if seen.result.run != snapshot.plan.run), default=None)
+        """The date of its newest rows from another run."""
+        self.fresh = any(seen.result.run == snapshot.plan.run for seen in pooled)
 
 
-class Offload(Struct, frozen=True, kw_only=True):
-    entrant: Entrant
-    against: Comparison | None = None
-    """With the best model that fits in VRAM."""
-    rivals: int = 0
-    decision: Decision | None = None
-    """With Holm's correction, since the best of several rivals is ahead partly by luck."""
-    lost_to_timeouts: int = 0
+class Offload:
+    """A model that spills, against the best of those that fit in VRAM."""
+
+    def __init__(self, entrant: Entrant, entrants: Iterable[Entrant], suites: Iterable[str]) -> None:
+        comparisons = (compare(entrant.pool, other.pool, suites) for other in entrants if other.fit.kind == "fits")
+        shared = sorted((found for found in comparisons if found.tests), key=_rival_order)
+        self.entrant, self.rivals, self.against = entrant, len(shared), shared[0] if shared else None
+        if shared:
+            self.decision = decide([found.record for found in shared])[0]
+            """With Holm's correction, since the best of several rivals is ahead partly by luck."""
+            self.lost_to_timeouts = sum(entrant.pool.tests[key].answered_rate is None for key in shared[0].lost)
 
 
 def results_values(snapshot: Snapshot, labels: Labels) -> dict[str, object]:
@@ -57,22 +56,22 @@ def results_values(snapshot: Snapshot, labels: Labels) -> dict[str, object]:
     pools = snapshot.pools()
     groups, apart = _groups(snapshot, pools)
     entrants = _entrants(snapshot, pools, groups)
-    ordered = [pools[name] for name in entrants]
     ranked = [entrants[standing.provider] for standing in groups[0].ranked] if groups else []
-    charted = _comparably_timed(ranked)
+    charted, every = _comparably_timed(ranked), entrants.values()
+    points = [charts.Point.of(labels.of(e.provider), (e.figure.latency_avg_ms or 0) / 1000, e.figure) for e in charted]
     return {
         "groups": groups,
         "entrants": entrants,
         "apart": apart,
         "borrowed": _entrants(snapshot, pools, apart),
-        "best": [e for e in ranked if _same_rate(e.figure, ranked[0].figure)],
-        "matrices": {suite: _matrix(snapshot, suite, ordered) for suite in snapshot.suites},
-        "totals": {suite: [_total(figure(pool, [suite])) for pool in ordered] for suite in snapshot.suites},
-        **_unanimous(groups, pools),
+        "best": [e for e in ranked if abs((e.figure.pass_rate or 0) - (ranked[0].figure.pass_rate or 0)) < 1e-9],
+        "matrices": {suite: _matrix(snapshot, suite, every) for suite in snapshot.suites},
+        "totals": {suite: [_total(figure(e.pool, [suite])) for e in every] for suite in snapshot.suites},
+        **_unanimous([entrant.pool for entrant in ranked], groups[0].suites if len(ranked) > 1 else ()),
         "racers": _racers(charted),
-        "chart": _chart(charted, labels),
-        "uncharted": [labels.of(name) for name, entrant in entrants.items() if entrant not in charted],
-        "offloads": [_offload(e, entrants, pools, snapshot) for e in entrants.values() if e.fit.kind == "spills"],
+        "chart": charts.trade_off(points, "Average latency (seconds)"),
+        "uncharted": [labels.of(entrant.provider) for entrant in every if entrant not in charted],
+        "offloads": [Offload(entrant, every, snapshot.suites) for entrant in every if entrant.fit.kind == "spills"],
     }
 
 
@@ -94,36 +93,14 @@ def _groups(snapshot: Snapshot, pools: dict[str, Pool]) -> tuple[list[Group], li
 
 
 def _entrants(snapshot: Snapshot, pools: dict[str, Pool], groups: list[Group]) -> dict[str, Entrant]:
-    return {s.provider: _entrant(snapshot, pools[s.provider], s.figure) for group in groups for s in group.standings}
+    return {s.provider: Entrant(snapshot, pools[s.provider], s.figure) for group in groups for s in group.standings}
 
 
-def _entrant(snapshot: Snapshot, pool: Pool, found: Figure) -> Entrant:
-    tests = [test for key, test in pool.tests.items() if key[0] in snapshot.suites]
-    pooled = [seen for test in tests for seen in test.observations]
-    outcomes: Counter[str] = Counter(seen.row.status for seen in pooled)
-    outcomes["form"] = sum(seen.row.status == "fail" and seen.row.score > 0 and not seen.row.partial for seen in pooled)
-    borrowed = [seen.at for seen in pooled if seen.result.run != snapshot.plan.run]
-    return Entrant(
-        provider=pool.provider,
-        figure=found,
-        fit=fit(snapshot, pool.provider, pool),
-        timing=timed_result(tests) or pool.newest,
-        asked=sum(test.asked for test in tests),
-        outcomes=outcomes,
-        borrowed=max(borrowed, default=None),
-        fresh=len(borrowed) < len(pooled),
-    )
-
-
-def _same_rate(a: Figure, b: Figure) -> bool:
-    return abs((a.pass_rate or 0) - (b.pass_rate or 0)) < 1e-9
-
-
-def _matrix(snapshot: Snapshot, suite: str, pools: list[Pool]) -> dict[str, list[str]]:
+def _matrix(snapshot: Snapshot, suite: str, entrants: Iterable[Entrant]) -> dict[str, list[str]]:
     """By test, a cell for each entrant. It is empty for a suite too large to list."""
     tests = snapshot.suites[suite].tests
     listed = tests if len(tests) <= MOST_LISTED else ()
-    return {test.name: [_cell(pool.tests.get((suite, test.name))) for pool in pools] for test in listed}
+    return {test.name: [_cell(e.pool.tests.get((suite, test.name))) for e in entrants] for test in listed}
 
 
 def _total(found: Figure) -> str:
@@ -136,16 +113,14 @@ def _cell(test: TestScore | None) -> str:
         return units.UNKNOWN
     statuses = [seen.row.status for seen in test.observations]
     graded = [status for status in statuses if status in GRADED] or statuses
-    if all(status in _NO_SCORE for status in graded):
-        return _NO_SCORE[graded[-1]]
+    if "pass" not in graded and "fail" not in graded:
+        return graded[-1]
     mark = "✓" if test.rate == 1 else "◐" if test.score else "✗"
     return f"{mark} {round(test.score or 0, 2):g}{'*' if 'timeout' in statuses else ''}"
 
 
-def _unanimous(groups: list[Group], pools: dict[str, Pool]) -> dict[str, list[str]]:
+def _unanimous(ranked: list[Pool], suites: Sequence[str]) -> dict[str, list[str]]:
     """The tests that every ranked model passed, and those that none did."""
-    ranked = [pools[standing.provider] for standing in groups[0].ranked] if groups else []
-    suites = groups[0].suites if len(ranked) > 1 else ()
     keys = [(suite, test) for suite in suites for test in ranked[0].expected[suite]]
     rates = {"/".join(key) if len(suites) > 1 else key[1]: {pool.tests[key].rate for pool in ranked} for key in keys}
     return {
@@ -167,33 +142,6 @@ def _racers(timed: list[Entrant]) -> list[Entrant]:
     counts = Counter(e.asked for e in timed)
     alike = [e for e in timed if e.asked == counts.most_common(1)[0][0]]
     return sorted(alike, key=lambda entrant: entrant.figure.time_ms or 0) if len(alike) > 1 else []
-
-
-def _chart(timed: list[Entrant], labels: Labels) -> Markup | None:
-    if len(timed) < 2 or not any(entrant.figure.pass_rate for entrant in timed):
-        return None
-    return charts.trade_off([_point(entrant, labels) for entrant in timed], "Average latency (seconds)")
-
-
-def _point(entrant: Entrant, labels: Labels) -> charts.Point:
-    found = entrant.figure
-    label = labels.of(entrant.provider) + found.marks
-    return charts.Point(label, (found.latency_avg_ms or 0) / 1000, found.pass_rate or 0, found.interval)
-
-
-def _offload(entrant: Entrant, entrants: dict[str, Entrant], pools: dict[str, Pool], snapshot: Snapshot) -> Offload:
-    rivals = [pools[name] for name, other in entrants.items() if other.fit.kind == "fits"]
-    pool = pools[entrant.provider]
-    comparisons = [compare(pool, rival, snapshot.suites) for rival in rivals]
-    if not (shared := sorted((found for found in comparisons if found.tests), key=_rival_order)):
-        return Offload(entrant=entrant)
-    return Offload(
-        entrant=entrant,
-        against=shared[0],
-        rivals=len(shared),
-        decision=decide([found.record for found in shared])[0],
-        lost_to_timeouts=sum(pool.tests[key].answered_rate is None for key in shared[0].lost),
-    )
 
 
 def _rival_order(found: Comparison) -> tuple[int, int, bool, float]:

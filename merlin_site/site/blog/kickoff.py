@@ -4,9 +4,7 @@ from collections import Counter
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup
-from msgspec import Struct
 
-from merlin_site.results.plans import TestOutline
 from merlin_site.results.records import GRADED
 from merlin_site.site.blog.fit import CONTEXT_BYTES, capacity
 from merlin_site.site.blog.progress import Progress
@@ -38,21 +36,22 @@ _GRADING = {
 _BRIEF = MarkdownIt("js-default").disable("image")
 
 
-class Design(Struct, frozen=True, kw_only=True):
+class Design:
     """The tests of one suite that a run asks."""
 
-    suite: str
-    description: str
-    tests: list[TestOutline]
-    points: float
-    gradings: dict[str, str]
-    """By test."""
-    kinds: list[tuple[tuple[str, float], int]]
-    """For a suite too large to list: how many tests have each grading and points."""
+    def __init__(self, snapshot: Snapshot, suite: str) -> None:
+        asked = {test for provider in snapshot.plan.providers.values() for test in provider.work.get(suite, ())}
+        self.suite, self.description = suite, snapshot.suites[suite].description
+        self.tests = [test for test in snapshot.suites[suite].tests if test.name in asked]
+        self.points = sum(test.points for test in self.tests)
+        self.gradings = {t.name: ", ".join(_GRADING.get(c, c.replace("_", " ")) for c in t.checks) for t in self.tests}
+        kinds = Counter((self.gradings[test.name], test.points) for test in self.tests)
+        self.kinds = kinds.most_common() if len(self.tests) > MOST_LISTED else []
+        """For a suite too large to list: how many tests have each grading and points."""
 
 
 def kickoff_values(snapshot: Snapshot, providers: list[Progress]) -> dict[str, object]:
-    designs = [_design(snapshot, name) for name in snapshot.suites]
+    designs = [Design(snapshot, name) for name in snapshot.suites]
     first = next((seen.result.provider for seen in snapshot.own if seen.row.status in GRADED), None)
     waiting = [provider for provider in providers if provider.left]
     return {
@@ -66,18 +65,3 @@ def kickoff_values(snapshot: Snapshot, providers: list[Progress]) -> dict[str, o
         "waiting": waiting,
         "timed": [provider for provider in waiting if provider.expected_ms is not None],
     }
-
-
-def _design(snapshot: Snapshot, suite: str) -> Design:
-    asked = {test for provider in snapshot.plan.providers.values() for test in provider.work.get(suite, ())}
-    tests = [test for test in snapshot.suites[suite].tests if test.name in asked]
-    gradings = {t.name: ", ".join(_GRADING.get(check, check.replace("_", " ")) for check in t.checks) for t in tests}
-    kinds = Counter((gradings[test.name], test.points) for test in tests)
-    return Design(
-        suite=suite,
-        description=snapshot.suites[suite].description,
-        tests=tests,
-        points=sum(test.points for test in tests),
-        gradings=gradings,
-        kinds=kinds.most_common() if len(tests) > MOST_LISTED else [],
-    )

@@ -1,74 +1,30 @@
 """How far each planned provider has come, and how long the rest should take."""
 
-from collections import defaultdict
-from typing import Literal
-
-from msgspec import Struct
-
-from merlin_site.results.archive import Observation
-from merlin_site.results.plans import PlannedProvider
 from merlin_site.results.status import Item, Remainder
-from merlin_site.scores.figures import Figure, figure
-from merlin_site.scores.pooling import Pool
-from merlin_site.site.blog.fit import Fit, fit
+from merlin_site.scores.figures import figure
+from merlin_site.site.blog.fit import fit
 from merlin_site.site.blog.snapshot import Snapshot
 
-State = Literal["waiting", "under way", "abandoned", "finished", "skipped"]
+
+class Progress:
+    def __init__(self, snapshot: Snapshot, provider: str) -> None:
+        rest, pool = snapshot.status.remainders[provider], snapshot.own_pools.get(provider)
+        self.provider, self.planned = provider, snapshot.plan.providers[provider]
+        self.state = _state(snapshot, rest, begun=pool is not None)
+        self.total = snapshot.plan.repeat * sum(map(len, self.planned.work.values()))
+        self.asked = self.total - len(rest.waiting) - len(rest.skipped)
+        """Both count every repeat. A test that ended in an error has been asked."""
+        self.left = len(rest.waiting)
+        self.reasons = tuple(dict.fromkeys(rest.skipped.values()))
+        """Why its work, or some of it, was skipped."""
+        self.figure = figure(pool) if pool else None
+        """From this run alone."""
+        self.size_bytes = (pool.newest.model.size_bytes if pool else None) or self.planned.model.size_bytes
+        self.fit = fit(snapshot, provider, pool)
+        self.expected_ms, self.timed_on = _expected(snapshot, provider, rest.waiting) if rest.waiting else (None, "")
 
 
-class Progress(Struct, frozen=True, kw_only=True):
-    provider: str
-    planned: PlannedProvider
-    state: State
-    asked: int
-    """This and the next count every repeat. A test that ended in an error has been asked."""
-    total: int
-    reasons: tuple[str, ...]
-    """Why its work, or some of it, was skipped."""
-    figure: Figure | None
-    """From this run alone."""
-    size_bytes: int | None
-    fit: Fit
-    left: int
-    """Neither asked nor skipped."""
-    expected_ms: float | None
-    """For what is left, if all of that has been timed before on one machine."""
-    timed_on: str
-
-
-def progress(snapshot: Snapshot) -> list[Progress]:
-    """In running order."""
-    pools = snapshot.own_pools
-    history = defaultdict(list)
-    for seen in [*snapshot.earlier, *snapshot.own]:
-        history[seen.result.provider].append(seen)
-    remainders = snapshot.status.remainders
-    return [_progress(snapshot, name, rest, pools.get(name), history[name]) for name, rest in remainders.items()]
-
-
-def _progress(
-    snapshot: Snapshot, name: str, rest: Remainder, pool: Pool | None, history: list[Observation]
-) -> Progress:
-    planned = snapshot.plan.providers[name]
-    total = snapshot.plan.repeat * sum(map(len, planned.work.values()))
-    expected_ms, timed_on = _expected(snapshot, planned, rest.waiting, history)
-    return Progress(
-        provider=name,
-        planned=planned,
-        state=_state(snapshot, rest, begun=pool is not None),
-        asked=total - len(rest.waiting) - len(rest.skipped),
-        total=total,
-        reasons=tuple(dict.fromkeys(rest.skipped.values())),
-        figure=figure(pool) if pool else None,
-        size_bytes=(pool.newest.model.size_bytes if pool else None) or planned.model.size_bytes,
-        fit=fit(snapshot, name, pool),
-        left=len(rest.waiting),
-        expected_ms=expected_ms,
-        timed_on=timed_on,
-    )
-
-
-def _state(snapshot: Snapshot, rest: Remainder, *, begun: bool) -> State:
+def _state(snapshot: Snapshot, rest: Remainder, *, begun: bool) -> str:
     if not rest.waiting:
         return "skipped" if rest.skipped else "finished"
     if snapshot.status.state == "abandoned":
@@ -76,13 +32,12 @@ def _state(snapshot: Snapshot, rest: Remainder, *, begun: bool) -> State:
     return "under way" if begun else "waiting"
 
 
-def _expected(
-    snapshot: Snapshot, planned: PlannedProvider, left: list[Item], history: list[Observation]
-) -> tuple[float | None, str]:
-    alike = [seen for seen in history if seen.result.model.requested == planned.model.requested]
-    if not left or not alike:
-        return None, ""
-    machine = alike[-1].result.machine.name
+def _expected(snapshot: Snapshot, provider: str, left: list[Item]) -> tuple[float | None, str]:
+    """The time for what is `left`, if all of that has been timed before on one machine, and that machine."""
+    planned = snapshot.plan.providers[provider]
+    own = (seen for seen in (*snapshot.earlier, *snapshot.own) if seen.result.provider == provider)
+    alike = [seen for seen in own if seen.result.model.requested == planned.model.requested]
+    machine = alike[-1].result.machine.name if alike else ""
     times = {
         (seen.result.suite, seen.row.ask_hash): seen.row.latency_ms or 0
         for seen in alike

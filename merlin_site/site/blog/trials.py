@@ -6,7 +6,7 @@ from functools import partial
 
 from markupsafe import Markup
 
-from merlin_site.decisions import comparison_wording, trial_wording
+from merlin_site.decisions import trial_wording
 from merlin_site.decisions.history import History
 from merlin_site.decisions.nights import NightReport, night_report
 from merlin_site.decisions.trials import Trial
@@ -25,19 +25,16 @@ _MOST_DRAWN = 150
 Values = dict[str, object]
 
 
-def trial_posts(history: History) -> Iterator[tuple[Post, Values]]:
+def trial_posts(history: History, labels: Labels) -> Iterator[tuple[Post, Values]]:
     """Each post, with the values for its template."""
     trials, plans = history.trials(), {plan.run: plan for plan in history.trial_plans}
-    labels = Labels(history.config)
-    shared = {"wording": comparison_wording, "trial_wording": trial_wording, "labels": labels}
     for night in {plan.night.id: plan.night for plan in plans.values() if plan.night}.values():
-        post, values = _night_post(history, night_report(history, night, trials), labels)
-        yield post, shared | values
+        yield _night_post(history, night_report(history, night, trials), labels)
     for age, trial in enumerate(reversed(trials)):
         if not trial.night:
             post, values = _verdict_post(history, trial, labels)
             chart = _chart(trial) if age < _MOST_CHARTS and trial.tests > 1 else None
-            yield post, shared | values | {"plan": plans[trial.run], "chart": chart}
+            yield post, values | {"plan": plans[trial.run], "chart": chart}
 
 
 def _night_post(history: History, report: NightReport, labels: Labels) -> tuple[Post, Values]:
