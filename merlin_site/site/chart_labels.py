@@ -5,6 +5,10 @@ from itertools import pairwise
 from math import dist
 from typing import NamedTuple
 
+from rich.cells import cell_len
+
+from merlin_site.text.escaping import visible
+
 Spot = tuple[float, float]
 Box = tuple[float, float, float, float]
 
@@ -20,13 +24,27 @@ class Place(NamedTuple):
 
     def box(self, spot: Spot, label: str) -> Box:
         """With room at the far end, so that the label cannot seem to belong to a point there."""
-        near, y, length = spot[0] + self.dx, spot[1] + self.dy, _CHARACTER * len(label) + 8
+        near, y, length = spot[0] + self.dx, spot[1] + self.dy, _CHARACTER * cell_len(label) + 8
         return (near, y - 7, near + length, y + 7) if self.dx > 0 else (near - length, y - 7, near, y + 7)
 
 
-_NEAREST_FIRST = [
-    Place(side * (16 if dy else 9), dy) for dy in (0, -17, 17, -32, 32, -47, 47, -62, 62) for side in (1, -1)
-]
+_ROWS = [0, *(side * distance for distance in range(17, 170, 15) for side in (-1, 1))]
+_NEAREST_FIRST = [Place(side * (16 if dy else 9), dy) for dy in _ROWS for side in (1, -1)]
+
+
+def fitted_labels(names: Sequence[str], width: int) -> tuple[list[str], list[str]]:
+    """A label for each name, and the key: the names that have a number, since they may fit on neither side of a point.
+
+    Cutting them short would not do, as a sweep's variants can differ in any one character.
+    """
+    labels, key = [], []
+    for name in map(visible, names):
+        if _CHARACTER * cell_len(name) > width / 2 - 10:
+            key.append(name)
+            labels.append(str(len(key)))
+        else:
+            labels.append(name)
+    return labels, key
 
 
 def place_labels(labels: Sequence[str], spots: Sequence[Spot], line: Sequence[Spot], size: Spot) -> list[Place]:

@@ -15,16 +15,14 @@ from msgspec import Struct
 from merlin_site.decisions.betting import Counts, Interval
 from merlin_site.reports.templating import day, render
 from merlin_site.scores.figures import Figure
-from merlin_site.site.chart_labels import place_labels
+from merlin_site.site.chart_labels import fitted_labels, place_labels
 from merlin_site.site.drawing import svg
 from merlin_site.text import units
-from merlin_site.text.escaping import visible
 
 Spec = dict[str, Any]
 
 _WIDTHS = {"wide": 720, "narrow": 260}
 _HEIGHT = 320
-_LONGEST_LABEL = 28
 _COLOURS = 6
 _INK, _ACCENT, _MUTED, _GRID = (f"var(--chart-{name})" for name in ("ink", "accent", "muted", "grid"))
 _FONT = "Liberation Sans, Arial, sans-serif"  # vl-convert ships the first, so text measures the same everywhere.
@@ -113,7 +111,7 @@ def best_trade_offs(points: Sequence[Point]) -> list[Point]:
 
 def trade_off(points: Sequence[Point], title: str) -> Markup | None:
     """Pass rate against what `title` names, with the best trade-offs filled and joined. None if there is no choice."""
-    best, labels = best_trade_offs(points), [_short(p.label) for p in points]
+    best = best_trade_offs(points)
     if len(points) < 2 or not best:
         return None
     least, most = min(p.price for p in points), max(p.price for p in points)
@@ -138,7 +136,7 @@ def trade_off(points: Sequence[Point], title: str) -> Markup | None:
         {"mark": _LABEL, "encoding": y | {"text": {"field": "label"}}},
     ]
 
-    def spec(width: int) -> Spec:
+    def spec(width: int, labels: list[str]) -> Spec:
         spots = [(share * width, (1 - p.rate / top) * _HEIGHT) for share, p in zip(shares, points, strict=True)]
         line = sorted(spot for spot, p in zip(spots, points, strict=True) if p in best)
         places = place_labels(labels, spots, line, (width, _HEIGHT))
@@ -148,7 +146,8 @@ def trade_off(points: Sequence[Point], title: str) -> Markup | None:
         ]
         return {"data": {"values": values}, "encoding": {"x": x}, "layer": layers, "height": _HEIGHT}
 
-    return _chart(f"Pass rate against {title}. Best trade-offs: {', '.join(p.label for p in best)}", spec)
+    description = f"Pass rate against {title}. Best trade-offs: {', '.join(p.label for p in best)}"
+    return _chart(description, spec, [point.label for point in points])
 
 
 def history(readings: Sequence[Reading], title: str, *, rates: bool = False) -> Markup:
@@ -170,7 +169,7 @@ def history(readings: Sequence[Reading], title: str, *, rates: bool = False) -> 
         {"mark": {"type": "circle", "color": _ACCENT, "opacity": 1, "size": 45}, "encoding": y},
     ]
     spec = {"data": {"values": values}, "params": [days], "encoding": {"x": x}, "layer": layers, "height": 160}
-    return _chart(f"{title}, run by run", lambda _: spec, {"half": 360})
+    return _chart(f"{title}, run by run", lambda *_: spec, widths={"half": 360})
 
 
 def against_context(samples: Sequence[Sample], title: str, limit: float | None = None) -> Markup:
@@ -198,10 +197,9 @@ def against_context(samples: Sequence[Sample], title: str, limit: float | None =
         layers.append({"data": card, "mark": _LIMIT, "encoding": {"y": y}})
         layers.append({"data": card, "mark": _LABEL, "encoding": at | text})
 
-    def spec(width: int) -> Spec:
+    def spec(width: int, labels: list[str]) -> Spec:
         ends = list(map(_sample_row, last))
         spots = [((end["x"] - left) / (right - left) * width, (1 - end["y"] / top) * _HEIGHT) for end in ends]
-        labels = [_short(sample.label) for sample in last]
         places = zip(ends, labels, place_labels(labels, spots, [], (width, _HEIGHT)), strict=True)
         data = {"values": [{**end, "label": label, **place._asdict()} for end, label, place in places]}
         leaders = {"mark": _LEADER, "encoding": at | {"x2": {"field": "x"}, "y2": {"field": "y"}}}
@@ -210,7 +208,7 @@ def against_context(samples: Sequence[Sample], title: str, limit: float | None =
         whole = [*layers, {"data": data, "layer": named}]
         return {"data": {"values": values}, "params": [names, ticks], "layer": whole, "height": _HEIGHT}
 
-    return _chart(f"{title}, against the size of the context", spec)
+    return _chart(f"{title}, against the size of the context", spec, [sample.label for sample in last])
 
 
 def _sample_row(sample: Sample) -> Spec:
@@ -235,14 +233,21 @@ def narrowing(steps: Iterable[tuple[Counts, Interval]], thresholds: Sequence[flo
         {"mark": {"type": "line", "color": _ACCENT}, "encoding": {"x": x, "y": y | {"field": "lead"}}},
     ]
     spec = {"data": {"values": values}, "layer": layers, "height": 260}
-    return _chart("The lead and its interval, against the tests asked", lambda _: spec)
+    return _chart("The lead and its interval, against the tests asked", lambda *_: spec)
 
 
-def _chart(description: str, spec: Callable[[int], Spec], widths: dict[str, int] = _WIDTHS) -> Markup:
-    drawings = {}
+def _chart(
+    description: str,
+    spec: Callable[[int, list[str]], Spec],
+    names: Sequence[str] = (),
+    widths: dict[str, int] = _WIDTHS,
+) -> Markup:
+    """`spec` is given a width, and the label that each of the `names` has at that width."""
+    drawings = []
     for size, width in widths.items():
-        whole = spec(width) | _FRAME | {"width": width}
-        drawings[size] = Markup(re.sub(r"\s+", " ", svg(whole)))
+        labels, key = fitted_labels(names, width)
+        whole = spec(width, labels) | _FRAME | {"width": width}
+        drawings.append((size, Markup(re.sub(r"\s+", " ", svg(whole))), key))
     return Markup(render("chart.html.j2", description=description, drawings=drawings).strip())
 
 
@@ -261,11 +266,6 @@ def _round_numbers(low: float, high: float) -> list[float]:
     """Ticks for a logarithmic axis: 1, 2, 5, 10 and so on."""
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
     return [tick for power in powers for digit in (1, 2, 5) if low <= (tick := float(f"{digit}e{power}")) <= high]
-
-
-def _short(label: str) -> str:
-    label = visible(label)
-    return label if len(label) <= _LONGEST_LABEL else f"{label[:13]}…{label[-14:]}"
 
 
 def _ends(interval: tuple[float, float] | None) -> Spec:

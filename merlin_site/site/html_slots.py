@@ -5,7 +5,7 @@ from pathlib import Path
 
 _BULK = re.compile(
     r"^(?P<fence>`{3,}|~{3,})(?s:.*?)^(?P=fence)"
-    r'|(?P<html><div class="chart" .*</svg></div></div>|^<table(?: class="data |><thead>)(?s:.*?)</table>'
+    r'|(?P<html><div class="chart" .*</(?:svg|ol)></div></div>|^<table(?: class="data |><thead>)(?s:.*?)</table>'
     r"|^<section(?s:.*?)^</section>)",
     re.MULTILINE,
 )

@@ -6,7 +6,7 @@ from math import dist
 
 import pytest
 
-from merlin_site.site.chart_labels import place_labels
+from merlin_site.site.chart_labels import fitted_labels, place_labels
 
 
 def test_a_label_is_next_to_its_own_point_or_joined_to_it():
@@ -28,3 +28,17 @@ def test_the_labels_of_points_that_coincide_stay_apart_and_inside(spot):
 def test_a_label_keeps_off_the_line_of_best_trade_offs():
     spots = [(100, 200), (600, 198)]
     assert [place.dx > 0 for place in place_labels(["a:1b", "b:2b"], spots, spots, (720, 320))] == [False, True]
+
+
+def test_long_names_on_a_phone_are_numbered_and_no_two_labels_overlap():
+    long = [f"qwen3-30b-a3b-Q{bits}_K_M--n-cpu-moe-{layers}" for bits in (3, 4) for layers in (12, 20, 28)]
+    names = [*long, *(f"qwen2.5-coder:{size}b" for size in (3, 7, 14, 32)), "通义千问通义千问通义千问"]
+    labels, key = fitted_labels(names, 260)
+    assert (labels[:6], key) == (list("123456"), [*long, names[-1]])
+    assert fitted_labels(names, 720) == (names, [])
+    chance = random.Random(0)
+    for _ in range(20):
+        spots = [(chance.uniform(100, 160), chance.uniform(0, 40)) for _ in labels]
+        places = place_labels(labels, spots, [], (260, 320))
+        boxes = [place.box(spot, label) for place, spot, label in zip(places, spots, labels, strict=True)]
+        assert all(a[2] <= b[0] or b[2] <= a[0] or abs(a[1] - b[1]) >= 13.99 for a, b in combinations(boxes, 2))
