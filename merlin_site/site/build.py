@@ -9,6 +9,7 @@ from merlin_site.reports.templating import render
 from merlin_site.results.public_archive import PublicArchive
 from merlin_site.site import (
     downloads,
+    failures,
     gate_page,
     manual,
     mkdocs,
@@ -73,6 +74,8 @@ def _build(config: Config, source: Path, site: Path, drafts: bool) -> None:
     mkdocs.run(content, source, site)
     bulk.put_back(site)
     of_runs = run_list.older_pages(content, runs, posts), run_pages.pages(content, runs, posts, drilldown)
-    of_models = drilldown.pages(), pair_pages.pages(content, pairs, drilldown), trial_pages.pages(content)
-    plain_pages.write_pages(site, chain(*of_models, *of_runs))
+    of_trials = trial_pages.pages(content), failures.pages(content), provider_pages.tried_pages(content, drilldown)
+    plain_pages.write_pages(
+        site, chain(drilldown.pages(), pair_pages.pages(content, pairs, drilldown), *of_trials, *of_runs)
+    )
     drilldown.copy_raw(site)

@@ -1,7 +1,7 @@
 """A page for each provider: its facts, its scores, its history and its regressions."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 from msgspec import Struct
@@ -16,14 +16,15 @@ from merlin_site.scores.pooling import Pool
 from merlin_site.scores.regression import newest_changes
 from merlin_site.scores.setups import Place, SetUp, TestKey
 from merlin_site.scores.statistics import sign_test
-from merlin_site.site import charts
+from merlin_site.site import charts, failures
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
-from merlin_site.site.failures import failures_panel
+from merlin_site.site.plain_pages import PlainPage
 from merlin_site.site.sweep_charts import Sweep, sweep
 
 MAX_REGRESSIONS = 100
 MAX_RUNS = 40
+MAX_TRIALS = 100
 
 
 class Visit(Struct, frozen=True, kw_only=True):
@@ -42,6 +43,15 @@ def pages(content: Content, drilldown: DrillDown) -> dict[str, str]:
     return {f"providers/{page_name(name)}.md": _page(content, name, own.get(name), drilldown) for name in content.pools}
 
 
+def tried_pages(content: Content, drilldown: DrillDown) -> Iterator[PlainPage]:
+    """For the models that have had only trials."""
+    for name, trials in content.tried.items():
+        if name not in content.pools:
+            values = {"trials": trials, "most": MAX_TRIALS, "failures": failures.panel(content, name, drilldown)}
+            body = content.render("tried.html.j2", provider=name, **values)
+            yield PlainPage(f"providers/{page_name(name)}.html", content.label(name), body)
+
+
 def _page(content: Content, provider: str, variants: Sweep | None, drilldown: DrillDown) -> str:
     observations = content.history.observations(provider)
     pool, configured = content.pools[provider], content.config.providers.get(provider)
@@ -56,7 +66,7 @@ def _page(content: Content, provider: str, variants: Sweep | None, drilldown: Dr
         figure=figure(pool),
         hard=hard_suites(pool),
         sweep=variants,
-        failures=failures_panel(content, provider, drilldown),
+        failures=failures.panel(content, provider, drilldown),
         visits=visits,
         runs=len({seen.result.run for seen in observations}),
         charts=_charts(visits),

@@ -1,4 +1,4 @@
-"""A page for each trial, with the questions on which its models differed, and one for a model that had only trials."""
+"""A page for each trial, with the questions on which its models differed."""
 
 from collections.abc import Iterator
 from itertools import chain, takewhile
@@ -7,15 +7,12 @@ from msgspec import Struct
 
 from merlin_site.decisions.trial_wording import headline
 from merlin_site.decisions.trials import Scorer, Trial, trial_answers
-from merlin_site.reports.templating import page_name, trial_slug
+from merlin_site.reports.templating import trial_slug
 from merlin_site.results.plans import Plan
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import Excerpt, excerpts
-from merlin_site.site.failures import failures_panel
 from merlin_site.site.plain_pages import PlainPage
 
-MAX_LISTED = 100
-"""Of one model's trials."""
 MAX_TRIALS = 40
 """Only the newest show their questions."""
 MAX_QUESTIONS = 15
@@ -42,11 +39,6 @@ def pages(content: Content) -> Iterator[PlainPage]:
         questions = _questions(content, plan, trial) if age < MAX_TRIALS else []
         body = content.render("trial.html.j2", plan=plan, trial=trial, questions=questions)
         yield PlainPage(f"trials/{trial_slug(trial)}.html", content.labels.within(headline(trial)), body)
-    for name, trials in content.tried.items():
-        if name not in content.pools:
-            failures = failures_panel(content, name)
-            body = content.render("tried.html.j2", provider=name, trials=trials, most=MAX_LISTED, failures=failures)
-            yield PlainPage(f"providers/{page_name(name)}.html", content.label(name), body)
 
 
 def _questions(content: Content, plan: Plan, trial: Trial) -> list[Question]:

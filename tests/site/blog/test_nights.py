@@ -1,6 +1,7 @@
 """A night of trials: its one post, the questions behind it, and its runs' READMEs and commits."""
 
 import html
+import re
 import shutil
 from pathlib import Path
 
@@ -8,12 +9,16 @@ import pytest
 
 from merlin_site import History
 from merlin_site.config.settings import Site
+from merlin_site.site import failures
 from merlin_site.site.blog import blog_files
+from merlin_site.site.drilldown import DrillDown
+from merlin_site.site.provider_pages import tried_pages
 from merlin_site.site.trial_pages import MAX_CHARACTERS, MAX_QUESTIONS
 from tests.repositories import Clone, isolate_git
 from tests.servers import Say
 from tests.site.blog.campaigns import files
 from tests.site.reading import dead_links, find, on_disk, words
+from tests.site.test_parts import content_of
 from tests.sums import adder, lay_out_trial
 
 REPOSITORY = Path(__file__).parents[3]
@@ -129,3 +134,17 @@ def test_each_runs_readme_and_commit_tell_its_verdict_and_the_night(tmp_path, mo
 def test_the_posts_of_trials_that_the_last_release_stored_keep_their_addresses(project, folder, address):
     shutil.copytree(REPOSITORY / folder / "results", project.root / "results")
     assert f'slug: "{address}"' in files(project, day=10**4)[f"blog/posts/{address}.md"]
+
+
+def test_each_failure_in_a_trial_is_linked_to_its_reply(project, server):
+    hold_night(project, server)
+    content = content_of(project)
+    pages = {p.path: p.body for p in (*failures.pages(content), *tried_pages(content, DrillDown(content)))}
+    links = re.findall(
+        r'href="\.\./(failures/old\.html)#([^"]+)">work/([^<]+)<', html.unescape(pages["providers/old.html"])
+    )
+    results = (result for result in project.stored("result") if result["provider"] == "old")
+    replies = {row["name"]: row["reply"] for result in results for row in result["tests"]}
+    assert len(links) == min(failures.MAX_LINKS, len(replies))
+    for path, anchor, test in links:
+        assert replies[test] in html.unescape(pages[path]).split(f' id="{anchor}"')[1].split("</details>")[0]
