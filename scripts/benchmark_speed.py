@@ -1,4 +1,4 @@
-"""Measures how true the figures of `merlin speed` are: on a server of known rates, or on a real Ollama.
+"""Measures how true the figures of `merlin speed` are: on a server of known rates, on Ollama, or against llama-bench.
 
 A busy machine changes a model's speed from one request to the next. So on Ollama each client goes through a relay
 that keeps Ollama's own counters, and its figures are divided by the counters of the very same requests.
@@ -31,11 +31,14 @@ Json = dict[str, Any]
 
 
 def speed(protocol: str, url: str, model: str, sizes: str) -> list[SpeedSample]:
+    address = f"{url}/v1" if protocol == "openai" else url
+    return _samples(f'type = "{protocol}"\nmodel = "{model}"\nbase_url = "{address}"\n', sizes, REPEAT)
+
+
+def _samples(provider_keys: str, sizes: str, repeat: int) -> list[SpeedSample]:
     with tempfile.TemporaryDirectory() as scratch:
-        address = f"{url}/v1" if protocol == "openai" else url
-        provider = f'[merlin.providers.it]\ntype = "{protocol}"\nmodel = "{model}"\nbase_url = "{address}"\n'
-        Path(scratch, "fledge.toml").write_text(provider)
-        command = [sys.executable, "-m", "merlin_site", "speed", f"--context={sizes}", f"--repeat={REPEAT}"]
+        Path(scratch, "fledge.toml").write_text(f"[merlin.providers.it]\n{provider_keys}")
+        command = [sys.executable, "-m", "merlin_site", "speed", f"--context={sizes}", f"--repeat={repeat}"]
         subprocess.run([*command, f"--project={scratch}"], check=True, stdout=sys.stderr)
         return Archive(Path(scratch, "results")).speed_samples()
 
@@ -152,14 +155,39 @@ def real(ollama: str, model: str, benchy: str | None, tokenizer: str) -> None:
         relay.shutdown()
 
 
+def against_llama_bench(model: Path, threads: int) -> None:
+    """The two take turns, so that a drift in the machine's speed reaches both."""
+    keys = f'type = "llama"\nmodel = "{model}"\nserver_options = {{ threads = {threads} }}\n'
+    ratios: dict[str, list[float]] = {"reading": [], "writing": []}
+    for _ in range(REPEAT):
+        (sample,) = _samples(keys, str(CONTEXT), 1)
+        ours = {"reading": sample.prompt_tokens_per_second, "writing": sample.tokens_per_second}
+        # A model writes more slowly after a prompt, so llama-bench writes at the same depth.
+        tests = {
+            "reading": f"--n-prompt {sample.input_tokens} --n-gen 0",
+            "writing": f"--n-prompt 0 --n-gen {REPLY} --n-depth {sample.input_tokens}",
+        }
+        for what, flags in tests.items():
+            command = ["llama-bench", "--model", str(model), "--threads", str(threads), *flags.split()]
+            printed = subprocess.check_output([*command, "--repetitions", "1", "--no-warmup", "--output", "json"])
+            theirs = json.loads(printed)[0]["avg_ts"]
+            print(f"  {what}: merlin {ours[what]:.1f} tokens a second, llama-bench {theirs:.1f}", flush=True)
+            ratios[what].append(ours[what] / theirs)
+    report("merlin against llama-bench", ratios)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ollama", metavar="URL", help="a real Ollama, in place of the server of known rates")
     parser.add_argument("--model", default="smollm2:360m", help="a model that it holds")
     parser.add_argument("--benchy", metavar="PROGRAM", help="llama-benchy's program, in an environment of its own")
     parser.add_argument("--tokenizer", default="HuggingFaceTB/SmolLM2-360M-Instruct", help="for llama-benchy")
+    parser.add_argument("--gguf", metavar="FILE", type=Path, help="for the llama-server and llama-bench on PATH")
+    parser.add_argument("--threads", type=int, default=2, help="for both of those")
     options = parser.parse_args()
-    if options.ollama:
+    if options.gguf:
+        against_llama_bench(options.gguf.resolve(), options.threads)
+    elif options.ollama:
         real(options.ollama, options.model, options.benchy, options.tokenizer)
     else:
         known_rates()
