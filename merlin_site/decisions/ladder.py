@@ -103,7 +103,7 @@ def climb(role: str | None, holder: str, reviewed: Sequence[Reviewed]) -> Ladder
     pairs: dict[tuple[str, str], Trial] = {}
     for trial, *_ in reviewed:
         earlier = pairs.get(pair := (trial.challenger, trial.against))
-        if not earlier or earlier.outdated or not trial.outdated:
+        if not earlier or earlier.outdated or not (trial.outdated or _is_cut_shorter(trial, earlier)):
             pairs.pop(pair, None)
             pairs[pair] = trial
     winners = _winners(holder, [trial for trial in pairs.values() if not trial.outdated])
@@ -127,6 +127,11 @@ def climb(role: str | None, holder: str, reviewed: Sequence[Reviewed]) -> Ladder
         faced=len({(trial.challenger, trial.bar) for trial, _ in chances}),
         bars={trial.challenger: trial.bar for trial, same_challenger in chances if same_challenger},
     )
+
+
+def _is_cut_shorter(trial: Trial, earlier: Trial) -> bool:
+    """A lower --max-tests only leaves out evidence that the earlier trial had."""
+    return trial.finished and trial.verdict == "undecided" and trial.tests < earlier.tests
 
 
 def _winners(holder: str, trials: list[Trial]) -> tuple[Winner, ...]:

@@ -15,6 +15,7 @@ from merlin_site.decisions.favoured import Favoured, by_one_look, by_trials
 from merlin_site.decisions.ladder import Ladder, Winner
 from merlin_site.decisions.next_commands import adopt_command, command_for, trial_command
 from merlin_site.decisions.role_limits import broken_by_model, broken_by_pool
+from merlin_site.decisions.trial_wording import going_on
 from merlin_site.decisions.trials import Trial
 from merlin_site.results.plans import PlannedProvider, SuiteOutline
 from merlin_site.scores.pairing import SIGNIFICANCE, decide
@@ -79,6 +80,13 @@ class Advice(Struct, frozen=True, kw_only=True):
     @property
     def chosen(self) -> Favoured | None:
         return next((found for found in self.favoured if found.provider == self.choice), None)
+
+    @property
+    def undecided(self) -> list[Trial]:
+        """One trial for each fit challenger that is still undecided, the one with the largest lead first."""
+        current = (trial for trial in self.trials if not trial.outdated and trial.challenger not in self.unfit)
+        found = {trial.challenger: trial for trial in current if trial.verdict == "undecided"}
+        return sorted(found.values(), key=lambda trial: -trial.lead)
 
 
 def advise(
@@ -262,6 +270,8 @@ def _with_trials(advice: Advice, winners: Iterable[Winner]) -> Advice:
     holder = advice.incumbent
     if beaten := [trial.challenger for trial in _decided(advice) if trial.against == holder]:
         return _keeping(advice, f"Keep {holder}: it has held the role in a trial against {listed(beaten)}.")
+    if advice.undecided and not advice.challenges:
+        return _awaiting_trials(advice)
     if advice.verdict == "keep":
         return advice
     if won := [trial for trial in advice.trials if trial.challenger == holder and trial.favours_challenger]:
@@ -270,6 +280,13 @@ def _with_trials(advice: Advice, winners: Iterable[Winner]) -> Advice:
     if tried and tried <= advice.unfit.keys() and not advice.challenges and not advice.untested:
         return _keeping(advice, f"Keep {holder}: every model that was tried for the role is unfit.")
     return advice
+
+
+def _awaiting_trials(advice: Advice) -> Advice:
+    names = listed([trial.challenger for trial in advice.undecided])
+    sentence = f"Too few tests to tell: no trial has decided on {names}."
+    step, command = going_on(advice.undecided[0]) or ("", None)
+    return replace(advice, verdict="too few tests to tell", sentence=sentence, next_step=step, command=command)
 
 
 def _adding(advice: Advice, *sentences: str) -> Advice:

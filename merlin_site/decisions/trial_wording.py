@@ -48,19 +48,26 @@ def next_step(trial: Trial, config: Config) -> tuple[str, str] | None:
     """Words that lead up to a command, and the command."""
     if trial.verdict == "unfit":
         return None
-    if not trial.finished:
-        return "To go on:", shlex.join(["merlin", "trial", trial.challenger, *_role(trial), "--resume"])
+    if step := going_on(trial):
+        return step
     if trial.favours_challenger and trial.role in config.roster:
         if config.roster[trial.role].provider == trial.incumbent:
             return "To make the swap:", adopt_command(trial.role, trial.challenger)
         if config.roster[trial.role].provider != trial.challenger:
             return "To try it against the role's holder:", trial_command(trial.role, trial.challenger)
-    if trial.verdict == "undecided" and _has_more_tests(trial) and trial.max_tests < MAX_TRIAL_TESTS:
-        more = str(min(MAX_TRIAL_TESTS, max(600, 2 * trial.max_tests)))
-        words = ["merlin", "trial", trial.challenger, *_role(trial), "--resume", "--max-tests", more]
-        return "To ask more tests:", shlex.join(words)
     if trial.groups:
         return "To read the replies:", show_command(trial)
+    return None
+
+
+def going_on(trial: Trial) -> tuple[str, str] | None:
+    """The same for a trial that more tests could decide."""
+    resume = ["merlin", "trial", trial.challenger, *_role(trial), "--resume"]
+    if not trial.finished:
+        return "To go on:", shlex.join(resume)
+    if trial.verdict == "undecided" and _has_more_tests(trial) and trial.max_tests < MAX_TRIAL_TESTS:
+        more = min(MAX_TRIAL_TESTS, max(600, 2 * trial.max_tests))
+        return "To ask more tests:", shlex.join([*resume, "--max-tests", str(more)])
     return None
 
 

@@ -13,7 +13,6 @@ from merlin_site.decisions.history import History
 from merlin_site.decisions.roster import Advice
 from merlin_site.decisions.team import Member
 from merlin_site.decisions.trial_wording import next_step
-from merlin_site.decisions.trials import Trial
 from merlin_site.reports.table import Cell, Table, Text
 from merlin_site.text import units
 from merlin_site.text.escaping import one_line
@@ -108,7 +107,7 @@ def _finding(advice: Advice) -> str:
         return f"{advice.leader} leads, on too few tests to tell."
     if not (met := _challengers(advice)):
         return f"No current results compare another model with {advice.incumbent}."
-    counts = {"tried": len(met), "unfit": len(met & advice.unfit.keys()), "undecided": len(_undecided(advice))}
+    counts = {"tried": len(met), "unfit": len(met & advice.unfit.keys()), "undecided": len(advice.undecided)}
     return f"No challenger has won ({', '.join(f'{count} {word}' for word, count in counts.items() if count)})."
 
 
@@ -117,17 +116,12 @@ def _challengers(advice: Advice) -> set[str]:
     return tried | {challenge.provider for challenge in advice.challenges}
 
 
-def _undecided(advice: Advice) -> list[Trial]:
-    current = (trial for trial in advice.trials if not trial.outdated and trial.challenger not in advice.unfit)
-    return list({trial.challenger: trial for trial in current if trial.verdict == "undecided"}.values())
-
-
 def _settling(advice: Advice, config: Config) -> str | None:
     """The one command that is most likely to change a role's advice."""
     if advice.chosen:
         return None
-    if undecided := _undecided(advice):
-        step = next_step(max(undecided, key=lambda trial: trial.lead), config)
+    if advice.undecided:
+        step = next_step(advice.undecided[0], config)
         return step[1] if step else None
     untried = set(config.team.candidates) - {advice.incumbent, *advice.unfit}
     return "merlin trial --pull" if untried and not _challengers(advice) else advice.command

@@ -93,6 +93,17 @@ def test_against_names_the_opponent_whoever_else_leads(project, ollama):
     assert found == [("good", "held", "swap"), ("weak", "good", "keep")]
 
 
+def test_the_roster_names_an_undecided_trial_and_a_shorter_trial_undoes_no_verdict(project, ollama):
+    lay_out_night(project)
+    assert trial(project, ollama, "good", "--pull", "--max-tests", 3) == [("good", "held", "undecided")]
+    [advice] = project.json("roster", "scout")
+    assert advice["sentence"] == "Too few tests to tell: no trial has decided on good."
+    assert advice["command"] == "merlin trial good --role scout --resume --max-tests 600"
+    assert trial(project, ollama, *advice["command"].split()[2:]) == [("good", "held", "swap")]
+    trial(project, ollama, "good", "--role", "scout", "--against", "held", "--max-tests", 3)
+    assert project.json("roster", "scout")[0]["choice"] == "good"
+
+
 def test_candidates_are_tried_until_each_has_a_current_verdict(project, ollama):
     lay_out_night(project)
     assert "candidates" in project.run("trial", status=2).stderr
