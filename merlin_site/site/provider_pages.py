@@ -20,7 +20,7 @@ from merlin_site.site import charts, failures
 from merlin_site.site.content import Content
 from merlin_site.site.drilldown import DrillDown
 from merlin_site.site.plain_pages import PlainPage
-from merlin_site.site.sweep_charts import Sweep, sweep
+from merlin_site.site.sweep_charts import sweeps
 
 MAX_REGRESSIONS = 100
 MAX_RUNS = 40
@@ -38,21 +38,21 @@ class Visit(Struct, frozen=True, kw_only=True):
 
 
 def pages(content: Content, drilldown: DrillDown) -> dict[str, str]:
-    sweeps = {parent: sweep(content, parent) for parent in set(content.config.parents.values())}
-    own = {name: sweeps[parent] for name, parent in content.config.parents.items()}
+    own = sweeps(content, content.pools)
     return {f"providers/{page_name(name)}.md": _page(content, name, own.get(name), drilldown) for name in content.pools}
 
 
 def tried_pages(content: Content, drilldown: DrillDown) -> Iterator[PlainPage]:
     """For the models that have had only trials."""
-    for name, trials in content.tried.items():
-        if name not in content.pools:
-            values = {"trials": trials, "most": MAX_TRIALS, "failures": failures.panel(content, name, drilldown)}
-            body = content.render("tried.html.j2", provider=name, **values)
-            yield PlainPage(f"providers/{page_name(name)}.html", content.label(name), body)
+    tried = {name: trials for name, trials in content.tried.items() if name not in content.pools}
+    variants = sweeps(content, tried)
+    for name, trials in tried.items():
+        panels = {"sweep": variants.get(name), "failures": failures.panel(content, name, drilldown)}
+        body = content.render("tried.html.j2", provider=name, trials=trials, most=MAX_TRIALS, **panels)
+        yield PlainPage(f"providers/{page_name(name)}.html", content.label(name), body)
 
 
-def _page(content: Content, provider: str, variants: Sweep | None, drilldown: DrillDown) -> str:
+def _page(content: Content, provider: str, variants: Markup | None, drilldown: DrillDown) -> str:
     observations = content.history.observations(provider)
     pool, configured = content.pools[provider], content.config.providers.get(provider)
     visits, tally = _visits(content, observations), changes(pool, observations)
