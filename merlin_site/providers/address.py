@@ -36,13 +36,9 @@ def ollama_url() -> str:
 
 
 def key_variable(provider: Provider) -> str | None:
-    return kind_of(provider).key_variable(provider)
-
-
-def vendor_key_variable(url: str) -> str | None:
     """A vendor's usual variable applies only at that vendor's own address."""
-    parts = urlsplit(url)
-    return _VENDOR_KEYS.get(parts.netloc.lower()) if parts.scheme == "https" else None
+    parts = urlsplit(base_url(provider))
+    return provider.api_key_env or (_VENDOR_KEYS.get(parts.netloc.lower()) if parts.scheme == "https" else None)
 
 
 def read_key(variable: str | None) -> str | None:

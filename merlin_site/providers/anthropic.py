@@ -51,6 +51,7 @@ class _Part(Struct):
     data: str | None = None
     id: str | None = None
     name: str | None = None
+    input: Any = None
     partial_json: str | None = None
     stop_reason: str | None = None
 
@@ -65,15 +66,11 @@ class _Event(Struct):
     usage: _Usage | None = None
 
 
-class _Block(_Part):
-    input: Json | None = None
-
-
 class _Whole(_Start):
     """A reply that is not streamed."""
 
     error: Any = None
-    content: list[_Block] | None = None
+    content: list[_Part] | None = None
     stop_reason: str | None = None
 
 

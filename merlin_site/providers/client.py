@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from merlin_site.chat.messages import Message
 from merlin_site.chat.replies import read_reply
 from merlin_site.config.settings import Provider
-from merlin_site.providers.address import base_url, server_id, vendor_key_variable
+from merlin_site.errors import RunError
+from merlin_site.providers.address import base_url, server_id
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import (
     JSON_OBJECT,
@@ -63,9 +64,6 @@ class HttpKind(Kind, Wire):
         """The parts of a test's `format` that this protocol cannot hold a reply to."""
         return set()
 
-    def key_variable(self, provider: Provider) -> str | None:
-        return provider.api_key_env or vendor_key_variable(base_url(provider))
-
     def probe(self, provider: Provider, endpoint: Endpoint, tag: str, *, pull: bool) -> Facts:
         return probe_any_server(provider, endpoint, tag, pull=pull)
 
@@ -76,13 +74,7 @@ class HttpKind(Kind, Wire):
     def connect_at(self, url: str, provider: Provider, tag: str, *, pull: bool) -> Iterator["Client"]:
         """`tag` is the model's name on the server."""
         with contextlib.closing(Endpoint(provider, url)) as endpoint:
-            try:
-                facts = self.probe(provider, endpoint, tag, pull=pull)
-            except UnavailableError:
-                raise
-            except RequestError as error:
-                raise UnavailableError(f"{error}; check the server, and the provider's type and base_url") from error
-            yield Client(self, provider, endpoint, tag, facts)
+            yield Client(self, provider, endpoint, tag, self.probe(provider, endpoint, tag, pull=pull))
 
 
 class Client(Connection):
@@ -275,14 +267,23 @@ def _speed(draft: Draft, ended: float) -> float | None:
     early = [at for at, _ in draft.pieces if at - draft.first_token_at <= _BURST_S]
     later = [size for _, size in draft.pieces[len(early) :]]
     timed = tokens * sum(later) / draft.size
-    if (
-        len(draft.pieces) <= tokens
-    ):  # Each piece holds a token at least, so a stream of single tokens is counted exactly.
+    # Each piece holds a token at least, so a stream of single tokens is counted exactly.
+    if len(draft.pieces) <= tokens:
         timed = min(max(timed, len(later)), tokens - len(early))
     seen_s = ended - early[-1]
     return timed / seen_s if later and seen_s > _BURST_S else None
 
 
-def connect(provider: Provider, root: Path, *, pull: bool = False) -> contextlib.AbstractContextManager[Connection]:
+@contextlib.contextmanager
+def connect(provider: Provider, root: Path, *, pull: bool = False) -> Iterator[Connection]:
     """Raises UnavailableError, with the fix, for a missing key, an absent model or a dead server."""
-    return kind_of(provider).connect(provider, root, pull=pull)
+    with contextlib.ExitStack() as stack:
+        try:
+            connection = stack.enter_context(kind_of(provider).connect(provider, root, pull=pull))
+        except UnavailableError:
+            raise
+        except RequestError as error:
+            raise UnavailableError(f"{error}; check the server, and the provider's type and base_url") from error
+        except (RunError, OSError) as error:
+            raise UnavailableError(str(error)) from error
+        yield connection

@@ -19,7 +19,8 @@ from merlin_site.providers import hub
 from merlin_site.providers.chat_template import ChatTemplate
 from merlin_site.providers.client import Client
 from merlin_site.providers.conversion import TAG, VERBATIM_TAG, convert, finished_conversion
-from merlin_site.providers.faults import NoImagesError, UnavailableError
+from merlin_site.providers.faults import NoImagesError
+from merlin_site.providers.kind import OWN_SERVER
 from merlin_site.providers.ollama import Ollama
 from merlin_site.providers.protocol import Json, Request
 from merlin_site.results.records import Settings
@@ -42,10 +43,7 @@ def serve(model: str, root: Path) -> Iterator[str]:
     store.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         with FileLock(f"{store}.lock"):
-            try:
-                url = stack.enter_context(ollama.running(store))
-            except RunError as error:
-                raise UnavailableError(str(error)) from error
+            url = stack.enter_context(ollama.running(store))
             if not finished_conversion(store):
                 source = folder if folder.is_dir() else hub.download(model, store / "download", _model_files)
                 convert(model, source, store, functools.partial(_run_ollama, model, store, url))
@@ -56,6 +54,7 @@ def serve(model: str, root: Path) -> Iterator[str]:
 
 
 class _Embedded(Ollama):
+    vendor_url = OWN_SERVER
     how_to_start = "run merlin again"
 
     @contextlib.contextmanager
@@ -69,9 +68,6 @@ class _Embedded(Ollama):
             with kind.connect_at(url, provider, tag, pull=False) as client:
                 client.place = "the embedded models"  # Each has a port of its own, but they must still take turns.
                 yield client
-
-    def key_variable(self, provider: Provider) -> str | None:
-        return provider.api_key_env
 
     def is_prepared(self, provider: Provider, root: Path) -> bool:
         return finished_conversion(_store(provider.model, root)) is not None

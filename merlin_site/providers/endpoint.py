@@ -72,6 +72,11 @@ class Endpoint:
         except RequestError:
             return None
 
+    def tell(self, url: str, body: object, wait_s: float | None = None, method: str = "POST") -> None:
+        """Sends a command, and waits until it is done. Only its failure says anything."""
+        with self.stream(url, body, wait_s=wait_s or self.timeout_s, method=method) as (response, _):
+            response.read()
+
     @contextlib.contextmanager
     def stream(
         self, url: str, body: object, *, wait_s: float | None = None, endless: bool = False, method: str = "POST"

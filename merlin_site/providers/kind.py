@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from merlin_site.providers.loaders import Loader
     from merlin_site.providers.ollama_models import OllamaModels
 
+OWN_SERVER = "http://127.0.0.1"
 SEED = 42
 THINKING_TOKENS = 4096
 _NO_REASONING = ("none", {"effort": "none"}, {"enabled": False})
@@ -134,8 +135,8 @@ class Connection(ABC):
 class Kind(ABC):
     """One value of a provider's `type`."""
 
-    vendor_url: str | None = None
-    """For a kind with a server: where a provider with no `base_url` is. Without it, that is OLLAMA_HOST."""
+    vendor_url: str | None = OWN_SERVER
+    """Where a provider with no `base_url` is. None stands for OLLAMA_HOST."""
     how_to_start = "start it"
     chooses_context = False
     """It tells its server how large a context to give the model."""
@@ -175,9 +176,6 @@ class Kind(ABC):
         """The same with just that context, even if the usual one is larger."""
         options = {key: value for key, value in settings.options.items() if key != "num_ctx"}
         return self.enlarged(replace(settings, max_context_tokens=None, options=options), context_tokens)
-
-    def key_variable(self, provider: Provider) -> str | None:
-        return provider.api_key_env
 
     def headers(self, url: str, key: str | None) -> dict[str, str]:
         """For a kind with a server: what every request to it carries."""

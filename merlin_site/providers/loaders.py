@@ -35,10 +35,6 @@ class Loader(ABC):
             while wait and self._is_loaded() and time.monotonic() < deadline:
                 time.sleep(_POLL_S)
 
-    def _send(self, path: str, body: object, wait_s: float) -> None:
-        with self._endpoint.stream(self._root + path, body, wait_s=wait_s) as (response, _):
-            response.read()
-
     @abstractmethod
     def _is_loaded(self) -> bool: ...
 
@@ -76,7 +72,7 @@ class Router(Loader):
     def _load(self) -> None:
         deadline = time.monotonic() + self._endpoint.timeout_s
         if self._status().value != "loading":
-            self._send("/models/load", {"model": self._tag}, self._endpoint.timeout_s)
+            self._endpoint.tell(f"{self._root}/models/load", {"model": self._tag})
         while (status := self._status()).value != "loaded":
             if status.failed:
                 raise RequestError(f'the router could not load "{self._tag}"; its log has the cause')
@@ -85,7 +81,7 @@ class Router(Loader):
             time.sleep(_POLL_S)
 
     def _unload(self, wait_s: float) -> None:
-        self._send("/models/unload", {"model": self._tag}, wait_s)
+        self._endpoint.tell(f"{self._root}/models/unload", {"model": self._tag}, wait_s)
 
 
 class _Process(Struct):
@@ -105,14 +101,14 @@ class LlamaSwap(Loader):
     def _load(self) -> None:
         """Any request loads the model, even one that the server behind it then does not know."""
         try:
-            self._send(f"/props?model={quote(self._tag, safe='')}", None, self._endpoint.timeout_s)
+            self._endpoint.tell(f"{self._root}/props?model={quote(self._tag, safe='')}", None)
         except (TransientError, TimedOutError):
             raise
         except RequestError:
             return
 
     def _unload(self, wait_s: float) -> None:
-        self._send(f"/api/models/unload/{quote(self._tag)}", {}, wait_s)
+        self._endpoint.tell(f"{self._root}/api/models/unload/{quote(self._tag)}", {}, wait_s)
 
 
 class _InstanceConfig(Struct, frozen=True):
@@ -150,8 +146,8 @@ class LmStudio(Loader):
 
     def _load(self) -> None:
         context = {"context_length": self._context} if self._context else {}
-        self._send("/api/v1/models/load", {"model": self._tag, **context}, self._endpoint.timeout_s)
+        self._endpoint.tell(f"{self._root}/api/v1/models/load", {"model": self._tag, **context})
 
     def _unload(self, wait_s: float) -> None:
         for instance in self.instances() or []:
-            self._send("/api/v1/models/unload", {"instance_id": instance.id}, wait_s)
+            self._endpoint.tell(f"{self._root}/api/v1/models/unload", {"instance_id": instance.id}, wait_s)

@@ -51,6 +51,7 @@ _decoder = msgspec.json.Decoder(_Chunk)
 
 
 class Ollama(HttpKind):
+    vendor_url: str | None = None
     how_to_start = 'start it with "ollama serve"'
     can_drop_parameters = False
     chooses_context = True

@@ -130,7 +130,7 @@ class OllamaModels:
             raise UnavailableError("it was replaced after the run began; start a new run")
         before = find(tag, self.resident() or [])
         started = time.perf_counter()
-        self._chat(body, self._endpoint.timeout_s)
+        self._endpoint.tell(f"{self._api}/chat", body)
         load_ms = round((time.perf_counter() - started) * 1000, 1)
         residents = self.resident() or []
         ours = find(tag, residents)
@@ -148,7 +148,7 @@ class OllamaModels:
         body = {"model": tag, "messages": ollama_messages(request), **function_tools(request.tools)}
         whole = {"stream": False, "truncate": False, "shift": False, "options": {"num_predict": 1}}
         try:
-            self._chat(body | whole, self._endpoint.timeout_s)
+            self._endpoint.tell(f"{self._api}/chat", body | whole)
         except ContextFullError:
             return False
         return True
@@ -157,18 +157,13 @@ class OllamaModels:
         """Ollama answers before the memory is free, and the next model would be fitted into what is left."""
         with contextlib.suppress(RequestError):
             body = {"model": tag, "messages": [], "stream": False, "keep_alive": 0}
-            self._chat(body, _UNLOAD_S if wait else 1)
+            self._endpoint.tell(f"{self._api}/chat", body, _UNLOAD_S if wait else 1)
             deadline = time.monotonic() + _UNLOAD_S
             while wait and find(tag, self.resident() or []) and time.monotonic() < deadline:
                 time.sleep(0.02)
 
-    def _chat(self, body: Json, wait_s: float) -> None:
-        with self._endpoint.stream(f"{self._api}/chat", body, wait_s=wait_s) as (response, _):
-            response.read()
-
     def delete(self, tag: str) -> None:
-        with self._endpoint.stream(f"{self._api}/delete", {"model": tag}, method="DELETE") as (response, _):
-            response.read()
+        self._endpoint.tell(f"{self._api}/delete", {"model": tag}, method="DELETE")
 
     def pull(self, tag: str, watch: Callable[[int], None] = lambda _: None) -> None:
         """`watch` is told the size of the files that have begun to come, and can stop the download by raising."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from typing import Any
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -37,16 +38,11 @@ class _ServedList(Struct):
     data: list[_Served]
 
 
-class _Caps(Struct):
-    supports_tools: bool | None = None
-    supports_tool_calls: bool | None = None
-
-
 class _Props(Struct):
     role: str = ""
     build_info: str = ""
     chat_template: str = ""
-    chat_template_caps: _Caps | None = None
+    chat_template_caps: dict[str, Any] | None = None
     modalities: dict[str, bool] = {}
 
 
@@ -151,8 +147,8 @@ def _behind_router(provider: Provider, endpoint: Endpoint, root: str, served: li
 
 def _llama_server(provider: Provider, ours: _Served | None, props: _Props) -> Facts:
     """It answers to any name with the one model that it has, and drops tools that its template lacks."""
-    caps = props.chat_template_caps or _Caps()
-    lack = "supports_tools" if caps.supports_tools is False else "supports_tool_calls"
+    caps = props.chat_template_caps or {}
+    lack = next((cap for cap in ("supports_tools", "supports_tool_calls") if caps.get(cap) is False), None)
     meta = ours.meta if ours and ours.meta else _Meta()
     return Facts(
         model=Model(
@@ -165,7 +161,7 @@ def _llama_server(provider: Provider, ours: _Served | None, props: _Props) -> Fa
         ),
         hosted=False,
         server=f"llama-server {props.build_info}".strip(),
-        tools=False if caps.supports_tool_calls is False else caps.supports_tools,
+        tools=False if lack else caps.get("supports_tools"),
         why_no_tools=f"the model's chat template has no tool calling, since llama-server gives {lack} as false",
         sees=props.modalities.get("vision"),
         thinks="<think>" in props.chat_template,

@@ -33,11 +33,13 @@ class _Incomplete(Struct):
 class _Response(Struct):
     model: str | None = None
     error: Any = None
+    status: str | None = None
+    output: list[Json] | None = None
     incomplete_details: _Incomplete | None = None
     usage: _Usage | None = None
 
 
-class _Item(Struct):
+class _Call(Struct):
     call_id: str | None = None
     name: str | None = None
     arguments: str = ""
@@ -53,13 +55,6 @@ class _Written(Struct):
 
     content: list[_Text] | None = None
     summary: list[_Text] | None = None
-
-
-class _Whole(_Response):
-    """A reply that is not streamed."""
-
-    status: str | None = None
-    output: list[Json] = []
 
 
 class _Event(Struct):
@@ -146,10 +141,10 @@ def read(response: httpx.Response, draft: Draft) -> None:
 
 
 def read_whole(data: bytes, draft: Draft) -> None:
-    whole = msgspec.json.decode(data, type=_Whole)
+    whole = msgspec.json.decode(data, type=_Response)
     if whole.error or whole.status not in ("completed", "incomplete"):
         raise stream_error(whole.error or f"it gave the status {whole.status}")
-    for index, item in enumerate(whole.output):
+    for index, item in enumerate(whole.output or ()):
         if item.get("type") in ("message", "reasoning"):
             written = msgspec.convert(item, _Written)
             text = "".join(part.text or part.refusal or "" for part in written.content or written.summary or ())
@@ -163,7 +158,7 @@ def read_whole(data: bytes, draft: Draft) -> None:
 
 def _read_item(index: int, whole: Json, draft: Draft, *, is_done: bool) -> None:
     if whole.get("type") == "function_call":
-        item = msgspec.convert(whole, _Item)
+        item = msgspec.convert(whole, _Call)
         draft.add_call(index, item.call_id, item.name, item.arguments if is_done else None)
     if is_done:
         draft.signed.append(whole)

@@ -56,8 +56,8 @@ class Build:
                 yield f"--{flag}" if value else f"--no-{flag}"
 
 
-def needs_installing() -> bool:
-    return not shutil.which(PROGRAM) and not conda.is_installed(_PINNED)
+def needs_installing(server: str | None) -> bool:
+    return not server and not shutil.which(PROGRAM) and not conda.is_installed(_PINNED)
 
 
 def find_build(server: str | None, root: Path) -> Build:
