@@ -61,7 +61,7 @@ def _report(config: Config, run: Run, request: Request) -> bool:
     first_of_each_kind = {(seen.result.provider, seen.row.status): seen for seen in reversed(unmeasured)}
     for seen in first_of_each_kind.values():
         explain_ungraded(archive, seen)
-    if entries and any(left and not run.is_too_large(name) for name, left in outstanding(plan, observations).items()):
+    if entries and any(outstanding(plan, observations, archive.skips(entries)).values()):
         note(f"The run still has tests to ask. Continue with: {request.resume_command(plan.run)}")
     return run.complete and not unmeasured
 

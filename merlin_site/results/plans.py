@@ -70,6 +70,11 @@ class PlannedRole(Struct, frozen=True, kw_only=True):
         return cls(**asdict(role))
 
 
+class PlannedTeam(Struct, frozen=True, kw_only=True):
+    vram_gb: Amount | None = None
+    together: tuple[str, ...] = ()
+
+
 class TestGroup(Struct, frozen=True, kw_only=True):
     """A trial's tests of one generated family at one level, or the other tests of one suite."""
 
@@ -121,6 +126,8 @@ class Plan(Stored, frozen=True, kw_only=True, tag="plan"):
 
     campaign: PlannedCampaign | None = None
     roster: dict[str, PlannedRole] = {}  # noqa: RUF012 (msgspec copies it)
+    team: PlannedTeam = PlannedTeam()
+    """With `roster`, what the advice of that time is derived from."""
     repeat: Annotated[int, Meta(ge=1)] = 1
     machine: Machine
     tool: Tool

@@ -379,6 +379,8 @@ class Skip(Stored, frozen=True, kw_only=True, tag="skip"):
     machine: Machine
     private: bool = False
     """The server had been sent a private test, which its complaint may quote, so the archive lacks the reason."""
+    too_large: bool = False
+    """A sweep's variant did not fit in memory. That is its result, so none of its tests is outstanding."""
 
     @property
     def public_reason(self) -> str:

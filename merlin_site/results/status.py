@@ -22,11 +22,12 @@ def suites_of(items: Iterable[Item]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(suite for suite, _, _ in items))
 
 
-def outstanding(plan: Plan, observations: Iterable[Observation]) -> dict[str, list[Item]]:
+def outstanding(plan: Plan, observations: Iterable[Observation], skips: Iterable[Skip] = ()) -> dict[str, list[Item]]:
     """What each planned provider still has to be asked, in running order. An error is asked again.
 
     Repeats are whole passes, so that a server's prompt cache does not answer for the model.
     """
+    too_large = {skip.provider for skip in skips if skip.too_large}
     done = {
         (seen.result.provider, seen.result.suite, seen.row.name, seen.row.repeat)
         for seen in observations
@@ -38,7 +39,7 @@ def outstanding(plan: Plan, observations: Iterable[Observation]) -> dict[str, li
             for repeat in range(1, plan.repeat + 1)
             for suite, tests in provider.work.items()
             for test in tests
-            if (name, suite, test, repeat) not in done
+            if name not in too_large and (name, suite, test, repeat) not in done
         ]
         for name, provider in plan.providers.items()
     }
@@ -48,7 +49,7 @@ def left_in(archive: Archive, plan: Plan) -> dict[str, list[Item]]:
     """For a run of either sort. A speed run's items name a size where others name a test."""
     entries = archive.of_run(plan.run)
     if not plan.contexts:
-        return outstanding(plan, archive.observations(entries))
+        return outstanding(plan, archive.observations(entries), archive.skips(entries))
     return {
         name: [("speed", units.context(size), repeat) for size, repeats in left.items() for repeat in repeats]
         for name, left in samples_left(plan, archive.speed_samples(entries)).items()
@@ -82,6 +83,8 @@ class Remainder(Struct, frozen=True):
     skipped: dict[Item, str]
     """With the reason for each."""
     errors: list[Item]
+    too_large: bool
+    """Then the work is left for good."""
 
 
 class RunStatus(Struct, frozen=True):
@@ -104,7 +107,7 @@ class RunStatus(Struct, frozen=True):
         return f"{self.state.capitalize()}, with {units.plural(self.outstanding, 'test')} outstanding ({causes})"
 
     def _counts(self) -> dict[str, int]:
-        remainders = self.remainders.values()
+        remainders = [left for left in self.remainders.values() if not left.too_large]
         return {
             "not asked": sum(len(left.waiting) for left in remainders),
             "skipped": sum(len(left.skipped) for left in remainders),
@@ -140,4 +143,5 @@ def _remainder(
         waiting=[item for item in unasked if item[0] not in excuses],
         skipped={item: excuses[item[0]] for item in unasked if item[0] in excuses},
         errors=[item for item in items if item in asked],
+        too_large=any(skip.too_large for skip in skips if skip.provider == name),
     )

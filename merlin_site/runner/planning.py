@@ -11,7 +11,7 @@ from merlin_site.providers.probe import configured_model
 from merlin_site.results.layout import new_run_id
 from merlin_site.results.origin import this_machine, this_tool
 from merlin_site.results.outlines import outline
-from merlin_site.results.plans import Plan, PlannedCampaign, PlannedProvider, PlannedRole
+from merlin_site.results.plans import Plan, PlannedCampaign, PlannedProvider, PlannedRole, PlannedTeam
 from merlin_site.results.records import Machine, now
 from merlin_site.runner.selection import Selection, Selectors, Work
 from merlin_site.runner.session import Session
@@ -22,13 +22,15 @@ from merlin_site.system.gpu import Gpus, find_gpus
 
 def empty_plan(session: Session, kind: str, providers: Mapping[str, Provider]) -> Plan:
     """A plan with no work in it yet. A provider that the session has not reached is planned from its configuration."""
-    started_at = now()
+    config, started_at = session.config, now()
     machines = (machine_for(client)[0] for client in session.clients.values())
     return Plan(
         run=new_run_id(started_at, kind),
         started_at=started_at,
         machine=next((machine for machine in machines if not machine.hosted), None) or this_machine(),
-        tool=this_tool(session.config.root),
+        tool=this_tool(config.root),
+        roster={name: PlannedRole.of(role) for name, role in config.roster.items()},
+        team=PlannedTeam(vram_gb=config.team.vram_gb, together=config.team.together),
         providers={name: _planned(provider, session.clients.get(name)) for name, provider in providers.items()},
         suites={},
     )
@@ -50,7 +52,6 @@ def make_plan(session: Session, selectors: Selectors, selection: Selection) -> P
     return replace(
         plan,
         campaign=_campaign(config, selectors.campaign) if selectors.campaign else None,
-        roster={name: PlannedRole.of(role) for name, role in config.roster.items()},
         repeat=selectors.repeat,
         providers=providers,
         suites={name: outline(selection.suites[name]) for name in suites},

@@ -65,7 +65,8 @@ class Run:
         """The `reason` is `private` if it may quote a private suite."""
         self.skipped[name] = printable(reason, private=private)
         note(f"Skipped {name}: {self.skipped[name]}")
-        self.complete &= self.is_too_large(name)
+        too_large = name in self.session.clients and self.session.clients[name].model.too_large
+        self.complete &= too_large  # Such a variant has given its result, although it was asked nothing.
         skip = Skip(
             run=self.plan.run,
             started_at=now(),
@@ -74,12 +75,9 @@ class Run:
             suites=suites,
             machine=this_machine(),
             private=private,
+            too_large=too_large,
         )
         store(self.results_dir, skip)
-
-    def is_too_large(self, name: str) -> bool:
-        """Such a variant has given its result, although it was asked nothing."""
-        return name in self.session.clients and self.session.clients[name].model.too_large
 
     def turn(self, name: str, lane: str = HERE) -> contextlib.AbstractContextManager[None]:
         """Waits until no other merlin uses the provider's server or, if that is hosted, fills its share of this run."""

@@ -9,10 +9,13 @@ import pytest
 
 from merlin_site.config.loading import load_config
 from merlin_site.results.archive import Archive
+from merlin_site.results.status import left_in
 from merlin_site.site.hiding import with_variants_hidden
+from merlin_site.site.run_list import list_runs
 from tests.metered_server import MeteredServer
 from tests.quizzes import lay_out
 from tests.servers import Say, complaint
+from tests.site.test_parts import content_of
 from tests.sums import adder, lay_out_trial
 
 PARENT = '[merlin.providers.p]\ntype = "ollama"\nmodel = "m:1b"\noptions = {top_k = 5}\n[merlin.providers.p.sweep]\n'
@@ -154,6 +157,10 @@ def test_bench_takes_a_variant_that_is_too_large_as_a_result(project, server):
     said = project.run("bench").stderr
     assert "m:1b--num_gpu-99: this variant is too large" in said
     assert "--resume" not in said
+    [run] = list_runs(content_of(project))
+    assert (run.status, run.outstanding, run.skipped) == ("Complete", 0, ["m:1b--num_gpu-99"])
+    archive = Archive(project.root / "results")
+    assert not any(left_in(archive, *archive.plans()).values())
     lay_out(project, server.provider(retries=0, options={"num_gpu": 99}))
     project.run("bench", status=1)
 
