@@ -92,7 +92,9 @@ class Session(contextlib.ExitStack):
         if client.facts.hosted:
             return
         if (seat := self._seats.get(lane)) and seat[0].shares_load_with(client):
-            lock = seat[1]
+            earlier, lock = seat
+            # Only the provider that loaded the model saw how much that took from the card.
+            client.model = replace(client.model, vram_bytes=earlier.model.vram_bytes or client.model.vram_bytes)
         else:
             self.leave_seat(lane)
             lock = contextlib.ExitStack()

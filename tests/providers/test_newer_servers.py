@@ -232,6 +232,20 @@ def test_ollamas_vram_is_raised_to_what_the_load_took_from_the_card(server, repo
     assert client.model.vram_bytes == stored
 
 
+def test_variants_that_share_a_load_record_the_same_vram(project, server, monkeypatch):
+    server.models["m:1b"] = {"size": 900, "size_vram": 900}
+    card = SimpleNamespace(vram_in_use=lambda: 5300 if server.resident else 300)
+    monkeypatch.setattr("merlin_site.providers.kind.find_gpus", lambda: card)
+    lay_out(project, server.provider(sweep={"system": ["Be brief.", "Be kind."]}))
+    config = load_config(project.root)
+    with Session(config, Options()) as session:
+        session.connect(config.providers)
+        for name in config.providers:
+            session.take_seat(name)
+            session.load(name)
+        assert [client.model.vram_bytes for client in session.clients.values()] == [5000, 5000]
+
+
 def test_a_trial_weighs_a_model_by_what_each_load_took_from_the_card(project, server, monkeypatch):
     server.models["m:1b"] = {"size": 900, "size_vram": 900}
     card = SimpleNamespace(vram_in_use=lambda: 5300 if server.resident else 300)
