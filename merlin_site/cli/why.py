@@ -46,9 +46,11 @@ def command(config: Config, provider: str, suite: str | None, as_json: bool) -> 
     failures = sum(len(cause.answers) for cause in found)
     say(one_line(f"{provider} failed {failures:,} of its newest {plural(len(answers), 'answer')}."))
     Table(map(_row, found)).print()
-    table = one_line(config.table_of(provider))
+    place = one_line(f"{config.table_of(provider)} in {FILE}")
+    if provider in config.parents:
+        place += ", or in its sweep if the key is there"
     for cause in (cause for cause in found if cause.remedy):
-        say(f"For {len(cause.curable):,} of {cause.cause}, set {cause.remedy} in {table} in {FILE}.")
+        say(f"For {len(cause.curable):,} of {cause.cause}, set {cause.remedy} in {place}.")
     if found:
         say(one_line(f"To read one: {shlex.join(['merlin', 'show', provider, *_example(found[0])])}"))
 

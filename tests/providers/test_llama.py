@@ -180,7 +180,7 @@ def cramped(project):
 
 
 def test_a_trial_names_the_best_variant_that_fits_the_role(project):
-    """A context of 400,000 tokens takes 102 MB, which the role forbids, and one of 100 million cannot be loaded."""
+    """A context of 400,000 tokens takes more than the role allows, and one of 100 million cannot be loaded."""
     for word in ("no", "ok"):
         write_model(project.root / f"{word}.gguf", word, longest=2**30)
     sweep = {"model": ["no.gguf", "ok.gguf"], "max_context_tokens": [10**8, 400_000, 512]}
