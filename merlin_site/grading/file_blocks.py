@@ -32,7 +32,8 @@ class FileBlocks:
     """A path counts wherever it stands alone. A block without one is for the one shown file that it resembles."""
 
     def __init__(self, reply: str, files: Tree, shown: Collection[str], task: str, *, cut_short: bool) -> None:
-        self._lines, self._files, self._shown, self._task = reply.splitlines(), files, shown, task
+        self._files, self._shown, self._task = files, shown, task
+        self._lines = re.split(r"\r\n?|\n", reply)  # `splitlines` would also break a line at a form feed or U+2028.
         blocks = fenced_blocks("\n".join(self._lines))
         fenced = {number for block in blocks for number in block.lines}
         self._prose = ["" if number in fenced else line[:500] for number, line in enumerate(self._lines)]
@@ -64,7 +65,8 @@ class FileBlocks:
         above = before.strip() or next((line for line in earlier if line.strip()), "")
         text = f"{block.text}\n" if block.text else ""
         first, _, rest = text.partition("\n")
-        inside = self._alone(first) if re.match(_COMMENT, first) or first in self._files else None
+        label = first.removeprefix("--- a/")  # In the header of a diff, that is no folder.
+        inside = self._alone(label) if re.match(_COMMENT, first) or first in self._files else None
         if inside and not self._text(inside).startswith(first):
             text = rest.lstrip("\n")
         in_fence = next(filter(None, map(self._path, _WORD.findall(info))), None)

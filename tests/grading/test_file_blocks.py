@@ -79,6 +79,17 @@ def test_what_is_not_the_whole_file_never_replaces_it(path, language, text):
     assert read(f"```{language}\n{text}\n```").written == {}
 
 
+def test_a_diff_is_not_saved_under_the_name_in_its_header():
+    blocks = read("```diff\n--- a/calc.py\n+++ b/calc.py\n@@ -2 +2 @@\n-    return a - b\n+    return a + b\n```")
+    assert (blocks.written, blocks.refused) == ({}, {"calc.py": "that block is a diff"})
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_only_a_line_end_ends_a_line_of_the_file(ending):
+    text = f'{NEW}BREAKS = "\u2028 \f \x85"\n'
+    assert read(f"calc.py\n```python\n{text}```".replace("\n", ending)).written == {"calc.py": text}
+
+
 def test_the_old_file_and_an_example_may_come_with_the_new_one():
     texts = (OLD["calc.py"], NEW, "print(add(1, 2))\n", OLD["calc.py"])
     blocks = read("\n".join(f"calc.py\n```python\n{text}```" for text in texts))
