@@ -92,7 +92,8 @@ def boxed(text: str) -> Statement | None:
     )
     if other or re.match(r"[\s$\\()\[\],]*+(?:text\{ ?)?(?:\w+ )?or\b", after):
         return Statement((other[0] if other else "") + text[start:end] + after, end)
-    return Statement(text[text.index("{", start) + 1 : end].removesuffix("}").strip(), end)
+    said = text[text.index("{", start) + 1 : end].removesuffix("}").strip()
+    return Statement(re.sub(r"\A- ", "-", said), end)  # In a formula it is a sign, and elsewhere it may be a dash.
 
 
 def marked(text: str) -> Statement | None:

@@ -3,17 +3,18 @@
 import ast
 import re
 import warnings
-from itertools import islice, product
+from collections.abc import Iterator
 
 from merlin_site.checks.markup import TYPOGRAPHY, without_latex
 from merlin_site.checks.matching import difference
 
 _OPENING = re.compile(r"""(?<!\w)(?:b?['"]|[\[({])""")
 _CLOSING = re.compile(r"""['"\])}]""")
+_MOST_TRIES = 6
 
 
 def spelled_as(key: str, said: str) -> str | None:
-    """`said`, with its literal written as the key writes it, or None if that has another value.
+    """`said` with each literal written as the key if it has the key's value, and else as "…". None if none has.
 
     Where the key is no quoted or bracketed literal, it is `said` as it stands.
     """
@@ -21,14 +22,27 @@ def spelled_as(key: str, said: str) -> str | None:
     if wanted is None:
         return said
     for text in (said, without_latex(said).translate(TYPOGRAPHY)):
-        # The words around a literal hold only a few quotes and brackets of their own.
-        starts = [opening.start() for opening in islice(_OPENING.finditer(text), 4)]
-        ends = [closing.end() for closing in _CLOSING.finditer(text)][-10:]
-        for start, end in product(starts, reversed(ends)):
-            if (found := _value(text[start:end])) is not None:
-                is_same = found == wanted and difference(wanted, found) is None  # For `==` alone, True is 1.
-                return text[:start] + key + text[end:] if is_same else None
+        if found := list(_literals(text)):
+            # For `==` alone, True is 1.
+            right = [start for start, _, value in found if value == wanted and difference(wanted, value) is None]
+            for start, end, _ in reversed(found):
+                text = text[:start] + (key if start in right else "…") + text[end:]
+            return text if right else None
     return None
+
+
+def _literals(text: str) -> Iterator[tuple[int, int, object]]:
+    """Where each outermost one starts and ends, and its value. The words around them hold few quotes and brackets."""
+    ends, at = [closing.end() for closing in _CLOSING.finditer(text)][-10:], 0
+    for _ in range(_MOST_TRIES):
+        if not (opening := _OPENING.search(text, at)):
+            return
+        start, at = opening.span()
+        for end in reversed(ends):
+            if (value := _value(text[start:end])) is not None:
+                yield start, end, value
+                at = end
+                break
 
 
 def _value(text: str) -> object:

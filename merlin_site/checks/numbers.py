@@ -22,7 +22,8 @@ _WORD_VALUES |= {word: 10 * value for value, word in enumerate(_TENS.split("|"),
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,3}(?:[ ]\d{3})+(?![\d/])|\d++)"
 _NUMBER = re.compile(
-    rf"""(?<![\w.^])(?P<sign>(?<![)%-])[-–]|negative[ ])?[$€£¥₹]?(?P<late_sign>(?<=[$€£¥₹])-)?
+    rf"""(?<![\w.^])(?P<sign>(?<![)%-])[-–]|(?:negative|^minus|(?<=\bis[ ])minus)[ ])?
+    [$€£¥₹]?(?P<late_sign>(?<=[$€£¥₹])-)?
     (?:(?:(?P<whole>\d++)[ ])?(?P<over>{_DIGITS}(?:\.\d++)?)[ ]?/[ ]?(?P<under>\d++(?:,\d{{3}})*(?:\.\d++)?)
       |(?P<plain>{_DIGITS}(?:\.\d++)?|\.\d++)(?:(?:e|[ ]?[×x*][ ]?10\^)(?P<power>[-+]?\d{{1,3}})(?!\d))?)
     (?P<unread>(?:[.:/^]-?\d++)++|[ ]?(?:\\pi|π|\\sqrt|√))?

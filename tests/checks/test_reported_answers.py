@@ -138,6 +138,13 @@ def test_another_unit_or_a_factor_is_another_answer(said, key):
         ("[1, 2] (checked twice)", "[1, 2]", True),
         ("{'b': 2, 'a': 1}", "{'a': 1, 'b': 2}", True),
         (r"$\left( 1, -2 \right)$", "(1,-2)", True),
+        ("f('abc') = 'ABC'", "'abc'", False),
+        ("f('abc') = 'ABC'", "'ABC'", True),
+        ("The output for 'a' is ['a']", "'a'", False),
+        ("Not 'abc' but 'ABC'", "'abc'", False),
+        ("Not 'abc' but 'ABC'", "'ABC'", True),
+        ("f([1, 2]) = [2, 1]", "[2, 1]", True),
+        ("'b' or 'a'", "'a'", False),
         ("''", "''", True),
         ("paris.", "Paris", True),
     ],
@@ -161,6 +168,20 @@ def test_a_key_that_is_a_literal_is_compared_by_value(said, key, right):
 )
 def test_a_number_that_only_gives_the_circumstances_is_not_the_answer(said, prompt):
     assert [passes(f"Answer: {said}", "number", value=value, prompt=prompt) for value in (18, 3)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        (r"\boxed{- \frac{1}{2}}", -0.5),
+        ("Answer: minus 5", -5),
+        ("It is minus five.", -5),
+        ("Answer:- 5", 5),
+        ("What is left is this minus 5", 5),
+    ],
+)
+def test_a_sign_that_stands_apart_is_told_from_a_dash_and_a_subtraction(reply, value):
+    assert [passes(reply, "number", value=key) for key in (value, -value)] == [True, False]
 
 
 def test_thousands_parted_by_a_narrow_space_are_one_figure():
