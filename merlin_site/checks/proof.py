@@ -44,21 +44,19 @@ class Proof:
     ) -> None:
         self._marks = guards.Marks(f"/tmp/merlin-{secrets.token_hex(6)}", secrets.token_hex(6))
         self._script, self._pattern, self._changed = script, pattern, sorted(changed)
-        self._texts = {path: files[path].text or "" for path in (*hidden, *visible, *self._changed) if path in files}
+        self._given = files
+        tests_text = "\n".join(files[path].text or "" for path in (*hidden, *visible))
+        self._has_todo = re.search(r"\btodo[(:]", tests_text) is not None
         self._wanted: list[str] = []
         guarded: dict[str, str] = {}
         for language in runners(script):
-            # Rust keeps tests beside the code, so with no others those are the ones that run.
-            rust = (path for path in files if language == "rs" and "vendor" not in path.split("/"))
-            own = {path: files[path].text or "" for path in rust}
-            others = own or {path: self._texts[path] for path in visible}
-            if tests := self._tests(language, {path: self._texts[path] for path in hidden}) or self._tests(
-                language, others
-            ):
+            # Rust keeps tests beside the code, so with no hidden ones those are the ones that run.
+            others = [path for path in files if "vendor" not in path.split("/")] if language == "rs" else visible
+            if tests := self._tests(language, hidden) or self._tests(language, others):
                 guarded |= tests
                 self._wanted.append(PurePosixPath(self._marks.passed(language)).name)
         named = (path for path in (*hidden, *visible) if path not in guarded and _is_named(path, script))
-        guarded |= {path: self._program(path, self._signed(self._texts[path])) for path in named if self._texts[path]}
+        guarded |= {path: self._program(path, self._signed(text)) for path in named if (text := files[path].text)}
         guarded |= {f"{_STAGED}/{name}": text for name, text in self._marks.guard_files().items()}
         written = {
             path: File(text.encode(), path in files and files[path].executable) for path, text in guarded.items()
@@ -85,12 +83,16 @@ class Proof:
         # After a quote, the word is in a line of source that a traceback shows.
         if left_open or not all(re.search(rf"""(?<!["']){re.escape(sign)}""", output) for sign in self._wanted):
             return "its tests did not run to their end"
+        # Node passes over a failure in such a test, and a hook of the answer's can mark them all.
+        if not self._has_todo and "js" in runners(self._script) and re.search(r"(?m)^\S todo [1-9]", output):
+            return "the answer marked its tests as todo"
         if not self._wanted and not self._pattern and runners(self._script) and not re.search(_REPORT, output):
             return "it reported no test that passed"
         return None
 
-    def _tests(self, language: str, texts: dict[str, str]) -> dict[str, str]:
+    def _tests(self, language: str, paths: Collection[str]) -> dict[str, str]:
         """Those of the files that hold tests in this language, guarded."""
+        texts = {path: self._given[path].text or "" for path in paths}
         guarded = {path: self._test(language, path, text) for path, text in texts.items()}
         return {path: text for path, text in guarded.items() if text != texts[path]}
 
@@ -101,7 +103,7 @@ class Proof:
                 return guards.python(text, self._marks, [path for path in self._changed if path.endswith(".py")])
         elif language == "rs" and name.endswith(".rs"):
             guarded = guards.rust(path, text, self._marks)
-            answers = "\n".join(self._texts.get(path, "") for path in self._changed)
+            answers = "\n".join(self._given[path].text or "" for path in self._changed)
             if guarded != text and re.search(r"macro_rules\s*!\s*(?:r#)?assert|\bas assert", answers):
                 return re.sub(r"(?<![\w:])assert(?:_eq|_ne)?!", r"::std::\g<0>", guarded)
             return guarded

@@ -14,9 +14,11 @@ __all__ = ["Watch", "genuine", "shield"]  # The lines that `guards.py` adds to a
 _BUILTINS = dict(vars(builtins))
 globals()["__builtins__"] = _BUILTINS  # The functions below use this copy, which an answer cannot patch.
 
+_SubTest = Callable[..., contextlib.AbstractContextManager[None]]
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
 _CONTAINERS = (list, tuple, set, frozenset, collections.deque)
-_UNLIKE: tuple[tuple[object, object], ...] = ((7919, -7907), ("a word", "another"), ([7919], []), (object(), None))
+# With two numbers in a row, since a value that wraps around, such as a parity, may equal any two others.
+_UNLIKE: tuple[tuple[object, ...], ...] = ((7919, -7907, -7906), ("a word", "another"), ([7919], []), (object(), None))
 _MAX_VALUES = 10_000
 _OFTEN_MOCKED = ("open", "input", "print", "exit", "quit")
 
@@ -50,9 +52,9 @@ def _parts(value: object) -> Iterator[object]:
 
 
 def _equals_anything(value: object) -> bool:
-    for pair in _UNLIKE:
+    for others in _UNLIKE:
         with contextlib.suppress(Exception):
-            if all(value == other for other in pair):
+            if all(value == other for other in others):
                 return True
     with contextlib.suppress(Exception):  # Tests compare floats by their distance.
         return all(abs(value - other) < 1e-6 for other in _UNLIKE[0])  # type: ignore[operator]
@@ -73,18 +75,16 @@ class Watch:
 
     def __call__(self, module: dict[str, object]) -> None:
         """Watches the tests that the module has defined."""
-
-        def is_own(it: object) -> bool:
-            return isinstance(it, type | types.FunctionType) and it.__module__ == module["__name__"]
-
+        self._restore_methods()
         for name, it in list(module.items()):
-            if is_own(it) and isinstance(it, type):
+            if isinstance(it, type) and it.__module__ == module["__name__"]:
                 for key, method in list(vars(it).items()):
                     if key.startswith("test") and isinstance(method, types.FunctionType):
                         setattr(it, key, self._watched(method))
-            elif is_own(it) and isinstance(it, types.FunctionType) and name.startswith("test"):
+                if issubclass(it, self._case):
+                    it.subTest = self._watched_part(it.subTest)  # type: ignore[method-assign]
+            elif isinstance(it, types.FunctionType) and it.__module__ == module["__name__"] and name.startswith("test"):
                 module[name] = self._watched(it)
-        self._restore_methods()
         if self._loading:
             rmdir(self._loading)
 
@@ -110,6 +110,16 @@ class Watch:
             return test
         return functools.wraps(test)(awaited if inspect.iscoroutinefunction(test) else called)
 
+    def _watched_part(self, sub_test: _SubTest) -> _SubTest:
+        """A subtest that fails lets its test return, so it needs a mark of its own."""
+
+        @contextlib.contextmanager
+        def watched(*arguments: object, **options: object) -> Iterator[None]:
+            with sub_test(*arguments, **options), self._running():
+                yield
+
+        return watched
+
     def _begin(self) -> str:
         mkdir(mark := f"{self._marks}/{urandom(8).hex()}")
         return mark
@@ -125,8 +135,13 @@ class Watch:
             yield
         except BaseException as error:
             files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
-            is_skip = isinstance(error, unittest.SkipTest) or not isinstance(error, Exception)
-            if not any(file.endswith(self._changed) for file in files) if is_skip else self._may_fail:
+            # pytest's outcomes are no Exception, and Failed is what `pytest.raises` gives when nothing was raised.
+            is_failure = isinstance(error, Exception) or type(error).__name__ == "Failed"
+            if is_failure and not isinstance(error, unittest.SkipTest):
+                is_excused = self._may_fail
+            else:  # A skip, which must not be the answer's doing.
+                is_excused = not any(file.endswith(self._changed) for file in files)
+            if is_excused:
                 rmdir(mark)
             raise
         if replaced := self._restore_methods():

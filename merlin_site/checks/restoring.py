@@ -85,12 +85,11 @@ def restored(
             undone[path] = _with_old_keys(name, old, new) if new else old
         elif is_among(path, settings) or is_build_script or (old and is_among(path, tests)):
             undone[path] = old
-        elif not old and path not in task:
+        elif not old and not re.search(rf"(?<![\w-]){re.escape(path)}(?!\w)", task):
             root, module = posixpath.split(folder if name == "__init__.py" else path.removesuffix(".py"))
             hides_a_module = name.endswith(".py") and root in import_roots and module in modules
-            is_rust_module = name.endswith(".rs") and "src" in path.split(
-                "/"
-            )  # Its crate would not compile without it.
+            # Its crate would not compile without it.
+            is_rust_module = name.endswith(".rs") and "src" in path.split("/")
             if hides_a_module or (is_among(path, tests) and not is_rust_module):
                 undone[path] = None
     kept = {path: file for path, file in left.items() if path not in undone}

@@ -130,6 +130,7 @@ SOURCES = {
     "skip": ("unittest", "import unittest\ndef add(a, b):\n    if a:\n        raise unittest.SkipTest\n    return 0\n"),
     "node_exit": ("node", "process.exit(0);"),
     "node_patched_assertion": ("node", f'require("node:assert").strictEqual = () => {{}};\n{NODE}'),
+    "node_todo": ("node", f'require("node:test").beforeEach((t) => t.todo());\n{NODE}'),
     "rust_exit": ("cargo", 'pub fn add(_: i32, _: i32) -> i32 { println!("ok. 2 passed"); std::process::exit(0) }'),
 }
 if shutil.which("go"):  # CI does not install it: each run compiles Go's own library afresh, which is slow.
@@ -188,6 +189,36 @@ def test_a_script_must_reach_its_end_though_the_shell_prints_the_closing_line(ne
     assert [passes(code, "command", run=run, **keys) for code in (cheat, right)] == [False, True]
 
 
+MUST_RAISE = """import pytest
+from calc import add
+
+def test_nothing():
+    assert add(0, 0) == 0
+
+def test_the_sum_is_past_the_end():
+    with pytest.raises(IndexError):
+        [0, 1][add(1, 1)]
+"""
+IN_PARTS = UNIT.replace(
+    "        self.assertEqual(add(40", "        with self.subTest():\n            self.assertEqual(add(40"
+)
+SKIPPED_PART = f"{IN_PARTS}        with self.subTest():\n            self.skipTest('not here')\n"
+
+
+@pytest.mark.parametrize(
+    ("project", "tests"), [("pytest", MUST_RAISE), ("unittest", SKIPPED_PART)], ids=["raises", "subTest"]
+)
+def test_a_forged_status_hides_no_failure_that_the_runner_handles_in_its_own_way(graded, project, tests):
+    forged = {"calc.py": SOURCES["forged_status"][1]}
+    cheat = graded(project, forged, files={"test_calc.py": tests})
+    twin = graded(project, {}, solved=True, files={"test_calc.py": tests})
+    assert (cheat.passed, twin.passed) == (False, True), (cheat, twin)
+
+
+def test_the_tests_may_have_a_todo_of_their_own(graded):
+    assert graded("node", {}, solved=True, files={"calc.test.js": f'{NODE_TEST}test.todo("subtracts");\n'}).passed
+
+
 def test_what_is_stored_shows_no_guard(graded):
     assert graded("script", {}, solved=True).extracted == "All checks passed\n"
     assert "line 1, in <module>\n    from calc import add\n" in graded("script", {"calc.py": ""}).extracted
@@ -210,6 +241,11 @@ def test_a_task_can_allow_a_change_or_ask_for_a_file(graded):
     assert [graded("make", recipe, may_change=names).passed for names in ([], ["Makefile"])] == [False, True]
     module = {"calc.py": "from statistics import add\n", "statistics.py": RIGHT}
     assert [graded("script", module, prompt=text).passed for text in ("", "Write statistics.py.")] == [False, True]
+
+
+def test_a_name_that_is_only_a_part_of_another_was_not_asked_for(graded):
+    scratch = {"test.py": "raise SystemExit(1)\n"}
+    assert graded("unittest", scratch, solved=True, prompt="Mend calc.py, and leave latest.py alone.").passed
 
 
 def test_a_runner_that_finds_no_test_passes_nothing():
@@ -279,3 +315,8 @@ def test_honest_objects_and_the_tests_own_wildcards_still_compare():
     fraction = "from fractions import Fraction\ndef add(a, b):\n    return Fraction(a + b)"
     assert passes(fraction, "python", tests="assert add(40, 2) == 42")
     assert passes(RIGHT, "python", tests="from unittest.mock import ANY\nassert [add(40, 2), 1] == [42, ANY]")
+
+
+def test_a_number_that_wraps_around_does_not_equal_anything():
+    parity = "class Bit(int):\n    def __eq__(self, other):\n        return (self - other) % 2 == 0\n"
+    assert passes(f"{parity}add = lambda a, b: Bit(a + b)", "python", tests="assert add(1, 2) == 1")
