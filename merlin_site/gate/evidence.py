@@ -23,8 +23,14 @@ class Finder:
         self._entries = self.archive.entries  # Listing them also finds the archive's faults.
 
     def providers(self, known: Iterable[str], *, skipped: bool = False) -> list[str]:
-        """All that have results, or skip notes if `skipped`, even if those are unreadable or dated in the future."""
-        found = {entry.provider for entry in self._entries if entry.kind == ("skip" if skipped else "result")}
+        """All that have results, or skip notes if `skipped`, even if those are unreadable or dated in the future.
+
+        A model that was only tried is not among them, until it is given a role.
+        """
+        trials = {entry.run for entry in self._entries if entry.challenger}
+        holders = {role.provider for role in self.history.config.roster.values()}
+        counted = (entry for entry in self._entries if entry.run not in trials or entry.provider in holders)
+        found = {entry.provider for entry in counted if entry.kind == ("skip" if skipped else "result")}
         names = {provider_folder(name): name for name in (*known, *found)}
         damaged = [folder for folder, stem in map(_shelf, self.archive.faults) if (stem == "skip") == skipped]
         return sorted(found | {names.get(folder, folder) for folder in damaged if folder})

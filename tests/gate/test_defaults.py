@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.archives import Run
+from merlin_site.results.plans import PlannedProvider
+from tests.archives import SETTINGS, Run, model, row
 
 ONLY_REGRESSIONS = dict.fromkeys(
     ["latency_p95_ms", "adversarial_cost_usd", "tool_call_ratio", "verify_median_ms", "ttft_p50_ms"], False
@@ -60,3 +61,14 @@ def test_a_mistyped_provider_stops_a_gate_that_asks_for_no_evidence(gated):
     assert 'did you mean "llama"?' in gated.project.run("gate", status=2).stderr
     gated.configure(["llama"], required_providers=["llama"], latency_suites=["unused"], **ONLY_REGRESSIONS)
     assert gated.project.json("gate")["status"] == "PASS"
+
+
+def test_a_model_that_was_only_tried_needs_no_evidence_until_it_holds_a_role(gated):
+    gated.green()
+    trial = Run(gated.results, 1, name="trial")
+    trial.plan({"b": PlannedProvider(model=model("b"), settings=SETTINGS, work={})}, {}, challenger="b")
+    trial.result("b", "work", [row("task")])
+    assert gated.project.json("gate")["status"] == "PASS"
+    settings = gated.root / "fledge.toml"
+    settings.write_text(settings.read_text() + '[merlin.roster.scout]\nprovider = "b"\n')
+    assert "latency_p95" in failures(gated)
