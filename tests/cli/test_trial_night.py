@@ -100,7 +100,7 @@ def test_the_roster_names_an_undecided_trial_and_a_shorter_trial_undoes_no_verdi
     assert advice["sentence"] == "Too few tests to tell: no trial has decided on good."
     assert advice["command"] == "merlin trial good --role scout --resume --max-tests 600"
     assert trial(project, ollama, *advice["command"].split()[2:]) == [("good", "held", "swap")]
-    trial(project, ollama, "good", "--role", "scout", "--against", "held", "--max-tests", 3)
+    trial(project, ollama, "good", "--role", "scout", "--against", "held", "--max-tests", 4)
     assert project.json("roster", "scout")[0]["choice"] == "good"
 
 
