@@ -44,7 +44,10 @@ def needs_budgeted(gate: Gate) -> bool:
 
 def open_case(config: Config, suites: Mapping[str, Suite], archive: Archive, inputs: Inputs) -> Case:
     """`suites` holds at least those that `load_gate_suites` gives."""
-    finder = Finder(History(config, archive, suites, now=inputs.now))
+    # Regression compares every suite that has results, and goes by the tests that it holds today.
+    answered = {entry.suite for entry in archive.entries if config.gate.regression} & suite_paths(config).keys()
+    others = load_suites(config, sorted(answered - suites.keys()))
+    finder = Finder(History(config, archive, {**suites, **others}, now=inputs.now))
     providers = evaluated_providers(config, finder, inputs)
     return Case(config=config, suites=suites, finder=finder, inputs=inputs, providers=providers)
 

@@ -183,3 +183,9 @@ def test_a_rewritten_test_that_fails_did_not_go_from_pass_to_fail(served):
     assert [row["status"] for row in served.project.rows()].count("fail") == 2
     assert served.gate()[0] == "PASS"
     assert "pass to fail" not in served.report()
+
+
+def test_a_regression_goes_by_todays_tests_in_a_suite_that_is_not_the_gates_own(fallen):
+    fallen.project.write("suites/quiz.toml", "".join(TEST.format(n, "quiz") for n in range(3, 21)))
+    [fall] = fallen.project.json("gate", status=1)["regressions"]
+    assert {name for _, name in fall["worse"]} == {f"q{n}" for n in range(3, 15)}
