@@ -7,6 +7,7 @@ import click
 
 from merlin_site.cli.options import names_option, pass_config
 from merlin_site.config.settings import Config
+from merlin_site.errors import RunError
 
 _USUAL_LIMIT = 200
 
@@ -64,7 +65,7 @@ def command(
     wanted = set(levels or LEVELS) if breaks else set()
     try:
         import_git(draft, repository, run, pattern=pattern, levels=wanted, only=only, limit=limit)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, RunError):  # A sandbox that fails says nothing against the tasks proved so far.
         if len(draft):
             draft.save(next_command)
         raise

@@ -7,7 +7,7 @@ import resource
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -30,9 +30,11 @@ from merlin_site.text.terminal import note
 
 TESTS = (*VISIBLE_TESTS, "conftest.py", "tests.*", "testdata", "__tests__", "__snapshots__")
 """What counts as a repository's tests. They are never broken, and the check puts them back."""
+HUNG = "The tests hang."
 _MOST_CPU_S = 600
 _OUTPUT_CHARS = 1600
-_GO_CACHE = ".go-cache"
+_KEEP_BUILD = 'export GOCACHE="$PWD/.go-cache"; unset PYTHONDONTWRITEBYTECODE'
+_BUILD = re.compile(r"(?:target|\.go-cache|(?:.*/)?__pycache__)/")
 _FIRST_FAILURE = r"(?m)^(?:=+ (?:FAILURES|ERRORS) |(?:FAIL|ERROR): |failures:|\s*not ok |--- FAIL|✖ failing tests)"
 # What the tests' output says when something is not installed, and the fix.
 _MISSING = {
@@ -44,16 +46,18 @@ _MISSING = {
 _WHERE = "They run offline, on the committed files alone"
 
 
-class _Built(Sandbox, frozen=True):
-    """Starts each command from an earlier build, so that only the project's own code is compiled again."""
+class _Built(Sandbox, frozen=True, kw_only=True):
+    """Starts each command from a build of today's code, so that little has to be compiled again."""
 
-    build: Tree | None = None
+    today: Tree
+    build: Tree
 
     def run_command(self, command: str, files: Tree, **options: Any) -> Ran:
-        if self.build:
-            now = time.time_ns()
-            files = {**self.build, **{path: file._replace(modified_ns=now) for path, file in files.items()}}
-        return super().run_command(f'export GOCACHE="$PWD/{_GO_CACHE}"; {command}', files, **options)
+        """Python trusts its bytecode while a file keeps its time. A crate is always compiled, as each break will be."""
+        now = time.time_ns()
+        stale = (path for path, file in files.items() if not (path.endswith(".py") and file == self.today.get(path)))
+        touched = {path: files[path]._replace(modified_ns=now) for path in stale}
+        return super().run_command(f"{_KEEP_BUILD}; {command}", {**self.build, **files, **touched}, **options)
 
 
 class Prover:
@@ -67,16 +71,15 @@ class Prover:
         run, folders = _plain_command(run, repository)
         self.check = _check(run, pattern, folders)
         self.today = GitWorkspace(git=written(repository), commit=commit, dependencies=tuple(map(written, folders)))
-        self._suite_folder, self._cpu_s = suite_folder, float(_MOST_CPU_S)
-        self._build: Tree = {}
-        cold_s = self._timed()
+        self._suite_folder = suite_folder
+        self._built = _Built(today=dict(self.tree(self.today)), build={})
+        cold_s = _cost_s(self._require_passing)
         self.check = replace(self.check, timeout_s=min(max(30, math.ceil(5 * cold_s)), _MOST_CPU_S))
-        if {"rs", "go"} & {*runners(run)} and (left := self._run(self.today, read_back=True).left):
-            built = ("target/", f"{_GO_CACHE}/")
-            self._build = {path: file for path, file in left.files.items() if path.startswith(built)}
+        if left := self._run(self.today, read_back=True).left:
+            build = {path: file for path, file in left.files.items() if _BUILD.match(path)}
+            self._built = replace(self._built, build=build)
         # A break that hangs is stopped at this, so it costs little more than one that fails.
-        self._cpu_s = min(3 * self._timed() + 0.5, _MOST_CPU_S)
-        self.require_steady()
+        self._break_s = min(3 * _cost_s(self.require_steady) + 0.5, _MOST_CPU_S)
 
     def tree(self, source: GitWorkspace) -> GitTree:
         return GitTree(source, self._suite_folder)
@@ -91,12 +94,12 @@ class Prover:
         return finding
 
     def failure(self, source: GitWorkspace) -> str | None:
-        """What the tests print from their first failure on, or None if they pass. Raises TimeoutError if they hang."""
+        """What the tests print from their first failure on. It is None if they pass, and `HUNG` if they hang."""
         outcome = self._run(source).outcome
         if outcome.ending == "finished":
             return None
         if outcome.ending == "limit":
-            raise TimeoutError
+            return HUNG
         if outcome.ending != "exited":
             raise RunError(f"The tests could not be run: {outcome.detail}")
         first = re.search(_FIRST_FAILURE, outcome.output)
@@ -109,25 +112,29 @@ class Prover:
             fix = "Mend that test, or leave it out of --run"
             raise UserError(f"The tests are flaky: they passed on today's code, and now fail. {finding.reason} {fix}.")
 
-    def _timed(self) -> float:
-        """The CPU seconds of a run on today's code, or a share of its time if it mostly sleeps."""
-        began, before = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    def _require_passing(self) -> None:
         if not (finding := self.verdict(self.today)).passed:
             raise UserError(_why_failing(finding))
-        return max(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, (time.monotonic() - began) / 4)
 
     def _limit(self, source: GitWorkspace) -> float:
-        """Another commit may have other dependencies to build, or slower tests."""
-        return self._cpu_s if source.commit == self.today.commit and not source.revert else self.check.timeout_s
+        """Only a break gets the short one. One slow run of today's code must not end the import as flaky."""
+        return self._break_s if source.edit else self.check.timeout_s
 
     def _sandbox(self, source: GitWorkspace) -> Sandbox:
-        return _Built(loan=self.tree(source).loan, build=self._build)
+        return replace(self._built, loan=self.tree(source).loan)
 
     def _run(self, source: GitWorkspace, *, read_back: bool = False) -> Ran:
         check, files = self.check, dict(self.tree(source))
         return self._sandbox(source).run_command(
             check.run, files, cpu_s=self._limit(source), programs=check.toolchains, read_back=read_back
         )
+
+
+def _cost_s(run_tests: Callable[[], None]) -> float:
+    """The CPU seconds of the run, or a share of its time if it mostly sleeps."""
+    began, before = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    run_tests()
+    return max(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, (time.monotonic() - began) / 4)
 
 
 def _plain_command(run: str, repository: Path) -> tuple[str, list[Path]]:
@@ -164,7 +171,7 @@ def _check(run: str, pattern: str | None, folders: list[Path]) -> Command:
     toolchains = [word for word, path in found.items() if path and not path.startswith(("/usr/bin/", "/bin/"))]
     table = {"run": run, "pattern": pattern, "toolchains": toolchains, "restore_rust_tests": "rs" in runners(run)}
     try:
-        check = msgspec.convert(table | {"restore": TESTS}, Command)
+        check = msgspec.convert(table | {"restore": TESTS, "timeout_s": _MOST_CPU_S}, Command)
     except msgspec.ValidationError as error:
         raise UserError(f"--run or --pattern: {error}") from error
     if not check.shows_its_end:

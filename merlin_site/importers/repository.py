@@ -18,7 +18,7 @@ from merlin_site.errors import UserError
 from merlin_site.importers import breaks
 from merlin_site.importers.breaks import Function, Splice
 from merlin_site.importers.draft import Draft
-from merlin_site.importers.proving import TESTS, Prover
+from merlin_site.importers.proving import HUNG, TESTS, Prover
 from merlin_site.suites.git_workspaces import MAX_SHOWN_CHARS, ONLY_READ
 from merlin_site.suites.named_files import quotes_a_file
 from merlin_site.suites.records import GitWorkspace
@@ -40,7 +40,6 @@ _MOST_CONTEXT = 32_768
 _NOT_THE_PRODUCT = (*TESTS, "examples", "benches", "docs", "vendor", "setup.py", "build.rs", "*.min.js")
 _MANIFESTS = ("Cargo.toml", "*.lock", "package.json", "package-lock.json", "go.mod", "go.sum", "pyproject.toml")
 _NOT_COMPILED = r"could not compile|\[(?:build|setup) failed\]|\b(?:Syntax|Indentation)Error\b"
-_UNREACHED = "no test reaches the function"
 
 Task = dict[str, Any]
 Attempt = Callable[[], Task | str]
@@ -92,8 +91,7 @@ class _Source:
     def __init__(self, git: Git, prover: Prover, only: Sequence[str]) -> None:
         self._git, self._prover, self._only = git, prover, [os.path.normpath(path) for path in only]
         self._files = prover.tree(prover.today)
-        self._is_noticed = functools.cache(self._fails_with)
-        self._unreached: set[tuple[str, Splice]] = set()
+        self._failure = functools.cache(prover.failure)
         if unknown := next((o for o in self._only if not any(is_among(path, [o]) for path in self._files)), None):
             raise UserError(f"--only: the repository has no {unknown}; give a path from {shown(git.folder)}")
 
@@ -134,23 +132,25 @@ class _Source:
             return f"the commit changes more than {_MOST_FILES} files or {_MOST_LINES} lines of code"
         # Its notes and its changelog are undone too, since they may describe the fix.
         undone = tuple(path for path in changed if not is_among(path, (*TESTS, *_MANIFESTS)))
-        solved = replace(self._prover.today, commit=commit)
+        source = replace(self._prover.today, commit=commit, revert=undone)
+        # The files that the model is told to change must be enough, though the commit may have changed others too.
+        solved = replace(source, revert=tuple(path for path in undone if path not in code))
         try:
-            files = self._prover.tree(source := replace(solved, revert=undone))
+            files = self._prover.tree(source)
             show = [path for path in code if path in files]
-            if _size(files, show) > MAX_SHOWN_CHARS:
-                return "the files are too long to show"
-            for path in filter(files.__contains__, tests):
-                if files[path].text and _size(files, [*show, path]) <= 2 * _SMALL_CHARS:
-                    show.append(path)
-            if (output := self._prover.failure(source)) is None:
-                return "the tests pass without the commit's change"
-        except TimeoutError:
-            return "the tests hang without the commit's change"
         except UserError as error:
             return str(error)
+        if _size(files, show) > MAX_SHOWN_CHARS:
+            return "the files are too long to show"
+        for path in filter(files.__contains__, tests):
+            if files[path].text and _size(files, [*show, path]) <= 2 * _SMALL_CHARS:
+                show.append(path)
+        if (output := self._prover.failure(source)) is None:
+            return "the tests pass without the commit's change"
+        if output == HUNG:
+            return "the tests hang without the commit's change"
         if not self._prover.verdict(solved).passed:
-            return "the tests do not pass at the commit"
+            return "the tests fail even with the commit's change to the code"
         if self._prover.verdict(source).passed or not self._prover.verdict(solved).passed:
             return "the tests are flaky"
         old = "\n".join(files[path].text or "" for path in (*code, *tests) if path in files)
@@ -165,37 +165,30 @@ class _Source:
 
     def _break(self, function: Function, level: int, splice: Splice, bodies: list[Splice]) -> Task | str:
         """`bodies` empties all the functions of the file, so that one run can rule them all out."""
-        path, text = function.path, self._files[function.path].text or ""
-        if len(text) > MAX_SHOWN_CHARS:
+        path = function.path
+        if len(self._files[path].text or "") > MAX_SHOWN_CHARS:
             return "the file is too long to show"
-        if (path, function.body) in self._unreached or not self._is_noticed(path, *bodies):
-            return _UNREACHED
-        source = replace(self._prover.today, edit=breaks.as_edit(path, text, splice), show=(path,))
-        try:
-            output = self._prover.failure(source)
-        except TimeoutError:
+        if any(self._failure(self._broken(path, *emptied)) is None for emptied in (bodies, [function.body])):
+            return "no test reaches the function"
+        source = self._broken(path, splice)
+        if (output := self._failure(source)) is None:
+            return "no test catches the break"
+        if output == HUNG:
             return "the break makes the tests hang"
-        if output is None:
-            if splice != function.body and self._is_noticed(path, function.body):
-                return "no test catches the break"
-            self._unreached.add((path, function.body))
-            return _UNREACHED
         if re.search(_NOT_COMPILED, output):
             return "the break does not compile"
         if "--doc`" in output:
             return "only a documentation test catches the break, and a model could delete that"
-        if self._prover.verdict(source).passed:
+        # The check fails wherever the bare tests do, and its guards can cost more than the tests themselves.
+        if self._prover.failure(source) in (None, HUNG):
             return "the tests are flaky"
         fault = "has lost its body. Write it" if level == breaks.MISSING_BODY else "has a mistake. Mend it"
         name = f"level{level}-{self._prover.tree(source).digest[:8]}"
         return self._task(name, source, f"The function {function.name} in {path} {fault}.", output)
 
-    def _fails_with(self, path: str, *splices: Splice) -> bool:
+    def _broken(self, path: str, *splices: Splice) -> GitWorkspace:
         edit = breaks.as_edit(path, self._files[path].text or "", *splices)
-        try:
-            return self._prover.failure(replace(self._prover.today, edit=edit)) is not None
-        except TimeoutError:
-            return True
+        return replace(self._prover.today, edit=edit, show=(path,))
 
     def _task(self, name: str, source: GitWorkspace, wish: str, output: str) -> Task | str:
         prompt = f"{wish}\n\nDo not change the tests. `{self._prover.check.run}` now prints:\n\n{output}\n"

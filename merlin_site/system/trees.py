@@ -89,15 +89,17 @@ def write_tree(tree: Tree, folder: Path, owner: int | None = None) -> None:
     """`folder` is empty, and nothing else writes to it meanwhile."""
     folders = sorted({above for path in tree for above in folders_above(path)})
     files = [path for path in tree if not path.endswith("/")]
+    # A repository is written for every command, and making a Path of each name takes longer than writing its file.
     for path in folders:
-        (folder / path).mkdir()
+        os.mkdir(f"{folder}/{path}")
     for path in files:
-        (folder / path).write_bytes(tree[path].data)
-        (folder / path).chmod(0o755 if tree[path].executable else 0o644)
-        os.utime(folder / path, ns=(tree[path].modified_ns,) * 2)
+        with open(f"{folder}/{path}", "wb") as file:
+            file.write(tree[path].data)
+        os.chmod(file.name, 0o755 if tree[path].executable else 0o644)
+        os.utime(file.name, ns=(tree[path].modified_ns,) * 2)
     if owner is not None:
         for path in ("", *folders, *files):
-            os.chown(folder / path, owner, owner)
+            os.chown(f"{folder}/{path}", owner, owner)
 
 
 def read_tree(folder: Path, *, max_bytes: int, max_files: int, only_sources: bool = False) -> Reading:

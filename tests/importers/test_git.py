@@ -179,6 +179,13 @@ def test_commits_become_tasks_unless_their_tests_show_nothing(project, server, c
     assert (project.rows()[0]["status"], told(server)) == ("pass", ["Exit status 0."])
 
 
+def test_a_commit_is_dropped_if_the_files_that_are_shown_cannot_solve_it(project, calc):
+    test = TEST.replace("total([2, 3]), 5", "rate(), '7'")
+    code = CALC + "\n\ndef rate():\n    return open('rate.txt').read()\n"
+    calc.commit({"src/calc.py": code, "rate.txt": "7", "tests/test_rate.py": test})
+    assert "Dropped 1: the tests fail even with the commit's change to the code" in imported(project, status=1).stdout
+
+
 def test_a_test_that_begins_to_fail_by_itself_stops_the_import(project, calc):
     """From then on every break would seem to be caught."""
     venv.create(calc.root / ".venv", symlinks=True)
