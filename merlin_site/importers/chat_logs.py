@@ -22,9 +22,9 @@ TOO_LARGE = f"a conversation is limited to {MAX_FILE_BYTES // 2**20} MiB"
 def requests_in(path: Path, drop: Callable[[str, str], None]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each conversation with its place, as a request whose `messages` end with the reply, if that was logged.
 
-    Messages that stand alone make one conversation, up to the next system message.
+    Messages that stand alone make one conversation, up to the record that begins another.
     """
-    loose: list[dict[str, Any]] = []
+    loose: list[Any] = []
     start, size = "", 0
     for place, data in _records(path):
         try:
@@ -32,43 +32,82 @@ def requests_in(path: Path, drop: Callable[[str, str], None]) -> Iterator[tuple[
         except (ValueError, RecursionError):
             drop("not readable as JSON in UTF-8", place)
             continue
-        match record:
-            case {"message": {"role": _} as message} | ({"role": _} as message):
-                if message["role"] == "system" and loose and loose[-1]["role"] != "system":
-                    yield start, {"messages": loose}
-                    loose = []
-                start, size = (start, size + len(data)) if loose else (f"from {place}", len(data))
-                if size > MAX_FILE_BYTES:
-                    drop(TOO_LARGE, place)
-                else:
-                    _add(message, loose)
-            case [*messages]:
-                yield place, {"messages": messages}
-            case (
-                {"request": {"messages": list()} as request}
-                | {"body": {"messages": list()} as request}
-                | ({"messages": list()} as request)
-            ):
-                yield place, request | {"messages": [*request["messages"], *_reply(record.get("response"))]}
-            case _:
-                drop(TOO_LARGE if len(data) > MAX_FILE_BYTES else 'no list of "messages"', place)
+        if loose and _begins_another(record, loose[-1]):
+            yield start, {"messages": loose}
+            loose = []
+        if message := _message(record):
+            start, size = (start, size + len(data)) if loose else (f"from {place}", len(data))
+            if size > MAX_FILE_BYTES:
+                drop(TOO_LARGE, place)
+            else:
+                _add(message, loose)
+        elif request := _request(record):
+            yield place, request
+        else:
+            drop(TOO_LARGE if len(data) > MAX_FILE_BYTES else 'neither a message nor a list of "messages"', place)
     if loose:
         yield start, {"messages": loose}
 
 
-def _add(message: dict[str, Any], messages: list[dict[str, Any]]) -> None:
-    """Some agents log each block of a reply on a line of its own."""
-    match [*messages[-1:], message]:
-        case [{"role": "assistant", "content": list(earlier)}, {"role": "assistant", "content": list(blocks)}]:
-            earlier += blocks
-        case _:
-            messages.append(message)
+def _begins_another(record: object, last: dict[str, Any]) -> bool:
+    match record:
+        case {"parentUuid": None} | {"type": "session_meta"}:  # How Claude Code and Codex begin a session.
+            return True
+        case {"role": "system"} | {"message": {"role": "system"}}:
+            return bool(last["role"] != "system")
+    return False
+
+
+def _message(record: object) -> Any:
+    """None for a record that is no message. In the Responses API, each call and each result is an item of its own."""
+    match record:
+        case {"role": _}:
+            return record
+        case {"message": inner} | {"type": "response_item", "payload": inner}:
+            return _message(inner)
+        case {"type": "function_call" | "custom_tool_call", "call_id": id, "name": name}:
+            arguments = record.get("arguments", {"input": record.get("input")})
+            return {"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": name, "input": arguments}]}
+        case {"type": "function_call_output" | "custom_tool_call_output", "call_id": id, "output": output}:
+            return {"role": "tool", "tool_call_id": id, "content": output}
+    return None
+
+
+def _add(message: dict[str, Any], messages: list[Any]) -> None:
+    """Agents log each block of a reply apart. A call's result may even come before the reply's next call."""
+    if message["role"] == "assistant" and isinstance(message.get("content"), list):
+        reply = next((earlier for earlier in reversed(messages) if earlier["role"] == "assistant"), {})
+        has_same_id = message.get("id") and message["id"] == reply.get("id")
+        if isinstance(reply.get("content"), list) and (reply is messages[-1] or has_same_id):
+            reply["content"] += message["content"]
+            return
+    messages.append(message)
+
+
+def _request(record: Any) -> dict[str, Any] | None:
+    if not isinstance(record, dict):
+        return {"messages": record} if isinstance(record, list) else None
+    request, reply = record.get("request") or record.get("body") or record, _reply(record.get("response"))
+    match request:
+        case {"messages": list(messages), "model_parameters": dict(settings)}:  # LiteLLM's.
+            return settings | {"messages": [*messages, *reply]}
+        case {"messages": list(messages)}:
+            return {**request, "messages": [*messages, *reply]}
+        case {"input": str() | list() as given} if not request.get("previous_response_id"):
+            items: list[Any] = [{"role": "user", "content": given}] if isinstance(given, str) else given
+            messages = []
+            for message in filter(None, map(_message, [*items, *reply])):
+                _add(message, messages)
+            return {**request, "system": request.get("instructions"), "messages": messages}
+    return None
 
 
 def _reply(response: object) -> list[Any]:
     match response:
-        case {"choices": [{"message": message}, *_]} | ({"role": "assistant"} as message):
+        case {"choices": [{"message": message}, *_]} | {"message": {"role": _} as message} | ({"role": _} as message):
             return [message]
+        case {"output": list(items)}:
+            return items
         case {"body": body}:
             return _reply(body)
     return []
@@ -101,5 +140,5 @@ def _items(data: bytes) -> list[Any]:
     if isinstance(document, list):
         return document
     lists = [value for value in document.values() if bytes(memoryview(value)[:1]) == b"["]
-    is_wrapper = len(lists) == 1 and not document.keys() & {"messages", "role", "request", "body"}
+    is_wrapper = len(lists) == 1 and not document.keys() & {"messages", "input", "role", "request", "body"}
     return msgspec.json.decode(lists[0], type=list[msgspec.Raw]) if is_wrapper else [data]

@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from merlin_site.chat.messages import Message
 from merlin_site.config.decoding import RecordError
 from merlin_site.config.secret_masking import MASK
-from merlin_site.config.stored_secrets import VENDORS_KEY
+from merlin_site.config.stored_secrets import VENDORS_KEY, written_secrets
 from merlin_site.grading.dialogue import refusal
 from merlin_site.importers.chat_logs import TOO_LARGE, requests_in
 from merlin_site.importers.draft import Draft
 from merlin_site.importers.logged_replies import call_checks, json_check, json_type
 from merlin_site.providers.protocol import function_tools, openai_message
-from merlin_site.suites.given_messages import Conversation, Pictures, read_conversation
+from merlin_site.suites.given_messages import Conversation, MessageError, Pictures, read_conversation
 from merlin_site.suites.loading import imported_test
 from merlin_site.suites.records import Tool
 from merlin_site.system.files import MAX_FILE_BYTES
@@ -74,13 +74,23 @@ class ChatImport:
         for number, (place, request) in enumerate(requests_in(path, self._draft.drop)):
             pictures: Pictures = {}
             try:
-                source = _Logged(number, place, read_conversation(request, pictures), pictures, _format(request))
+                source = _Logged(number, place, self._read(place, request, pictures), pictures, _format(request))
                 replies = list(self._replies(source))
             except (ValueError, RecursionError) as error:
                 self._draft.drop("not readable as a conversation", f"{place}, {error}")
                 continue
             self._found += len(replies)
             yield from replies
+
+    def _read(self, place: str, request: dict[str, Any], pictures: Pictures) -> Conversation:
+        """A whole session may be one conversation, so a message that cannot be read spoils only what follows it."""
+        try:
+            return read_conversation(request, pictures)
+        except MessageError as error:
+            if error.index < 1:
+                raise
+            self._draft.drop("the rest of a conversation, from a message that cannot be read", f"{place}, {error}")
+            return self._read(place, request | {"messages": request["messages"][: error.index]}, pictures)
 
     def _replies(self, source: _Logged) -> Iterator[_Reply]:
         messages, hashes, tools = source.conversation
@@ -133,7 +143,7 @@ class ChatImport:
 
     def _inferred_tools(self) -> Iterator[Tool]:
         for tool, arguments in sorted(self._arguments.items()):
-            properties = {name: {"type": sorted(t) if len(t) > 1 else min(t)} for name, t in arguments.items()}
+            properties = {name: _schema_of(sorted(types)) for name, types in arguments.items()}
             required = sorted(self._required[tool])
             yield Tool(name=tool, parameters={"type": "object", "properties": properties, "required": required})
 
@@ -169,11 +179,21 @@ class ChatImport:
                 self._draft.drop("it makes no valid test", f"{source.place}, {error}")
 
 
+def _schema_of(types: list[str]) -> dict[str, Any]:
+    schema: dict[str, Any] = {"type": types if len(types) > 1 else types[0]}
+    return schema | {"items": {}} if "array" in types else schema  # OpenAI refuses a list without it.
+
+
 def _format(request: dict[str, Any]) -> object:
     match request:
-        case {"response_format": {"json_schema": dict(format)}} | {"output_config": {"format": dict(format)}}:
-            return format.get("schema")
-        case {"response_format": {"type": "json_object"}}:
+        case (
+            {"response_format": {"json_schema": {"schema": schema}}}
+            | {"output_config": {"format": {"schema": schema}}}
+            | {"text": {"format": {"schema": schema}}}
+            | {"format": "json" | dict() as schema}
+        ):
+            return schema
+        case {"response_format": {"type": "json_object"}} | {"text": {"format": {"type": "json_object"}}}:
             return "json"
     return None
 
@@ -197,7 +217,14 @@ def _masked(value: Any) -> Any:
         return {key: _masked(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_masked, value))
-    return VENDORS_KEY.sub(MASK, value) if isinstance(value, str) else value
+    return _without_keys(value) if isinstance(value, str) else value
+
+
+def _without_keys(text: str) -> str:
+    """A password is masked only where it is one, since it may be a word such as "postgres"."""
+    for secret in written_secrets(text, is_prose=True):
+        text = text.replace(f":{secret}@", f":{MASK}@").replace(f"Bearer {secret}", f"Bearer {MASK}")
+    return VENDORS_KEY.sub(MASK, text)
 
 
 def _masked_message(message: Message) -> Message:

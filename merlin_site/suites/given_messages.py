@@ -4,7 +4,6 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -18,6 +17,17 @@ from merlin_site.suites.records import Tool
 Pictures = dict[str, str]
 """Each image's data URL, by its hash."""
 _IMAGE_TYPES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"(?s)RIFF....WEBP"}
+_Text = Literal["text", "input_text", "output_text"]
+_Picture = Literal["image", "image_url", "input_image"]
+_Thinking = Literal["thinking", "redacted_thinking"]
+
+
+class MessageError(ValueError):
+    """One message cannot be read, though those before it may be."""
+
+    def __init__(self, index: int, problem: object) -> None:
+        super().__init__(f"message {index + 1}: {problem}")
+        self.index = index
 
 
 class _Function(Struct):
@@ -36,9 +46,9 @@ class _Image(Struct):
 
 
 class _Part(Struct):
-    type: Literal["text", "image_url", "image", "tool_use", "tool_result", "thinking", "redacted_thinking"]
+    type: Literal[_Text, _Picture, _Thinking, "tool_use", "tool_result"]
     text: str = ""
-    image_url: _Image | None = None
+    image_url: _Image | str | None = None
     source: _Image | None = None
     id: str = ""
     name: str = ""
@@ -52,6 +62,8 @@ class _Given(Struct):
     content: str | list[_Part] | None = None
     tool_calls: list[_Call] | None = None
     tool_call_id: str | None = None
+    images: list[str] | None = None
+    """In base64, as Ollama takes them."""
 
 
 class _Offered(Struct):
@@ -81,21 +93,23 @@ def read_conversation(request: object, pictures: Pictures) -> Conversation:
         body = convert(request, _Body)
     except RecordError as error:
         match error.place:
-            case (str(items), int(index), *_):
-                raise ValueError(f"{items.removesuffix('s')} {index + 1}: {error.problem}") from error
+            case ("messages", int(index), *_):
+                raise MessageError(index, error.problem) from error
+            case ("tools", int(index), *_):
+                raise ValueError(f"tool {index + 1}: {error.problem}") from error
         raise ValueError(error.problem) from error
     system = [_Given("system", body.system)] if body.system else []
     messages: list[Message] = []
     waiting: list[tuple[str, ToolCall]] = []
     running, hashes = hashlib.sha256(), []
-    for number, given in enumerate([*system, *body.messages], 1 - len(system)):
+    for index, given in enumerate([*system, *body.messages], -len(system)):
         try:
             for role, content, answered in _split(given):
                 messages.append(_message(role, content, answered, waiting, pictures, len(messages)))
                 running.update(msgspec.json.encode(messages[-1]))
                 hashes.append(running.hexdigest())
         except ValueError as error:
-            raise ValueError(f"message {number}: {error}") from error
+            raise MessageError(index, error) from error
     return Conversation(tuple(messages), hashes, _tools(msgspec.json.encode(body.tools or [])))
 
 
@@ -130,24 +144,26 @@ def _split(given: _Given) -> Iterator[tuple[Any, list[_Part], str]]:
     rest = [part for part in parts if part.type != "tool_result"]
     yield from (("tool", _parts(part.content), part.tool_use_id) for part in parts if part.type == "tool_result")
     if rest or not parts:
-        calls = [_tool_use(call) for call in given.tool_calls or ()]
-        yield given.role.replace("developer", "system"), rest + calls, given.tool_call_id or ""
+        for call in given.tool_calls or ():
+            rest.append(_Part("tool_use", id=call.id or "", name=call.function.name, input=call.function.arguments))
+        rest += (_Part("image", source=_Image(data=data)) for data in given.images or ())
+        yield given.role.replace("developer", "system"), rest, given.tool_call_id or ""
 
 
-def _tool_use(call: _Call) -> _Part:
-    """Arguments that are no JSON object stay as text."""
-    arguments = call.function.arguments or {}
-    with suppress(msgspec.DecodeError):
-        text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments)  # TOML's dates become text.
-        arguments = msgspec.json.decode(text, type=dict[str, Any])
-    return _Part("tool_use", id=call.id or "", name=call.function.name, input=arguments)
+def _arguments(given: dict[str, Any] | str) -> dict[str, Any] | str:
+    """Those that are no JSON object stay as text."""
+    text = given if isinstance(given, str) else msgspec.json.encode(given)  # TOML's dates become text.
+    try:
+        return msgspec.json.decode(text or "{}", type=dict[str, Any])
+    except msgspec.DecodeError:
+        return given
 
 
 def _message(
     role: Any, parts: list[_Part], answered: str, waiting: list[tuple[str, ToolCall]], pictures: Pictures, at: int
 ) -> Message:
     """`waiting` holds the calls that have no result yet, each with the id that it came with."""
-    text = "\n".join(part.text for part in parts if part.type == "text")
+    text = "\n".join(part.text for part in parts if part.type.endswith("text"))
     images = tuple(_image(image, pictures) for part in parts if (image := part.image_url or part.source))
     uses = [part for part in parts if part.type == "tool_use"]
     if (images and role != "user") or (uses and role != "assistant"):
@@ -161,12 +177,13 @@ def _message(
     if waiting:
         raise ValueError(f'the call to "{waiting[0][1].name}" has no result before this message; add one')
     # Mistral wants an id of nine letters and digits.
-    calls = [ToolCall(name=u.name, arguments=u.input, id=f"c{at:05}{n:03}") for n, u in enumerate(uses)]
+    calls = [ToolCall(name=u.name, arguments=_arguments(u.input), id=f"c{at:05}{n:03}") for n, u in enumerate(uses)]
     waiting += zip((use.id for use in uses), calls, strict=True)
     return Message(role=role, content=text, tool_calls=tuple(calls), images=images, written=role == "assistant")
 
 
-def _image(image: _Image, pictures: Pictures) -> str:
+def _image(given: _Image | str, pictures: Pictures) -> str:
+    image = _Image(url=given) if isinstance(given, str) else given
     if not image.data and not image.url.startswith("data:"):
         raise ValueError("an image at an address could change unseen; give it as a data URL")
     return added_image(base64.b64decode(image.data or image.url.partition(",")[2]), pictures)

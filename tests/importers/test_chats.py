@@ -85,6 +85,58 @@ def test_every_way_of_saving_a_log_gives_the_same_tests(project):
         assert [(test["name"], test["checks"]) for test in imported(project, text, name=f"s{number}")[1]] == wanted
 
 
+def as_items(messages):
+    """As the Responses API has them."""
+    for message in messages:
+        if calls := message.get("tool_calls"):
+            yield {"type": "reasoning", "summary": []}
+            yield {"type": "function_call", "call_id": calls[0]["id"], **calls[0]["function"]}
+        elif message["role"] == "tool":
+            yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}
+        else:
+            yield {"type": "message", **message, "content": [{"type": "input_text", "text": message["content"]}]}
+
+
+def test_the_logs_of_other_protocols_and_of_proxies_give_the_same_tests(project):
+    *before, reply, _, _ = in_openais_form()["messages"]
+    flat = [{"type": "function"} | tool["function"] for tool in TOOLS]
+    responses = {"instructions": "You code.", "input": list(as_items(before[1:])), "tools": flat}
+    records = [
+        in_openais_form(),
+        {"request": responses, "response": {"output": list(as_items([reply]))}},
+        {"request": {"messages": before, "tools": TOOLS}, "response": {"message": reply, "done": True}},
+        {"messages": before, "model_parameters": {"tools": TOOLS}, "response": {"choices": [{"message": reply}]}},
+    ]
+    made = [imported(project, lines(record), name=f"s{n}")[1] for n, record in enumerate(records)]
+    wanted, *others = ([(test["name"], test["checks"]) for test in tests] for tests in made)
+    assert (len(wanted), others) == (2, [wanted] * 3)
+
+
+def test_sessions_that_are_joined_in_one_file_stay_apart(project):
+    def session(question):
+        items = as_items(in_openais_form(question)["messages"][1:])
+        return [{"type": "session_meta", "payload": {}}, *({"type": "response_item", "payload": i} for i in items)]
+
+    _, tests = imported(project, lines(*session("One"), *session("Two")))
+    assert [test["messages_count"] for test in tests] == [1, 3, 1, 3]
+
+
+def test_the_calls_of_one_reply_stay_together_though_a_result_is_logged_between_them(project):
+    question, *steps = in_anthropics_form()["messages"]
+    records = [{"parentUuid": None, "message": question}, *({"message": step | {"id": "one"}} for step in steps)]
+    output, (test,) = imported(project, lines(*records, *records))
+    assert [check.get("name") for check in test["checks"]] == ["read", "commit", None]
+    assert "Dropped 1: the log has already answered" in output
+
+
+@pytest.mark.parametrize("content", [[{"type": "document"}], "I gave that call no result."])
+def test_a_message_that_cannot_be_read_spoils_only_what_follows_it(project, content):
+    messages = in_openais_form()["messages"]
+    messages[5] = {"role": "user", "content": content}
+    output, tests = imported(project, lines(*messages))
+    assert (len(tests), "cannot be read (from line 1, message 6: " in output) == (2, True)
+
+
 def test_a_log_of_bare_messages_gets_the_tools_that_it_calls(project, server):
     _, tests = imported(project, lines(*in_openais_form()["messages"]))
     server.answer = lambda asked: Say(
@@ -148,6 +200,12 @@ def test_a_key_in_the_log_is_not_written(project):
     imported(project, lines(said(json.dumps({"used": key}), f"Use\n{key}")))
     written = "".join(path.read_text() for path in (project.root / "suites").rglob("*.*"))
     assert (key in written, written.count("[key]")) == (False, 2)
+
+
+def test_a_token_and_the_password_of_an_address_are_not_written(project):
+    imported(project, lines(said("[1]", "Bearer abc123def456 opens postgres://postgres:postgres@db")))
+    (file,) = (project.root / "suites/log").iterdir()
+    assert "Bearer [key] opens postgres://postgres:[key]@db" in file.read_text()
 
 
 def test_a_log_past_the_limit_or_with_no_test_writes_nothing(project):
