@@ -5,6 +5,7 @@ import glob
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, reduce
@@ -109,7 +110,8 @@ class _Configuration:
     def items(self) -> Iterator[tuple[str, Any]]:
         """Each test's name, with its table or the reason why it is left out. The providers come with no name."""
         config, count = self._config, 0
-        yield "", "\n".join(map(_provider, _listed(config.get("providers") or config.get("targets"))))
+        names = Counter[str]()
+        yield "", "\n".join(_provider(given, names) for given in self._providers())
         for key in ("scenarios", "redteam"):
             if config.get(key):
                 yield key, "merlin imports only the tests that are written out"
@@ -170,6 +172,11 @@ class _Configuration:
                 if isinstance(value, str) and assertion["type"].endswith("-json"):
                     value = yaml.load(value, _Loader)
                 yield from checks_of(assertion | {"value": value})
+
+    def _providers(self) -> Iterator[Any]:
+        for given in _listed(self._config.get("providers") or self._config.get("targets")):
+            is_data = isinstance(given, str) and given.endswith(_DATA_FILES)
+            yield from _listed(self._value(given)) if is_data else [given]
 
     def _prompts(self, given: Any) -> Iterator[object]:
         text = given.get("raw") or given.get("id") or next(iter(given)) if isinstance(given, dict) else given
@@ -301,8 +308,8 @@ def _template(text: str) -> tuple[jinja2.Template, Table]:
     return _JINJA.from_string(text), dict.fromkeys(names, "")
 
 
-def _provider(given: Any) -> str:
-    """Only settings that cannot hold a key are printed."""
+def _provider(given: Any, names: Counter[str]) -> str:
+    """Only settings that cannot hold a key are printed. `names` counts those given, since a model may come twice."""
     if not isinstance(given, dict):
         given = {"id": given}
     elif "id" not in given:  # The older form has the id as its only key.
@@ -314,7 +321,10 @@ def _provider(given: Any) -> str:
         return f'# A provider of the kind "{kind}" has to be written by hand.\n'
     options = {key: config[key] for key in _SAMPLING if config.get(key) is not None}
     table = _VENDORS[found[1]] | {"model": found[2]} | ({"options": options} if options else {})
-    others = ", ".join(slug(key) for key in config if key not in options)
+    others = ", ".join(slug(key) for key in (*given, *config) if key not in ("id", "label", "config", *options))
     name = slug(given.get("label") or found[2])
+    names[name] += 1
+    if names[name] > 1:
+        name = f"{name}-{names[name]}"
     text = tomlkit.dumps({"merlin": {"providers": {name: table}}})
     return text + (f"# Not carried over: {others}.\n" if others else "")

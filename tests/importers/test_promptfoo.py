@@ -111,6 +111,18 @@ def test_the_providers_are_printed_as_toml_without_their_keys(project):
     project.run("check")
 
 
+def test_a_model_that_comes_twice_gets_two_names_and_its_choice_of_prompts_is_named(project):
+    providers = [{"id": "ollama:m", "config": {"temperature": t}, "prompts": ["one"]} for t in (0, 1)]
+    project.write("warm.json", json.dumps(providers.pop()))
+    providers.append("file://warm.json")
+    output, _ = imported(
+        project, {"prompts": ["Hi"], "providers": providers, "tests": [{"assert": [{"type": "is-json"}]}]}
+    )
+    pasted = tomllib.loads(output.partition("fledge.toml:")[2].partition("Kept")[0])["merlin"]["providers"]
+    assert {name: table["options"]["temperature"] for name, table in pasted.items()} == {"m": 0, "m-2": 1}
+    assert "# Not carried over: prompts." in output
+
+
 def test_a_broken_configuration_is_refused_with_its_place(project):
     assert "line 2" in imported(project, "prompts: [a]\n\ttests: []", status=2)[0]
     assert "there is no file" in imported(project, "prompts: [file://gone.txt]", status=2)[0]
