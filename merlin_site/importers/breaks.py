@@ -1,17 +1,14 @@
 """Finds the functions of a source file, and the ways in which each can be broken."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from ast_grep_py import SgNode, SgRoot
 
 from merlin_site.checks import rust_tests
 from merlin_site.suites.records import Edit
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
 
 LEVELS = (1, 2, 3, 4)
 MISSING_BODY = 4
@@ -69,8 +66,6 @@ class Function(NamedTuple):
 
 def functions(path: str, source: str, language: Language) -> Iterator[Function]:
     """Those that have a name and are neither tests, nor inside another of them, nor very long."""
-    from ast_grep_py import SgRoot
-
     taken = rust_tests.spans(source) if language.grammar == "rust" else []
     for node in SgRoot(source, language.grammar).root().find_all(any=[{"kind": kind} for kind in language.functions]):
         start, end, name, body = *_span(node), _name(node), node.field("body")

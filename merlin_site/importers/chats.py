@@ -22,6 +22,7 @@ from merlin_site.importers.logged_replies import call_checks, json_check, json_t
 from merlin_site.providers.protocol import function_tools, openai_message
 from merlin_site.suites.given_messages import Conversation, MessageError, Pictures, read_conversation
 from merlin_site.suites.loading import imported_test
+from merlin_site.suites.named_files import with_texts
 from merlin_site.suites.records import Tool
 from merlin_site.system.files import MAX_FILE_BYTES
 
@@ -113,8 +114,10 @@ class ChatImport:
                 self._draft.drop(keys)
             else:
                 self._seen.add(name)
-                keys["max_tokens"] = room if room > _USUAL_REPLY_TOKENS else None
-                keys["context_tokens"] = context if context > _USUAL_CONTEXT_TOKENS else None
+                if room > _USUAL_REPLY_TOKENS:
+                    keys["max_tokens"] = room
+                if context > _USUAL_CONTEXT_TOKENS:
+                    keys["context_tokens"] = context
                 yield _Reply(name, source, at, keys)
 
     def _graded_by(self, reply: Message, tools: Sequence[Tool]) -> dict[str, Any] | str:
@@ -166,7 +169,7 @@ class ChatImport:
             if tools and not calls:
                 test["checks"].append({"type": "tool_not_called"})
             try:
-                loaded = imported_test(_without_unset(test) | {"next_call": True, "tools": tools})
+                loaded = imported_test(test | {"next_call": True, "tools": tools})
                 if len(data) > MAX_FILE_BYTES:
                     self._draft.drop(TOO_LARGE, source.place)
                 elif any(refusal(loaded, call) for call in calls):
@@ -207,17 +210,8 @@ def _holds_any(test: dict[str, Any]) -> bool:
     return any(check.get("arguments") for check in test["checks"])
 
 
-def _without_unset(test: dict[str, Any]) -> dict[str, Any]:
-    table = {key: value for key, value in test.items() if value is not None}
-    return table | {"checks": list(map(_without_unset, table["checks"]))} if "checks" in table else table
-
-
 def _masked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _masked(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_masked, value))
-    return _without_keys(value) if isinstance(value, str) else value
+    return with_texts(value, lambda _, text: _without_keys(text))
 
 
 def _without_keys(text: str) -> str:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -38,8 +37,7 @@ class Draft:
         self._tests: list[bytes] = []
         self._files: dict[str, bytes] = {}
         self._size = _HEAD_BYTES
-        self._dropped = Counter[str]()
-        self._named: dict[str, list[str]] = {}
+        self._dropped: dict[str, list[str]] = {}
 
     def __len__(self) -> int:
         return len(self._tests)
@@ -54,19 +52,18 @@ class Draft:
         self._files |= files or {}
         self._tests.append(text)
 
-    def drop(self, reason: str, *names: str) -> None:
-        """Counts one that is left out. The summary gives the first few `names` of each reason."""
-        self._dropped[reason] += 1
-        self._named.setdefault(reason, []).extend(names)
+    def drop(self, reason: str, name: str = "") -> None:
+        """Counts one that is left out. The summary gives the first few names for each reason."""
+        self._dropped.setdefault(reason, []).append(name)
 
     def save(self, next_command: str) -> None:
         """Says how many tests were kept and why the rest were not. With none, it writes nothing and raises RunError."""
         if self._tests:
             self._write()
             say(f"Kept {plural(len(self), 'test')} in {shown(self.path)}.")
-        for reason, count in self._dropped.most_common():
-            names = f" ({listed(self._named[reason], 10)})" if self._named[reason] else ""
-            say(f"Dropped {count:,}: {reason}{names}.")
+        for reason, names in sorted(self._dropped.items(), key=lambda item: -len(item[1])):
+            which = f" ({listed(filter(None, names), 10)})" if any(names) else ""
+            say(f"Dropped {len(names):,}: {reason}{which}.")
         if not self._tests:
             raise RunError("No test was kept, so no suite was written.")
         say(f"Next: {next_command}")

@@ -22,7 +22,7 @@ _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: 
 def call_checks(calls: Sequence[ToolCall], tools: Sequence[Tool]) -> list[dict[str, Any]]:
     schemas = {tool.name: tool.parameters for tool in tools}
     held = [(call.name, _held(call.arguments, schemas.get(call.name, {}))) for call in calls]
-    checks = [{"type": "tool_called", "name": name, "arguments": arguments or None} for name, arguments in held]
+    checks = [{"type": "tool_called", "name": name, "arguments": arguments} for name, arguments in held]
     return [*(check for at, check in enumerate(checks) if check not in checks[:at]), {"type": "no_other_calls"}]
 
 
@@ -37,7 +37,7 @@ def json_check(reply: str) -> dict[str, Any] | None:
     if all(is_free):
         return {}
     wanted = {"schema": _schema("", data)} if any(is_free) else {"equals": msgspec.json.encode(data).decode()}
-    return {"type": "json", "allow_fence": bool(fenced) or None} | wanted
+    return {"type": "json", "allow_fence": bool(fenced)} | wanted
 
 
 def json_type(value: object) -> str:

@@ -35,6 +35,7 @@ from merlin_site.importers.promptfoo_assertions import (
 from merlin_site.suites.given_files import GivenFiles
 from merlin_site.suites.limited_process import TooCostlyError, bounded
 from merlin_site.suites.loading import imported_test
+from merlin_site.suites.named_files import with_texts
 from merlin_site.suites.records import MAX_TESTS
 from merlin_site.system.files import shown, slug
 
@@ -290,14 +291,11 @@ def _if_chat(prompt: object) -> Any:
 
 
 def _filled(value: Any, values: Table) -> Any:
-    if isinstance(value, dict):
-        return {key: _filled(item, values) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_filled(item, values) for item in value]
-    if not isinstance(value, str):
-        return value
-    template, unset = _template(value)
-    return template.render(unset | values)
+    def fill(_: object, text: str) -> str:
+        template, unset = _template(text)
+        return template.render(unset | values)
+
+    return with_texts(value, fill)
 
 
 @cache

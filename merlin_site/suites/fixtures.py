@@ -3,7 +3,6 @@
 import codecs
 import hashlib
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -69,21 +68,13 @@ def digest(tree: Tree) -> str:
     return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()
 
 
-def hidden_texts(path: str, source: Any, text: Callable[[Any], str], tree: Callable[[Any], Tree]) -> dict[str, Any]:
-    """One entry of a check's `files`, with the text of what it names."""
-    if not isinstance(source, dict):
-        return {path: source}
-    if list(source) == ["file"]:
-        return {path: text(source["file"])}
-    if list(source) != ["folder"]:
-        fix = 'put a path that holds a dot in "quotes", and give its text, { file = "..." } or { folder = "..." }'
-        raise UserError(f'"files" has a table for "{path}" that names no one file or folder; {fix}')
-    texts = {name: file.text for name, file in tree(source["folder"]).items()}
-    if binary := next((name for name in texts if texts[name] is None), None):
-        raise UserError(f"{source['folder']}/{binary}: not UTF-8 text, as a hidden file must be; remove it")
-    if not texts:
-        raise UserError(f"the folder {source['folder']} holds no files; add them")
-    return {f"{path or '.'}/{name}": content for name, content in texts.items()}
+def hidden_texts(tree: Tree, folder: str, path: str) -> dict[str, str | None]:
+    """The files of a folder that a check's `files` puts at `path`."""
+    if binary := next((name for name in tree if tree[name].text is None), None):
+        raise UserError(f"{folder}/{binary}: not UTF-8 text, as a hidden file must be; remove it")
+    if not tree:
+        raise UserError(f"the folder {folder} holds no files; add them")
+    return {f"{path or '.'}/{name}": file.text for name, file in tree.items()}
 
 
 def refuse_unusable_commands(test: TestTable) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from merlin_site.system.trees import Tree
 PROMPT_KEYS = {"prompt_file": "prompt", "system_file": "system"}
 FILE_KEYS = PROMPT_KEYS | {"tests_file": "tests"}
 """Each key that names a file, and the key whose text that file holds."""
+_FILES_FIX = 'put a path that holds a dot in "quotes", and give its text, { file = "..." } or { folder = "..." }'
 _TEMPLATE = re.compile(r"\{[{%#]")
 _BEGINS_WITH_FILE = re.compile(r"""\{\{-?[\s(]*file\(\s*["']""")
 _BRACES = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
@@ -33,6 +34,15 @@ def texts_in(value: object, place: Place = ()) -> Iterator[tuple[Place, str]]:
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from texts_in(item, (*place, key))
+
+
+def with_texts(value: Any, change: Callable[[Place, str], Any], place: Place = ()) -> Any:
+    """A copy of a table or a list, with what `change` makes of each text and its place."""
+    if isinstance(value, dict):
+        return {key: with_texts(item, change, (*place, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_texts(item, change, (*place, index)) for index, item in enumerate(value)]
+    return change(place, value) if isinstance(value, str) else value
 
 
 def is_template(value: object) -> bool:
@@ -73,22 +83,16 @@ class NamedFiles:
         """The files and folders read so far that can hold an answer."""
         self.given = GivenFiles(folder, self.root, self.graded_by)
 
-    def text(self, name: object, *, is_prompt: bool = False) -> str:
-        if not isinstance(name, str) or not name:
-            raise UserError("a file's path must be text in \"quotes\", from the suite's folder")
+    def text(self, name: Any, *, is_prompt: bool = False) -> str:
+        path = self._path(name, "file", is_prompt)
         if name not in self._texts:
-            self._texts[name] = project_text(self.folder / name, self.root)
-        if not is_prompt:
-            self.graded_by.add(self.folder / name)
+            self._texts[name] = project_text(path, self.root)
         return self._texts[name]
 
-    def tree(self, name: object, *, is_prompt: bool = False) -> Tree:
-        if not isinstance(name, str) or not name:
-            raise UserError("a folder's path must be text in \"quotes\", from the suite's folder")
+    def tree(self, name: Any, *, is_prompt: bool = False) -> Tree:
+        path = self._path(name, "folder", is_prompt)
         if name not in self._trees:
-            self._trees[name] = fixtures.read_fixture(self.folder / name, self.root, self.folder)
-        if not is_prompt:
-            self.graded_by.add(self.folder / name)
+            self._trees[name] = fixtures.read_fixture(path, self.root, self.folder)
         return self._trees[name]
 
     def complete(self, table: dict[str, Any], made: Tree | None = None) -> dict[str, Any]:
@@ -136,20 +140,28 @@ class NamedFiles:
             named.add(call[2])
             return f"file({hashlib.sha256(self.text(call[2]).encode()).hexdigest()})"
 
-        if isinstance(value, dict):
-            return {key: self.pinned(item, named) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.pinned(item, named) for item in value]
-        return _BRACES.sub(lambda braces: _FILE_CALL.sub(pin, braces[0]), value) if isinstance(value, str) else value
+        return with_texts(value, lambda _, text: _BRACES.sub(lambda braces: _FILE_CALL.sub(pin, braces[0]), text))
+
+    def _path(self, name: object, kind: str, is_prompt: bool) -> Path:
+        if not isinstance(name, str) or not name:
+            raise UserError(f"a {kind}'s path must be text in \"quotes\", from the suite's folder")
+        if not is_prompt:
+            self.graded_by.add(self.folder / name)
+        return self.folder / name
 
     def _hidden(self, sources: dict[str, Any], place: Place) -> dict[str, Any]:
+        """A check's `files`, with the text of each file and folder that it names."""
         texts: dict[str, Any] = {}
         try:
             for path, source in sources.items():
-                if awaits_a_row(source):
+                if not isinstance(source, dict) or awaits_a_row(source):
                     texts[path] = source
+                elif list(source) == ["file"]:
+                    texts[path] = self.text(source["file"])
+                elif list(source) == ["folder"]:
+                    texts |= fixtures.hidden_texts(self.tree(source["folder"]), source["folder"], path)
                 else:
-                    texts |= fixtures.hidden_texts(path, source, self.text, self.tree)
+                    raise UserError(f'"files" has a table for "{path}" that names no one file or folder; {_FILES_FIX}')
         except UserError as error:
             raise RecordError(place, str(error)) from error
         return texts

@@ -298,13 +298,9 @@ class TestRow(Struct, frozen=True):
     level: int | None = None
 
 
-class Suite(Struct, frozen=True, kw_only=True):
+class Suite(SuiteTable, frozen=True, kw_only=True):
     name: str
     path: Path
-    description: str = ""
-    hard: bool = False
-    default: bool = True
-    private: bool = False
     tests: tuple[Test, ...]
     fetched: bool = True
     """False while a dataset is not downloaded or a generator has not been run. Their tests then have true names, points

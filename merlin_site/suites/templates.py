@@ -16,7 +16,7 @@ from merlin_site.errors import UserError, suggest
 from merlin_site.suites.coercion import as_text, as_tools, fitting, strict_filter
 from merlin_site.suites.datasets import Source
 from merlin_site.suites.limited_process import TooCostlyError, bounded
-from merlin_site.suites.named_files import texts_in
+from merlin_site.suites.named_files import texts_in, with_texts
 from merlin_site.suites.readers.cells import BrokenCell
 from merlin_site.suites.records import TestTable
 
@@ -60,7 +60,7 @@ def fill_each(
         for values, quoted in bounded(work, cpu_s=MAX_CPU_S, memory_mib=MAX_MEMORY_MIB):
             for name in quoted:  # They were read in another process, and the reader keeps a list of them.
                 read_file(name)
-            yield _with_values(table, dict(zip(texts, values, strict=True)))
+            yield with_texts(table, dict(zip(texts, values, strict=True)).get)
     except TooCostlyError as error:
         raise RecordError((), f"a template {error}; {_SIMPLIFY}") from error
 
@@ -95,15 +95,6 @@ def _values(
             raise TooCostlyError(f"gives more than the limit of {MAX_TOTAL_CHARS:,} characters for all the rows")
         yield values, quoted.copy()
         quoted.clear()
-
-
-def _with_values(part: Any, values: dict[Place, Any], place: Place = ()) -> Any:
-    """A copy of a table, or of a part of it, with the templates' values in their places."""
-    if isinstance(part, dict):
-        return {key: _with_values(item, values, (*place, key)) for key, item in part.items()}
-    if isinstance(part, list):
-        return [_with_values(item, values, (*place, index)) for index, item in enumerate(part)]
-    return values.get(place, part)
 
 
 def _usable(column: str, cell: object) -> object:
