@@ -4,6 +4,7 @@ A guarded test leaves a mark when it begins, and gives the mark a secret name wh
 """
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -64,6 +65,7 @@ def python(source: str, marks: Marks, changed: list[str] | None) -> str:
         return source
     shielding = 'globals().update(_guard["shield"]()); ' if can_be_shielded(source) else ""
     load, inserts = _EXEC.format(marks.folder, shielding), list[tuple[int, int, str]]()
+    around = _around_operands(source)
     definitions = [
         node for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
     ]
@@ -77,11 +79,10 @@ def python(source: str, marks: Marks, changed: list[str] | None) -> str:
         mark = marks.for_test(source, 0)
         load += f'_guard["mkdir"]("{mark}"); '
         source += f'\n_guard["rmdir"]("{mark}")'
-    inserts += _around_operands(source, tree)
     line = min(node.lineno for node in (first, *getattr(first, "decorator_list", ())))
     # On the same line where that is allowed, so that a traceback has the right numbers.
     is_simple = isinstance(first, ast.Import | ast.ImportFrom)
-    return _inserted(source, [(line, first.col_offset, load if is_simple else f"{load}\n"), *inserts])
+    return _inserted(source, [(line, first.col_offset, load if is_simple else f"{load}\n"), *inserts, *around])
 
 
 def can_be_shielded(source: str) -> bool:
@@ -91,8 +92,7 @@ def can_be_shielded(source: str) -> bool:
 
 def with_genuine_operands(source: str) -> str:
     """`assert add(40, 2) == 42` becomes `assert _genuine(add(40, 2)) == 42`."""
-    tree = tree_of(source)
-    return _inserted(source, list(_around_operands(source, tree))) if tree else source
+    return _inserted(source, _around_operands(source)) if tree_of(source) else source
 
 
 def rust(path: str, source: str, marks: Marks) -> str:
@@ -128,15 +128,19 @@ def _is_preface(node: ast.stmt) -> bool:
     return is_docstring or (isinstance(node, ast.ImportFrom) and node.module == "__future__")
 
 
-def _around_operands(source: str, tree: ast.Module) -> Iterator[tuple[int, int, str]]:
-    if re.search(r"\bANY\b|__eq__", source):  # These tests deal in such objects themselves.
-        return
+@functools.lru_cache(maxsize=2000)  # A repository's tests are guarded for every answer, and walking them is slow.
+def _around_operands(source: str) -> list[tuple[int, int, str]]:
+    tree = tree_of(source)
+    if tree is None or re.search(r"\bANY\b|__eq__", source):  # Such tests deal in those objects themselves.
+        return []
     # Before Python 3.12, the places inside an f-string are not reliable.
     quoted = {inner for node in ast.walk(tree) if isinstance(node, ast.JoinedStr) for inner in ast.walk(node)}
+    inserts = []
     for operand in (operand for node in ast.walk(tree) for operand in _operands(node) if operand not in quoted):
         if not isinstance(operand, ast.Constant | ast.Starred | ast.GeneratorExp | ast.Yield):
-            yield operand.lineno, operand.col_offset, "_genuine("
-            yield operand.end_lineno or 0, operand.end_col_offset or 0, ")"
+            inserts.append((operand.lineno, operand.col_offset, "_genuine("))
+            inserts.append((operand.end_lineno or 0, operand.end_col_offset or 0, ")"))
+    return inserts
 
 
 def _operands(node: ast.AST) -> Iterator[ast.expr]:
