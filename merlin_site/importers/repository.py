@@ -124,7 +124,7 @@ class _Source:
     def _commit(self, commit: str) -> Task | str:
         changed = sorted(self._git.names("diff-tree", "-r", "--name-only", "--relative", f"{commit}~", commit))
         if not (code := list(filter(self._is_code, changed))):
-            return "the commit changes no code"
+            return "the commit changes no code that --only names" if self._only else "the commit changes no code"
         tests = [path for path in changed if is_among(path, TESTS)]
         diff = self._git.run("diff-tree", "-p", "-U0", f"{commit}~", commit, "--", *(f":(literal){p}" for p in code))
         lines = re.findall(r"(?m)^([-+])(?![-+]{2} )(.*)", diff)
@@ -142,8 +142,10 @@ class _Source:
             return str(error)
         if _size(files, show) > MAX_SHOWN_CHARS:
             return "the files are too long to show"
+        # The commit's tests may be all that says what is wanted, so long code must not crowd them out.
+        room = min(max(_size(files, show), _SMALL_CHARS) + _SMALL_CHARS, MAX_SHOWN_CHARS)
         for path in filter(files.__contains__, tests):
-            if files[path].text and _size(files, [*show, path]) <= 2 * _SMALL_CHARS:
+            if files[path].text and _size(files, [*show, path]) <= room:
                 show.append(path)
         if (output := self._prover.failure(source)) is None:
             return "the tests pass without the commit's change"

@@ -186,6 +186,14 @@ def test_a_commit_is_dropped_if_the_files_that_are_shown_cannot_solve_it(project
     assert "Dropped 1: the tests fail even with the commit's change to the code" in imported(project, status=1).stdout
 
 
+def test_a_commits_tests_are_shown_beside_long_code(project, repo):
+    remarks = "# A remark.\n" * 2000
+    repo.commit({"src/calc.py": remarks})
+    repo.commit({"src/calc.py": remarks + CALC, "tests/test_calc.py": TEST})
+    imported(project)
+    assert tasks(project)[0]["workspace"]["show"] == ["src/calc.py", "tests/test_calc.py"]
+
+
 def test_a_test_that_begins_to_fail_by_itself_stops_the_import(project, calc):
     """From then on every break would seem to be caught."""
     venv.create(calc.root / ".venv", symlinks=True)
