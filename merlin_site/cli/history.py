@@ -2,8 +2,6 @@
 
 from datetime import UTC, datetime
 
-from msgspec.structs import replace
-
 from merlin_site.config.settings import Config
 from merlin_site.decisions.history import History
 from merlin_site.decisions.trials import Trial
@@ -27,8 +25,7 @@ def show_history(
         if providers and name not in providers:
             continue
         if start:
-            pool = history.pooled(seen for seen in history.observations(name) if seen.at >= start).get(name)
-            pool = pool and replace(pool, regression=history.regression(name))
+            pool = history.pool_of(name, (seen for seen in history.observations(name) if seen.at >= start))
         else:
             pool = history.pool(name)
         # Suites are chosen after pooling, so that the newest result of any suite says which set-up is today's.

@@ -84,17 +84,22 @@ class History(AnswerLog):
         known = {suite for suites in self._files.values() for suite in suites}
         return frozenset(known - suite_paths(self.config).keys())
 
-    def pooled(self, observations: Iterable[Observation]) -> dict[str, Pool]:
+    def pooled(self, observations: Iterable[Observation], since: datetime | None = None) -> dict[str, Pool]:
         """Any rows, oldest first, pooled against today's suites and at today's prices."""
-        pools = pool_providers(observations, self.outlines, self.config.providers)
+        pools = pool_providers(observations, self.outlines, self.config.providers, since)
         return {name: replace(pool, gone=self.gone, hard=pool.hard - self.gone) for name, pool in pools.items()}
 
     def pool(self, provider: str) -> Pool | None:
         """The rows behind the provider's figures, and its regression if it has one."""
         if provider not in self._pools:
-            pool = self.pooled(self.observations(provider)).get(provider)
-            self._pools[provider] = pool and replace(pool, regression=self.regression(provider))
+            self._pools[provider] = self.pool_of(provider, self.observations(provider))
         return self._pools[provider]
+
+    def pool_of(self, provider: str, rows: Iterable[Observation]) -> Pool | None:
+        """Answers from before a fall, whether it stands or was accepted, say nothing of the model as it is now."""
+        regression = self.regression(provider)
+        pool = self.pooled(rows, self._horizon if regression else self._baseline(provider)).get(provider)
+        return pool and replace(pool, regression=regression)
 
     def pools(self) -> dict[str, Pool]:
         return {name: pool for name in self.providers if (pool := self.pool(name))}
@@ -167,7 +172,7 @@ class History(AnswerLog):
             return self._read_trials()
         hashes = [(name, test.name, test.hash) for name, suite in self.outlines.items() for test in suite.tests]
         basis = ascii([self.config.providers, self.config.roster, hashes]).encode()
-        name = f"ladders without {sorted(self.hidden)!a}"
+        name = f"ladders without {sorted(self.hidden)!a} until {self._until}"
         found = self.archive.remembered(name, entries, basis, lambda: msgspec.json.encode(self._read_trials()))
         return msgspec.json.decode(found, type=_FromTrials)
 
@@ -193,7 +198,7 @@ class History(AnswerLog):
         today = {s: [test.name for test in self.suites[s].tests] for s in chosen if s in self.suites}
         # The verdict rests on every earlier run, so it is remembered for as long as all that it depends on stands.
         found = self.archive.remembered(
-            f"regression of {provider!a} on {chosen!a} with {list(today)!a}, {at_worst=}",
+            f"regression of {provider!a} on {chosen!a} with {list(today)!a}, {at_worst=}, until {self._until}",
             [entry for entry in self.entries if entry.provider == provider or entry.kind == "plan"],
             msgspec.json.encode([start, today, sorted(self.gone)]),
             lambda: msgspec.json.encode(self._regression(provider, chosen, start, at_worst)),

@@ -61,7 +61,7 @@ class Figure(Struct, frozen=True, kw_only=True):
     was_tests: int | None = None
     """How many tests that rate is over."""
     now: float | None = None
-    """The rate of the newest answers to those tests, which the gate gives too. `pass_rate` is over every run."""
+    """The rate of the newest answers to those tests, which the gate gives too."""
     rate_without_errors: float | None = None
     """Set in a ranking whose `pass_rate` counts a few errors as not passed."""
     judged: int = 0
@@ -106,10 +106,8 @@ class Figure(Struct, frozen=True, kw_only=True):
         """What must be shown beside it."""
         caveats = []
         if self.was is not None:
-            part = "" if self.was_tests == self.graded else f" on {self.was_tests} of these tests"
-            now = units.percent(self.now)
-            newest = "" if now == units.percent(self.pass_rate) else f", now {now} in the newest answers"
-            caveats.append(f"was {units.percent(self.was)}{part}{newest}")
+            part = f", and is {units.percent(self.now)}, on {self.was_tests} of these tests"
+            caveats.append(f"was {units.percent(self.was)}{'' if self.was_tests == self.graded else part}")
         if self.partial:
             caveats.append(f"partial: {self.graded} of {self.tests} tests")
         if self.stale:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from math import fsum
@@ -144,13 +145,19 @@ def mean(values: Iterable[float | None]) -> float | None:
 
 
 def pool_providers(
-    observations: Iterable[Observation], outlines: Mapping[str, SuiteOutline], providers: Mapping[str, Provider]
+    observations: Iterable[Observation],
+    outlines: Mapping[str, SuiteOutline],
+    providers: Mapping[str, Provider],
+    since: datetime | None = None,
 ) -> dict[str, Pool]:
-    """`observations` come oldest first. `providers` gives today's prices; pass none for the stored costs."""
+    """`observations` come oldest first. `providers` gives today's prices; pass none for the stored costs.
+
+    Rows from before `since` are left out, but for those of each test's newest run that has a grade.
+    """
     by_provider = defaultdict(list)
     for rows in by_file(observations):
         by_provider[rows[0].result.provider].append(rows)
-    return {name: _pool(files, outlines, providers.get(name)) for name, files in sorted(by_provider.items())}
+    return {name: _pool(files, outlines, providers.get(name), since) for name, files in sorted(by_provider.items())}
 
 
 def timed_result(tests: Iterable[TestScore]) -> ResultHead | None:
@@ -163,7 +170,12 @@ def timed_result(tests: Iterable[TestScore]) -> ResultHead | None:
     return max(rows, key=lambda seen: seen.at).result if rows else None
 
 
-def _pool(files: list[list[Observation]], outlines: Mapping[str, SuiteOutline], provider: Provider | None) -> Pool:
+def _pool(
+    files: list[list[Observation]],
+    outlines: Mapping[str, SuiteOutline],
+    provider: Provider | None,
+    since: datetime | None,
+) -> Pool:
     newest = files[-1][0].result
     today = newest_setup(rows[0].result for rows in reversed(files)) or SetUp.of(newest)
     by_suite = defaultdict(list)
@@ -185,9 +197,16 @@ def _pool(files: list[list[Observation]], outlines: Mapping[str, SuiteOutline], 
         here = files_of_one_place(kept)
         timed = None if len(here) == len(kept) else {id(seen.result) for rows in here for seen in rows}
         for name in filter(by_test.__contains__, hashes):
-            tests[suite, name] = _fold(by_test[name], hashes[name], timed, price, excused)
+            rows = _rows_since(by_test[name], since, excused) if since else by_test[name]
+            tests[suite, name] = _fold(rows, hashes[name], timed, price, excused)
     hard = frozenset(name for name, suite in outlines.items() if suite.hard)
     return Pool(provider=newest.provider, newest=newest, tests=tests, expected=expected, hard=hard, changes=changes)
+
+
+def _rows_since(rows: list[Observation], since: datetime, excused: set[int]) -> list[Observation]:
+    run = next((seen for seen in reversed(rows) if id(seen) not in excused), rows[0]).result.run
+    start = min(since, next(seen.at for seen in rows if seen.result.run == run))
+    return [seen for seen in rows if seen.at >= start]
 
 
 def _fold(
