@@ -54,7 +54,8 @@ def hold_campaign(project, role):
     for holder in ("holder", "second_holder"):
         run(project).result(holder, "first", rows(suites["first"], status="fail"))
     campaign = run(project, 1)
-    holders = {name: plans.PlannedRole(provider=name) for name in ("holder", "second_holder")}
+    holders = {name: plans.PlannedRole(provider=name, suites=("apart",)) for name in ("holder", "second_holder")}
+    holders["scout"] = PlannedRole.of(load_config(project.root).roster["scout"])
     campaign.plan(["fine", "poor"], suites, campaign=CAMPAIGN, roster=holders)
     for name, suite in suites.items():
         campaign.result("fine", name, rows(suite), model=model("fine", vram_bytes=9 * GB))
@@ -74,15 +75,22 @@ def test_a_post_ranks_its_own_models_on_all_its_tests_and_borrowed_ones_stand_ap
 
 
 @pytest.mark.parametrize(("limit", "swaps"), [("", True), ("max_vram_gb = 8", False)])
-def test_a_post_gives_the_advice_of_merlin_roster_until_it_is_overtaken(project, limit, swaps):
+def test_a_post_gives_the_advice_that_merlin_roster_gave_at_the_time(project, limit, swaps):
     campaign = hold_campaign(project, f'suites = ["first"]\n{limit}')
     [reason] = [line for line in project.run("roster").stdout.splitlines() if line.startswith("scout:")]
     post = results_post(project, campaign)
     assert reason.replace("fine", "Fine 9B") in post
     assert post.index("Rankings") < post.index("scout:")
     assert ("merlin roster --adopt scout fine" in post) == swaps
+
     run(project, 2).result("holder", "first", rows(suites_of(project)["first"]))
-    assert "scout" not in results_post(project, campaign)
+    project.write(
+        "fledge.toml", ONLY_OURS + provider("holder") + provider("fine", 'label = "Fine 9B"\noptions.top_k = 1')
+    )
+    write_suite(project, "first", 8, wanted="no")
+    later = results_post(project, campaign)
+    assert reason.replace("fine", "Fine 9B") in later.partition("The advice at the time")[2]
+    assert "--adopt" not in later
 
 
 def test_a_pair_uses_labels_and_gives_either_models_spill(project):
@@ -109,15 +117,21 @@ def test_a_label_replaces_only_a_whole_name_and_never_part_of_a_command(project)
 def test_a_regression_has_one_figure_for_the_rate_afterwards(project):
     project.write("fledge.toml", ONLY_OURS + provider("a"))
     write_suite(project, "s", 20)
-    tests = suites_of(project)["s"].tests
-    for day, passes in enumerate([19, 1]):
-        run(project, day).result("a", "s", rows(tests, failing=[test.name for test in tests[passes:]]))
+    tests, runs = suites_of(project)["s"].tests, [run(project, day) for day in range(4)]
+    for each, passes in zip(runs, [19, 19, 2, 1], strict=True):
+        each.result("a", "s", rows(tests, failing=[test.name for test in tests[passes:]]))
+    run(project, 4).result("a", "s", [row(tests[0], "error")])
     assert "a passes 5%, was 95%" in project.run("bench", "--history").stdout
+    for since in ([], ["--since", "2026-05-02"]):
+        assert project.json("bench", "--history", *since)["providers"][0]["pass_rate"] == 0.05
     content = content_of(project)
     [page] = provider_pages.pages(content, DrillDown(content)).values()
     for found in (page, suite_pages.pages(content, DrillDown(content))["suites/s.md"]):
-        assert "was 95%, now 5% in the newest answers" in text(found)
+        assert "5% 1–24%was 95% · 1 error" in text(found)
     assert "its newest answers pass 5%, against 95% before" in text(page)
+
+    project.write("fledge.toml", ONLY_OURS + provider("a", f'baseline = "{runs[2].id}"'))
+    assert History.open(project.root).figure("a").pass_rate == 0.075, "accepting a fall must not raise the rate again"
 
 
 @pytest.mark.parametrize(("cost", "shown"), [(None, False), (0.00002, False), (0.01, True)])

@@ -8,7 +8,8 @@ from mkdocs.utils import is_markdown_file
 from merlin_site.decisions.history import History
 from merlin_site.errors import UserError, suggest
 from merlin_site.reports.templating import minute, render, run_name
-from merlin_site.site.blog.campaigns import campaign_posts, standing_advice
+from merlin_site.site.blog.advice import Adviser
+from merlin_site.site.blog.campaigns import campaign_posts
 from merlin_site.site.blog.feed import feed, hand_written, read_source, source_name
 from merlin_site.site.blog.snapshot import snapshots
 from merlin_site.site.blog.trials import trial_posts
@@ -23,15 +24,19 @@ def blog_files(history: History, docs: Path, *, drafts: bool = False) -> dict[st
     """Text by path under `docs`, the folder that already holds the owner's posts and commentary."""
     config, archive, now = history.config, history.archive, history.now
     commentary = {path.stem: path for path in sorted((docs / "blog/commentary").glob("*.md"))}
-    files, posts, advice, labels = {}, {}, standing_advice(history), Labels(config)
-    for snapshot in snapshots(archive, config.site.hide_providers, now):
+    files, posts, labels = {}, {}, Labels(config)
+    adviser = Adviser(history, labels)
+    for snapshot in snapshots(history):
         stem = run_name(snapshot.plan.run)
         remarks = {slug: read_source(docs, path).strip() for slug, path in commentary.items() if slug.startswith(stem)}
-        for post, text in campaign_posts(archive, snapshot, config, remarks, advice.get(snapshot.plan.run, "")):
+        advice = adviser.after_campaign(snapshot.plan, snapshot.until) if snapshot.status.state == "ended" else Markup()
+        for post, text in campaign_posts(archive, snapshot, config, remarks, advice):
             posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
     for post, values in trial_posts(history, labels):
         remark = read_source(docs, commentary[post.slug]).strip() if post.slug in commentary else ""
-        text = render("blog/post.md.j2", post=post, remarks=Markup(remark), labels=labels, **values)
+        text = render(
+            "blog/post.md.j2", post=post, remarks=Markup(remark), labels=labels, opening=post.summary, **values
+        )
         posts[post.slug], files[f"blog/posts/{post.slug}.md"] = post, text
     for slug in sorted(commentary.keys() - posts.keys()):
         note(f"{source_name(docs, commentary[slug])}: left out, as no post has this name; {suggest(slug, posts)}")

@@ -1,6 +1,5 @@
 """The two posts of a campaign's run: its kickoff and, once it has ended, its results."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import partial
@@ -10,8 +9,6 @@ import msgspec
 from markupsafe import Markup
 
 from merlin_site.config.settings import Config
-from merlin_site.decisions.history import History
-from merlin_site.reports.roster import morning
 from merlin_site.reports.templating import minute, render, run_name
 from merlin_site.results.archive import Archive
 from merlin_site.scores.setups import by_file
@@ -27,23 +24,8 @@ Written = list[tuple[Post, str]]
 """Posts, each with its Markdown."""
 
 
-def standing_advice(history: History) -> dict[str, str]:
-    """By run, what `merlin roster` says today of the roles whose newest evidence it is, as Markdown.
-
-    An older post gives no advice, so that nobody follows a command that has been overtaken.
-    """
-    roles = defaultdict(list)
-    for advice in history.advice():
-        results = (entry for entry in reversed(history.entries) if entry.kind == "result")
-        newest = next((entry for entry in results if entry.suite in advice.suites), None)
-        if newest and all(trial.ended_at < newest.started_at for trial in advice.trials):
-            roles[newest.run].append(advice.role)
-    labelled = Labels(history.config).within
-    return {run: render("blog/morning.md.j2", morning=morning(history, roles[run], labelled)) for run in roles}
-
-
 def campaign_posts(
-    archive: Archive, snapshot: Snapshot, config: Config, remarks: Mapping[str, str], advice: str
+    archive: Archive, snapshot: Snapshot, config: Config, remarks: Mapping[str, str], advice: Markup
 ) -> Written:
     """They are kept in the archive's index, since they seldom change and their charts are slow to draw."""
     rows = [
@@ -52,7 +34,7 @@ def campaign_posts(
     ]
     # The clock matters only through the run's state, as when a run comes to count as abandoned.
     rest = [snapshot.plan, snapshot.outlines, snapshot.skips, snapshot.until, snapshot.status.state]
-    basis = [rows, rest, ascii(config), remarks, advice, version("vl-convert-python")]
+    basis = [rows, rest, ascii(config), remarks, str(advice), version("vl-convert-python")]
     stored = archive.remembered(
         f"posts of {snapshot.plan.run!a}",
         [],
@@ -62,7 +44,7 @@ def campaign_posts(
     return msgspec.json.decode(stored, type=Written)
 
 
-def _write(snapshot: Snapshot, config: Config, remarks: Mapping[str, str], advice: str) -> Written:
+def _write(snapshot: Snapshot, config: Config, remarks: Mapping[str, str], advice: Markup) -> Written:
     plan, campaign = snapshot.plan, snapshot.campaign
     providers = [Progress(snapshot, name) for name in plan.providers]
     finished, labels = snapshot.status.state == "ended", Labels(config)
@@ -74,7 +56,7 @@ def _write(snapshot: Snapshot, config: Config, remarks: Mapping[str, str], advic
         "finished": finished,
         "stem": stem,
         "labels": labels,
-        "advice": Markup(advice),
+        "advice": advice,
         "machines": list({seen.result.machine.name.casefold(): seen.result.machine for seen in snapshot.own}.values()),
         "public": partial(without_hidden, config=config),
     }

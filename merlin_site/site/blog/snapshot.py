@@ -1,12 +1,10 @@
 """The archive as it stood at a campaign run's last result."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from datetime import datetime
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
 
-from merlin_site.results.archive import Archive
 from merlin_site.results.plans import Plan, PlannedCampaign, SuiteOutline
 from merlin_site.results.records import GRADED
 from merlin_site.results.status import run_status
@@ -51,15 +49,15 @@ class Snapshot:
         return pool_providers([*kept, *self.own], self.outlines, {})
 
 
-def snapshots(archive: Archive, hidden: Collection[str] = (), now: datetime | None = None) -> Iterator[Snapshot]:
-    """One for each run of a campaign, oldest first, without the `hidden` providers."""
-    # A post never changes, so it is made without today's configuration and suites.
-    history = AnswerLog(archive, hidden, now)
+def snapshots(log: AnswerLog) -> Iterator[Snapshot]:
+    """One for each run of a campaign, newest first. They take nothing from today's configuration and suites."""
     outlines: dict[str, SuiteOutline] = {}
     entrants: dict[str, set[str]] = defaultdict(set)
-    for plan in history.plans:
+    runs = []
+    for plan in log.plans:
         outlines = outlines | plan.suites
         if plan.campaign and plan.providers:
             entrants[plan.campaign.name].update(plan.providers)
             others = entrants[plan.campaign.name] | {role.provider for role in plan.roster.values()}
-            yield Snapshot(history, plan, plan.campaign, outlines, others)
+            runs.append((plan, plan.campaign, outlines, others))
+    return (Snapshot(log, *run) for run in reversed(runs))

@@ -10,7 +10,7 @@ import pytest
 from merlin_site import History
 from merlin_site.config.settings import Site
 from merlin_site.site import failures
-from merlin_site.site.blog import blog_files
+from merlin_site.site.blog import advice, blog_files
 from merlin_site.site.drilldown import DrillDown
 from merlin_site.site.provider_pages import tried_pages
 from merlin_site.site.trial_pages import MAX_CHARACTERS, MAX_QUESTIONS
@@ -19,7 +19,7 @@ from tests.servers import Say
 from tests.site.blog.campaigns import files
 from tests.site.reading import dead_links, find, on_disk, words
 from tests.site.test_parts import content_of
-from tests.sums import adder, lay_out_trial
+from tests.sums import SUITE, adder, lay_out_trial
 
 REPOSITORY = Path(__file__).parents[3]
 ODD = "<img src=x onerror=alert(1)> *b* {{ 1 }}\n</section>"
@@ -53,7 +53,24 @@ def test_one_post_tells_the_night_and_gives_the_rosters_advice_until_it_is_follo
     project.run("roster", "--adopt", "scout", "third")
     later = posts(project)[address]
     assert "it beat new, which beat old" in later
+    assert said[0] in later.partition("The advice at the time")[2]
     assert "--adopt" not in later
+
+
+def test_an_overtaken_post_keeps_the_teams_limit_and_the_tests_of_its_time(project, server, monkeypatch):
+    lay_out_trial(project, server, adder(old=0, new=1), role="[merlin.team]\nvram_gb = 2")
+    server.models["new"] = {"size": 3 * 10**9, "size_vram": 3 * 10**9}
+    project.run("bench", "-p", "old")
+    project.write("suites/work.toml", SUITE.replace("Add", "Sum"))
+    project.run("trial", "new")
+    said = [line for line in project.run("roster").stdout.splitlines() if line.startswith(("scout:", "The team"))]
+    assert said[0] == "scout: No room for the better new."
+
+    lay_out_trial(project, server, adder(old=0, new=1))
+    [post] = posts(project).values()
+    assert all(line in post.partition("The advice at the time")[2] for line in said)
+    monkeypatch.setattr(advice, "MAX_FILES", 1)
+    assert "advice" not in "".join(posts(project).values())
 
 
 def test_a_later_night_meets_the_earlier_leader_and_takes_over_the_advice(project, server):

@@ -6,6 +6,7 @@ from merlin_site.config.settings import Provider
 from merlin_site.results.archive import Archive
 from merlin_site.results.records import Regrade, RegradedRow
 from merlin_site.results.storing import store
+from merlin_site.scores.answers import AnswerLog
 from merlin_site.site import charts
 from merlin_site.site.blog.snapshot import snapshots
 from tests.archives import TOOL, Run, model, row, rows
@@ -87,7 +88,7 @@ def test_a_snapshot_reads_no_more_rows_as_history_grows(project):
         Run(project.root / "results", day).result("cat:8b", "trial", rows(TASKS))
     Campaign(project, 20, ["ant:4b"]).measure("ant:4b")
     archive = Counting(project.root / "results")
-    list(snapshots(archive))
+    list(snapshots(AnswerLog(archive)))
     assert len(archive.runs) == 3
 
 
