@@ -46,6 +46,9 @@ class History(AnswerLog):
     a day after `now`. A caller that has already opened the `archive` or loaded the `suites` can hand them over.
     """
 
+    _era = ""
+    """Keeps what a `PastHistory` remembers from replacing today's in the index."""
+
     def __init__(
         self,
         config: Config,
@@ -172,7 +175,7 @@ class History(AnswerLog):
             return self._read_trials()
         hashes = [(name, test.name, test.hash) for name, suite in self.outlines.items() for test in suite.tests]
         basis = ascii([self.config.providers, self.config.roster, hashes]).encode()
-        name = f"ladders without {sorted(self.hidden)!a} until {self._until}"
+        name = f"ladders without {sorted(self.hidden)!a}{self._era}"
         found = self.archive.remembered(name, entries, basis, lambda: msgspec.json.encode(self._read_trials()))
         return msgspec.json.decode(found, type=_FromTrials)
 
@@ -198,7 +201,7 @@ class History(AnswerLog):
         today = {s: [test.name for test in self.suites[s].tests] for s in chosen if s in self.suites}
         # The verdict rests on every earlier run, so it is remembered for as long as all that it depends on stands.
         found = self.archive.remembered(
-            f"regression of {provider!a} on {chosen!a} with {list(today)!a}, {at_worst=}, until {self._until}",
+            f"regression of {provider!a} on {chosen!a} with {list(today)!a}, {at_worst=}{self._era}",
             [entry for entry in self.entries if entry.provider == provider or entry.kind == "plan"],
             msgspec.json.encode([start, today, sorted(self.gone)]),
             lambda: msgspec.json.encode(self._regression(provider, chosen, start, at_worst)),

@@ -55,7 +55,7 @@ def hold_campaign(project, role):
         run(project).result(holder, "first", rows(suites["first"], status="fail"))
     campaign = run(project, 1)
     holders = {name: plans.PlannedRole(provider=name, suites=("apart",)) for name in ("holder", "second_holder")}
-    holders["scout"] = PlannedRole.of(load_config(project.root).roster["scout"])
+    holders["scout"] = plans.PlannedRole.of(load_config(project.root).roster["scout"])
     campaign.plan(["fine", "poor"], suites, campaign=CAMPAIGN, roster=holders)
     for name, suite in suites.items():
         campaign.result("fine", name, rows(suite), model=model("fine", vram_bytes=9 * GB))

@@ -47,7 +47,7 @@ def test_a_new_model_meets_the_incumbent_and_the_campaigns_earlier_models(projec
     post = run.post("results")
     assert "bee:7b | 33% | 10–70% | 5/12 | from before this run (2026-05-01) |" in post
     assert "cat:8b | 0% | 0–39% | 0/6 | from before this run (2026-05-02) |" in post
-    assert "stranger" not in post
+    assert "stranger" not in post.partition("The advice at the time")[0]
 
 
 def test_a_regrade_from_before_the_run_counts(project):
