@@ -265,7 +265,7 @@ def main(
             click.echo(f"{command}: {warm}{first}")
             if beside:
                 other = env | {"PYTHONPATH": str(beside.resolve()), "XDG_CACHE_HOME": str(root / ".cache" / "beside")}
-                measure(root, COMMANDS["history"][0], other)
+                measure(root, command, other)
                 theirs = measure(root, command, other)[0]
                 click.echo(
                     f"  {beside}: warm {theirs:.2f} s, or {theirs / statistics.median(seconds):.1f} times as long"

@@ -128,9 +128,9 @@ def outcome(score: TestScore) -> str:
     """One word for a test's cell: a status, "form" for half points, or "mixed" if some rows passed."""
     if score.rate is None:
         return score.observations[-1].row.status
-    statuses = {seen.row.status for seen in score.observations} & GRADED
     if score.rate:
         return "pass" if score.rate == 1 else "mixed"
+    statuses = {seen.row.status for seen in score.observations} & GRADED
     if all(seen.row.score for seen in score.observations if seen.row.status in GRADED):
         return "form"
     return statuses.pop() if len(statuses) == 1 else "fail"

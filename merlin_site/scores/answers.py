@@ -168,6 +168,12 @@ class AnswerLog:
     def run(self, run: str, until: datetime | None = None) -> list[Observation]:
         """The rows of one run. A regrade after `until` is not applied, unless it gives a reply its first grade."""
         entries = self.files_of(run)
+        keys = [(entry.provider, entry.suite, run) for entry in entries if entry.kind in ("result", "regrade")]
+        if self._until is None and all(key in self._rows for key in keys) and len(set(keys)) == len(keys):
+            # The rows have been read already, and there is no regrade or second file whose date could matter.
+            rows = oldest_first(self._read(keys))
+            if until is None or all(ended(seen) <= until for seen in rows):
+                return rows
         rows = self._as_of(entries, until)
         if all(seen.row.status != "ungraded" for seen in rows):
             return rows
@@ -258,7 +264,8 @@ class AnswerLog:
 
 
 def ended(seen: Observation) -> datetime:
-    return max(seen.at, seen.row.finished_at or seen.at)
+    started, finished = seen.result.started_at, seen.row.finished_at
+    return finished if finished and finished > started else started
 
 
 def _answers(rows: list[Observation], standing: list[Observation], tests: Collection[str]) -> dict[str, Answers]:

@@ -80,7 +80,7 @@ def find_regression(
             return None
         last_run = {(seen.result.suite, seen.row.name): seen.result.run for seen in observations}
         excused -= {id(seen) for seen in observations if seen.result.run == last_run[seen.result.suite, seen.row.name]}
-    tests = _attempts(observations, excused, is_current)
+    tests = [list(map(Side.of, runs)) for runs in _attempts(observations, excused, is_current)]
     results = {id(side.last.result): side.last.result for runs in tests for side in runs}
     setups, positions = distinct_setups(reversed(results.values()))
     setup_of = dict(zip(reversed(results), positions, strict=True))
@@ -107,7 +107,7 @@ def find_regression(
     return None
 
 
-def _attempts(rows: Iterable[Observation], excused: set[int], is_current: IsCurrent) -> list[list[Side]]:
+def _attempts(rows: Iterable[Observation], excused: set[int], is_current: IsCurrent) -> list[list[list[Observation]]]:
     """For each test that was answered in two runs, each run's answers to its last version, whichever suite held it."""
     versions: dict[tuple[str, str], list[list[Observation]]] = defaultdict(list)
     newest: dict[TestKey, Observation] = {}
@@ -122,12 +122,13 @@ def _attempts(rows: Iterable[Observation], excused: set[int], is_current: IsCurr
         elif runs[-1][0].result.suite == result.suite:
             runs[-1].append(seen)
     current = {(seen.row.name, seen.row.hash) for seen in newest.values() if is_current(seen)}
-    return [list(map(Side.of, runs)) for version, runs in versions.items() if version in current and len(runs) > 1]
+    return [runs for version, runs in versions.items() if version in current and len(runs) > 1]
 
 
 def newest_changes(observations: Sequence[Observation], is_current: IsCurrent) -> Tally:
     """Each test's newest run against the one before it, whatever their set-ups."""
-    return tally((runs[-1], runs[-2]) for runs in _attempts(observations, excused_rows(observations), is_current))
+    tests = _attempts(observations, excused_rows(observations), is_current)
+    return tally((Side.of(runs[-1]), Side.of(runs[-2])) for runs in tests)
 
 
 def _run(side: Side) -> str:

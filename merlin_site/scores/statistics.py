@@ -59,6 +59,7 @@ def first_tokens(samples: Iterable[tuple[float, bool]]) -> FirstTokens:
     """
     every = list(samples)
     cold, warm = [ms for ms, is_warm in every if not is_warm], [ms for ms, is_warm in every if is_warm]
+    cold.sort()  # Each median sorts its samples, which is quick once they are in order.
     p50 = max(median(cold or warm), median(cold + warm)) if every else None
     return FirstTokens(p50, median(cold) if cold else None, median(warm) if warm else None)
 

@@ -150,7 +150,7 @@ def trade_off(points: Sequence[Point], title: str) -> Markup | None:
     return _chart(description, spec, [point.label for point in points])
 
 
-def history(readings: Sequence[Reading], title: str, *, rates: bool = False) -> Markup:
+def history(readings: Sequence[Reading], title: str, rates: bool) -> Markup:
     """One reading for each run, oldest first and evenly spaced. It is half a page wide."""
     values = [
         {"run": index, "value": reading.value, "series": reading.series, **_ends(reading.interval)}

@@ -2,10 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote, urlsplit
+
+import msgspec
+from markupsafe import Markup
 
 from merlin_site.config.settings import FILE, Config
 from merlin_site.decisions.comparison import loaded_model
@@ -71,6 +75,12 @@ class Content:
 
     def render(self, template: str, /, **values: object) -> str:
         return render(template, site=self, labels=self.labels, **values)
+
+    def chart(self, name: str, draw: Callable[..., Markup | None], *data: object) -> Markup:
+        """`draw(*data)`, which is kept in the index under `name` until the data changes."""
+        basis = msgspec.json.encode([data, version("vl-convert-python")])
+        drawn = self.archive.remembered(f"chart of {name!a}", [], basis, lambda: (draw(*data) or "").encode())
+        return Markup(drawn.decode())
 
     def public(self, sentence: str) -> str:
         return without_hidden(sentence, self.config)

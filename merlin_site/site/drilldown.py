@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -64,6 +65,8 @@ class Answer(NamedTuple):
     """The newest answer that did not pass, if the newest of all did."""
     tools: tuple[Tool, ...]
     """Those that the model was offered, if the test still asks the same."""
+    statuses: Counter[str]
+    """Of all the answers behind the score."""
 
 
 def excerpts(content: Content, observations: Iterable[Observation], characters: int) -> dict[int, Excerpt]:
@@ -98,6 +101,7 @@ class DrillDown:
         self._characters = min(MAX_TEST_CHARACTERS, MAX_CHARACTERS // max(1, shown))
         newest = (_newest(score) for key in self._shown for score in self._scores(*key))
         self._paths = {seen.key: seen.path for seen in newest}
+        self._newest_files = set(self._paths.values())
         self._raw = self._choose_raw()
 
     def link(self, provider: str, suite: str, test: str = "") -> str:
@@ -109,6 +113,8 @@ class DrillDown:
     def link_of_run(self, rows: Sequence[Observation]) -> str | None:
         """From a run's page: to one provider's answers to a suite while the site shows them all, else to their file."""
         provider, suite = rows[0].result.provider, rows[0].result.suite
+        if all(seen.path not in self._newest_files for seen in rows):
+            return self.raw_link(rows[0].path)
         listed = {seen.row.name for seen in rows} & self._shown.get((provider, suite), {}).keys()
         shown = [seen.row.name for seen in rows if self._paths.get(seen.key) == seen.path]
         if not shown or listed - set(shown):
@@ -155,7 +161,8 @@ class DrillDown:
         for score, (newest, *failed) in scores:
             test = tests.get(newest.row.ask_hash)
             tools = test.tools if test and not edits_in_blocks(test, newest.result.settings.edits) else ()
-            answers.append(Answer(score, read[id(newest)], read[id(failed[0])] if failed else None, tools))
+            statuses: Counter[str] = Counter([seen.row.status for seen in score.observations])
+            answers.append(Answer(score, read[id(newest)], read[id(failed[0])] if failed else None, tools, statuses))
         return answers
 
     def _choose_raw(self) -> set[str]:

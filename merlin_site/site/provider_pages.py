@@ -1,12 +1,16 @@
 """A page for each provider: its facts, its scores, its history and its regressions."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
+import msgspec
 from markupsafe import Markup
 from msgspec import Struct
 
 from merlin_site.config.settings import Prices, Provider
+from merlin_site.decisions.history import History
 from merlin_site.reports.templating import page_name
 from merlin_site.results.archive import Observation
 from merlin_site.results.records import ResultHead
@@ -14,7 +18,7 @@ from merlin_site.scores.figures import Figure, figure, hard_suites
 from merlin_site.scores.pairing import Pair, Tally
 from merlin_site.scores.pooling import Pool
 from merlin_site.scores.regression import newest_changes
-from merlin_site.scores.setups import Place, SetUp, TestKey
+from merlin_site.scores.setups import Place, SetUp, by_file
 from merlin_site.scores.statistics import sign_test
 from merlin_site.site import charts, failures
 from merlin_site.site.content import Content
@@ -33,7 +37,7 @@ class Visit(Struct, frozen=True, kw_only=True):
     result: ResultHead
     suites: tuple[str, ...]
     figure: Figure
-    series: int
+    series: str
     """The same for runs that graded the same versions of the same tests."""
 
 
@@ -55,7 +59,10 @@ def tried_pages(content: Content, drilldown: DrillDown) -> Iterator[PlainPage]:
 def _page(content: Content, provider: str, variants: Markup | None, drilldown: DrillDown) -> str:
     observations = content.history.observations(provider)
     pool, configured = content.pools[provider], content.config.providers.get(provider)
-    visits, tally = _visits(content, observations), changes(pool, observations)
+    runs: dict[str, list[Observation]] = defaultdict(list)
+    for rows in by_file(observations):
+        runs[rows[0].result.run] += rows
+    visits, tally = _visits(content, provider, runs), changes(pool, observations)
     worse = sorted((copies[0] for copies in tally.lost), key=lambda found: found.ours.key)
     return content.render(
         "provider.md.j2",
@@ -68,8 +75,8 @@ def _page(content: Content, provider: str, variants: Markup | None, drilldown: D
         sweep=variants,
         failures=failures.panel(content, provider, drilldown),
         visits=visits,
-        runs=len({seen.result.run for seen in observations}),
-        charts=_charts(visits),
+        runs=len(runs),
+        charts=_charts(content, provider, visits),
         regression=pool.regression,
         compared=len(tally.paired),
         worse=len(worse),
@@ -81,19 +88,25 @@ def _page(content: Content, provider: str, variants: Markup | None, drilldown: D
     )
 
 
-def _visits(content: Content, observations: Sequence[Observation]) -> list[Visit]:
-    """The newest runs among one provider's `observations`, oldest first."""
-    runs = defaultdict(list)
-    for seen in observations:
-        runs[seen.result.run].append(seen)
-    series: dict[frozenset[tuple[TestKey, str]], int] = {}
-    found = []
-    for rows in sorted(runs.values(), key=lambda rows: rows[-1].at)[-MAX_RUNS:]:
-        (pooled,) = content.history.pooled(rows).values()
-        graded = frozenset((key, test.hash) for key, test in pooled.tests.items() if test.rate is not None)
-        number = series.setdefault(graded, len(series))
-        found.append(Visit(result=pooled.newest, suites=tuple(pooled.expected), figure=figure(pooled), series=number))
-    return found
+def _visits(content: Content, provider: str, runs: Mapping[str, list[Observation]]) -> list[Visit]:
+    """The newest of the provider's `runs`, oldest first. Each is kept in the index, so that it is pooled only once."""
+    history, visits = content.history, []
+    basis = msgspec.json.encode([history.outlines, sorted(history.gone), ascii(content.config.providers.get(provider))])
+    for run in sorted(runs, key=lambda run: runs[run][-1].at)[-MAX_RUNS:]:
+        files = [entry for entry in history.files_of(run) if entry.provider == provider]
+        make = partial(_visit, history, runs[run])
+        stored = content.archive.remembered(f"visit of {provider!a} in {run!a}", files, basis, make)
+        visits.append(msgspec.json.decode(stored, type=Visit))
+    return visits
+
+
+def _visit(history: History, rows: list[Observation]) -> bytes:
+    (pool,) = history.pooled(rows).values()
+    graded = sorted((key, test.hash) for key, test in pool.tests.items() if test.rate is not None)
+    series = hashlib.sha256(msgspec.json.encode(graded)).hexdigest()
+    return msgspec.json.encode(
+        Visit(result=pool.newest, suites=tuple(pool.expected), figure=figure(pool), series=series)
+    )
 
 
 def changes(pooled: Pool, observations: Sequence[Observation]) -> Tally:
@@ -120,13 +133,13 @@ def _prices(configured: Provider | None, newest: ResultHead) -> Prices:
     return configured.prices if configured and priced else newest.prices
 
 
-def _charts(visits: Sequence[Visit]) -> list[Markup]:
+def _charts(content: Content, provider: str, visits: Sequence[Visit]) -> list[Markup]:
     rates, times = [], []
     for visit in visits:
         at, found = visit.result.started_at, visit.figure
         if found.pass_rate is not None:
-            rates.append(charts.Reading(at, found.pass_rate, str(visit.series), found.interval))
+            rates.append(charts.Reading(at, found.pass_rate, visit.series, found.interval))
         if found.latency_avg_ms is not None:
             times.append(charts.Reading(at, found.latency_avg_ms / 1000, f"{visit.series} {found.machine.casefold()}"))
-    axes = [(rates, "Pass rate"), (times, "Average latency (seconds)")]
-    return [charts.history(readings, title, rates=readings is rates) for readings, title in axes if readings]
+    axes = [(rates, "Pass rate", True), (times, "Average latency (seconds)", False)]
+    return [content.chart(f"{provider} {axis[1]}", charts.history, *axis) for axis in axes if axis[0]]

@@ -66,7 +66,8 @@ def _paths(runs: Sequence[Run]) -> list[str]:
 def _run(content: Content, name: str, plan: Plan | None) -> Run | None:
     log, rows = content.history.with_trials(), content.rows[name]
     skips, results = log.skips(name), [file[0].result for file in by_file(rows)]
-    records = [*([plan] if plan else []), *skips, *content.archive.verifications(log.files_of(name))]
+    timings = content.archive.verifications(log.files_of(name))
+    records: list[Plan | Skip | Verification] = [*([plan] if plan else []), *skips, *timings]
     sources: list[ResultHead | Plan | Skip | Verification] = [*results] or [*records]
     if not sources:
         return None

@@ -25,7 +25,7 @@ class Part:
 def pages(content: Content, runs: Sequence[Run], posts: Container[str], drilldown: DrillDown) -> Iterator[PlainPage]:
     log = content.history.with_trials()
     for run in runs:
-        shares = defaultdict(list)
+        shares: dict[tuple[str, str], list[Observation]] = defaultdict(list)
         for rows in by_file(content.rows[run.run]):
             shares[rows[0].result.provider, rows[0].result.suite] += rows
         body = content.render(

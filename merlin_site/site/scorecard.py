@@ -49,7 +49,7 @@ def _trade_offs(content: Content, field: Field) -> Iterator[tuple[str, Markup, l
     ]
     for name, title, pick, unit in axes:
         points = pick.points(content.label, unit)
-        if chart := charts.trade_off(points, title):
+        if chart := content.chart(title, charts.trade_off, points, title):
             yield name, chart, charts.best_trade_offs(points)
 
 

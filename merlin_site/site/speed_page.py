@@ -39,7 +39,7 @@ def _charts(content: Content, curves: Sequence[Curve]) -> Iterator[tuple[str, Ma
             if size.status == "measured" and (value := measure(size)) is not None
         ]
         if samples:
-            yield name, charts.against_context(samples, title, limit)
+            yield name, content.chart(f"{title} {curves[0].where}", charts.against_context, samples, title, limit)
 
 
 def _median(spread: Spread | None, unit: int = 1) -> float | None:
