@@ -58,7 +58,7 @@ def _begins_another(record: object, last: dict[str, Any]) -> bool:
     return False
 
 
-def _message(record: object) -> Any:
+def _message(record: Any) -> Any:
     """None for a record that is no message. In the Responses API, each call and each result is an item of its own."""
     match record:
         case {"role": _}:
@@ -76,7 +76,7 @@ def _message(record: object) -> Any:
 def _add(message: dict[str, Any], messages: list[Any]) -> None:
     """Agents log each block of a reply apart. A call's result may even come before the reply's next call."""
     if message["role"] == "assistant" and isinstance(message.get("content"), list):
-        reply = next((earlier for earlier in reversed(messages) if earlier["role"] == "assistant"), {})
+        reply: Any = next((earlier for earlier in reversed(messages) if earlier["role"] == "assistant"), {})
         has_same_id = message.get("id") and message["id"] == reply.get("id")
         if isinstance(reply.get("content"), list) and (reply is messages[-1] or has_same_id):
             reply["content"] += message["content"]
