@@ -81,6 +81,8 @@ def split_thinking(text: str, *, may_be_open: bool = True) -> tuple[str, str]:
 
 def _unquoted(mark: str, text: str, start: int) -> re.Match[str] | None:
     """The next such mark. One in quotes or backticks is being spoken of, and closes nothing."""
+    if not re.compile(mark).search(text, start):  # Most replies have none, and this search is far quicker.
+        return None
     marks = re.compile(rf"""(?<![\w`.!?])(["'`])(?:{mark})\1|{mark}""").finditer(text, start)
     return next((found for found in marks if not found[1]), None)
 

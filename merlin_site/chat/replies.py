@@ -69,7 +69,7 @@ def read_reply(message: Message) -> Message:
     answer, leaked_token = _without_end_token(answer)
     if thinking or _MARKED_ANSWER.match(answer.lstrip()):
         answer = _unwrapped(answer)
-    answer = _BOX.sub(r"\\boxed{\1}", answer)
+    answer = _BOX.sub(lambda box: rf"\boxed{{{box[1]}}}", answer)
     kept = None if answer == raw.content else raw
     return replace(message, content=answer, thinking=thinking, leaked_token=leaked_token, raw=kept)
 
@@ -78,13 +78,12 @@ def quirks_of(conversation: Sequence[Message], tools: Collection[str]) -> set[st
     """What is odd in the reply that ends a conversation, once `read_reply` has read it."""
     reply = conversation[-1]
     called = {call.name for message in conversation if not message.written for call in message.tool_calls}
-    asked = "\n".join(message.content for message in conversation if message.role == "user")
     delivered = reply.raw or reply
     is_silent = not (delivered.content.strip() or reply.tool_calls or reply.truncated or reply.filtered)
     found = {
         LEAKED_TOKEN: reply.leaked_token,
         ANSWER_MARKS: reply.raw and _MARKED_ANSWER.search(reply.raw.content),
-        RAN_ON: _runs_on(reply.content, asked),
+        RAN_ON: _runs_on(reply.content, conversation),
         CALL_AS_TEXT: not reply.tool_calls and writes_call(reply.content, tools, called),
         SWALLOWED: tools and reply.unseen_tokens > _MOST_TOKENS_OF_NOTHING and not reply.truncated,
         ONLY_THINKING: is_silent and delivered.thinking.strip(),
@@ -93,9 +92,11 @@ def quirks_of(conversation: Sequence[Message], tools: Collection[str]) -> set[st
     return {quirk for quirk, applies in found.items() if applies}
 
 
-def _runs_on(text: str, asked: str) -> bool:
+def _runs_on(text: str, conversation: Sequence[Message]) -> bool:
     """Whether it answers, makes up a question, and answers that. A quiz that was asked for opens with a question."""
-    turns = [turn["question"] for turn in islice(_TURN.finditer(text), 50)]
+    if not (turns := [turn["question"] for turn in islice(_TURN.finditer(text), 50)]):
+        return False
+    asked = "\n".join(message.content for message in conversation if message.role == "user")
     own = [turn for turn in turns if turn is None or turn.strip("* \r").casefold() not in asked.casefold()]
     return re.match("a+q+a", "".join("a" if turn is None else "q" for turn in own)) is not None
 

@@ -36,7 +36,7 @@ COMMANDS = {
     "publish": "Commit new results and push them.",
     "actions": "Do one step of the GitHub workflows.",
 }
-_OBJECTS_PER_COLLECTION = 50_000
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 class _Commands(click.Group):
@@ -57,6 +57,8 @@ class _Commands(click.Group):
         # Modules and rows live until the end, so looking for garbage among them often, and at exit, only takes time.
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
         atexit.register(gc.freeze)
+        # httpx would import its own command line, and much of rich and pygments with it. It does without, if it must.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         try:
             return super().invoke(ctx)
         except UserError as error:

@@ -141,9 +141,10 @@ def _verdicts(test: TestTable, answers: list[Answer]) -> Iterator[Verdict]:
 
 def _checked(test: TestTable, checks: Sequence[Check], answer: Answer) -> Iterator[Verdict]:
     """Where there is no answer to check, one verdict says why, in place of all the checks that it fails."""
-    reply = answer.transcript[-1]
-    quirks = _quirks(test, answer.transcript)
-    if checks and reply.change and reply.change.too_large:
+    if not checks:
+        return
+    reply, quirks = answer.transcript[-1], _quirks(test, answer.transcript)
+    if reply.change and reply.change.too_large:
         yield Verdict(type="workspace", passed=False, reason=TOO_LARGE)
         return
     if reply.tool_calls and not test.next_call and any(check.reads_reply for check in checks):

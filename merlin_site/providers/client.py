@@ -116,9 +116,9 @@ class Client(Connection):
 
     def chat(self, request: Request) -> Reply:
         """One attempt. A parameter that the model refuses is dropped, recorded, and costs no attempt."""
-        if request.needs_tools and self.facts.tools is False:
+        if self.facts.tools is False and request.needs_tools:
             raise NoToolsError(self.facts.why_no_tools)
-        if request.has_images and self.facts.sees is False:  # Ollama may drop them, and answer blindly.
+        if self.facts.sees is False and request.has_images:  # Ollama may drop them, and answer blindly.
             raise NoImagesError("its server says so")
         settings = self.settings_for(request.context_tokens)
         if request.format == "json" and JSON_OBJECT in settings.refused:
@@ -199,7 +199,8 @@ class Client(Connection):
         if self.facts.ollama:
             refuse_cut_prompt(self.facts.ollama, self._tag, request, settings, draft.input_tokens)
             forget_partial_counts(self.facts.ollama, request, draft)
-        if draft.cached_tokens is None and not self.sent.was_read_afresh(request, draft.input_tokens or 0):
+        may_count_cache = draft.reading_s and draft.cached_tokens is None
+        if may_count_cache and not self.sent.was_read_afresh(request, draft.input_tokens or 0):
             draft.reading_s = None  # The server counts what it found in its cache as read, so the speed is unknown.
         return self._reply(draft, started, draft.ended_at)
 
@@ -261,7 +262,7 @@ def _speed(draft: Draft, ended: float) -> float | None:
         return tokens / draft.generating_s
     # Our own clock can only time tokens that we saw arrive: not hidden thinking, nor a reply sent in one piece.
     hidden = draft.size < tokens or (draft.thought and not draft.thinking)
-    if hidden or draft.calls or draft.first_token_at is None:
+    if hidden or draft.calls or draft.first_token_at is None or ended - draft.first_token_at <= _BURST_S:
         return None
     # What came at once at the start was written before the clock began. Its share is told from its length.
     early = [at for at, _ in draft.pieces if at - draft.first_token_at <= _BURST_S]

@@ -118,6 +118,8 @@ class Archive:
         self._name = shown(root)
         self._folder = str(root)
         self._index = Index(root)
+        self._fresh: dict[str, dict[Part, bytes]] = {}
+        """What was read of the files that are too new for the index, such as those of a run that has just ended."""
 
     @cached_property
     def paths(self) -> list[str]:
@@ -280,12 +282,14 @@ class Archive:
             for path, stamp in stamps.items():
                 if (value := known.get(path)) is None:
                     try:
-                        parts = _parts(self.record(path))
+                        parts = self._fresh.get(path) or _parts(self.record(path))
                     except UnreadableError as error:
                         self.faults[path] = error
                         continue
                     if stamp:
                         self._index.put(path, stamp, parts)
+                    else:
+                        self._fresh[path] = parts
                     value = parts[part]
                 yield path, value
         self._index.write()

@@ -109,7 +109,8 @@ def _start(session: Session, request: Request) -> Run | Pending:
     with run.filling(request.resume_command(plan.run)):
         _ask(run, outstanding(plan, []), tests_by_key(selection.suites), [])
         run.complete &= judge_stored(session, selection.suites, wanted) and not unchecked
-    run.discard_if_empty()
+    if run.skipped or not run.complete:
+        run.discard_if_empty()
     return run
 
 

@@ -23,7 +23,6 @@ from merlin_site.providers.protocol import Request
 from merlin_site.results.records import LIMIT_OPTIONS, Row, Settings, now
 from merlin_site.results.signs import UNCOUNTED_TOKENS
 from merlin_site.runner.pacing import Pacer
-from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.records import Test
 from merlin_site.suites.workspace import CannotRunError, Workspace, edits_in_blocks, needs_visible_calls
 from merlin_site.system.gpu import Gpus
@@ -39,9 +38,7 @@ class Conversation:
     def __init__(
         self, test: Test, client: Connection, pacer: Pacer, meter: Gpus | None, sandbox: Sandbox | None = None
     ) -> None:
-        if ours := client.settings.system:
-            test = replace(test, system=f"{ours}\n\n{test.system}" if test.system else ours)
-        self._question = question_hash(test)
+        test = as_shown(test, client)
         self._workspace = Workspace.of(test, sandbox or Sandbox())
         self._editor: ToolEditor | None = None
         if self._workspace and edits_in_blocks(test, client.settings.edits):
@@ -163,7 +160,6 @@ class Conversation:
             repeat=repeat,
             ask_hash=test.ask_hash,
             hash=test.hash,
-            question=self._question,
             status=fault.status if fault else "ungraded",
             score=0,
             points=test.points,
@@ -190,7 +186,14 @@ class Conversation:
             reply=whole[-1].message.content if whole else "",
             transcript=tuple(transcript),
         )
-        return replace(row, cost_usd=row.cost_at(self._client.provider.prices))
+        return replace(row, cost_usd=row.cost_at(self._client.provider))
+
+
+def as_shown(test: Test, client: Connection) -> Test:
+    """With the provider's own system prompt before the test's."""
+    if not (ours := client.settings.system):
+        return test
+    return replace(test, system=f"{ours}\n\n{test.system}" if test.system else ours)
 
 
 def larger_context(test: Test, client: Connection) -> int | None:

@@ -16,12 +16,13 @@ from merlin_site.providers.faults import SILENCE, UnavailableError
 from merlin_site.results.archive import Archive
 from merlin_site.results.records import ResultHead, Row, now
 from merlin_site.results.status import Item, suites_of
-from merlin_site.runner.conversation import Conversation, larger_context
+from merlin_site.runner.conversation import Conversation, as_shown, larger_context
 from merlin_site.runner.journal import Journal, seal_abandoned
 from merlin_site.runner.planning import machine_for
 from merlin_site.runner.run import Run
 from merlin_site.runner.session import HERE
 from merlin_site.scores.setups import TestKey
+from merlin_site.suites.hashing import question_hash
 from merlin_site.suites.records import Test
 from merlin_site.text import units
 from merlin_site.text.progress import progress_bar
@@ -50,6 +51,9 @@ class Job:
         """What has not been asked yet, in order."""
         self._run, self._session, self._tests, self._on_row = run, run.session, tests, on_row
         self._machine, self._gpus = machine_for(self.client)
+        self._prices = self.client.provider.prices
+        # Hashed together, they take a fraction of the time that they would between requests.
+        self._questions = {item[:2]: question_hash(as_shown(tests[item[:2]], self.client)) for item in items}
         self._graders = ThreadPoolExecutor(max(1, (os.cpu_count() or 1) - 1))
         self._journal = Journal(run.results_dir, run.plan)
         self._peaks: dict[str, int] = {}
@@ -164,6 +168,7 @@ class Job:
             row = replace(row, attempts=first.attempts + row.attempts)
             if self._fell_silent(row):
                 self._require_server(test)
+        row = replace(row, question=self._questions[suite, name])
         if self._gpus and (peak := self._gpus.take_peak()):
             self._peaks[suite] = max(peak, self._peaks.get(suite, 0))
         head = ResultHead(
@@ -173,7 +178,7 @@ class Job:
             suite=suite,
             model=replace(self.client.model, peak_vram_bytes=self._peaks.get(suite)),
             settings=self.client.settings,
-            prices=self.client.provider.prices,
+            prices=self._prices,
             machine=self._machine,
             tool=self._run.tool,
             private=test.private,

@@ -34,7 +34,7 @@ def question_hash(test: TestTable) -> str:
     """Of what the model is shown, without the limits on its reply. A generated test must have been rendered."""
     turns = [(turn.prompt, turn.reply, *turn.images) for turn in test.conversation]
     given = [test.messages_file] if test.messages_file else []
-    return _digest([test.system, turns, test.tools, json.dumps(test.format, default=str), test.workspace, *given])
+    return _digest([test.system, turns, test.tools, _in_order(test.format), test.workspace, *given])
 
 
 def template_hashes(template: Mapping[str, Any], sha256: str, row: int) -> tuple[str, str]:
@@ -53,7 +53,7 @@ def _hashes(keys: Mapping[str, Any], turns: list[dict[str, Any]], **source: obje
     if "workspace" in asked:
         asked["wording"] = WORKSPACE_WORDING
     if "format" in asked:  # A model writes a schema's keys in their order, so that order is part of the question.
-        asked["format"] = json.dumps(asked["format"], default=str)
+        asked["format"] = _in_order(asked["format"])
     if any("reply" in turn for turn in turns):
         asked["replies"] = [turn.get("reply") for turn in turns]
     if any("images" in turn for turn in turns):
@@ -93,6 +93,7 @@ def _plain(value: Any) -> object:
     return _set_fields(value) if isinstance(value, Struct) else {type(value).__name__: value.isoformat()}
 
 
+_in_order = json.JSONEncoder(default=str).encode
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=_plain).encode
 
 
