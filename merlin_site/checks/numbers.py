@@ -46,6 +46,9 @@ _BOUNDS = (
 )
 _RANGE = re.compile(r"[-–]| ?[–~] ?| to ")
 _LIST_OR_SUM = re.compile(r" ?(?:[,;+×*x÷&-]|,? and) ?")
+# One amount in two units, such as "2 hours 30 minutes", equals neither of its numbers.
+_LARGER_UNIT = re.compile(r" ?(?:years?|weeks?|days?|hours?|hrs?|h|minutes?|mins?|feet|foot|ft|dollars?) (?:and )?")
+_SMALLER_UNIT = re.compile(r" ?(?:months?|days?|hours?|minutes?|mins?|seconds?|secs?|inch(?:es)?|cents?)\b")
 _REASON = re.compile(r"\b(?:because|since)\b|\b(?:when|if|where|at|for|with) \w{1,2} ?=(?!.{0,200}, )")
 _EXPLANATION = re.compile(rf"{_REASON.pattern}|[.!] |\b(?:which|as)\b| [-–—] (?=[a-z])")
 _QUALIFIER = re.compile(r"\b(?:in|per|for|after|of|over|each|at|on|from|with|by|when|if|across|to)\b|^[^,]*, ")
@@ -213,7 +216,8 @@ def _rival(text: str, mentions: list[_Mention], chosen: _Mention, is_marked: boo
         settled = other is first and doubt.reconsiders(gap)
         hedged = doubt.wavers(gap) and not settled
         listed = is_marked and (hedged or _LIST_OR_SUM.fullmatch(gap) or (gap == " " and second.end == len(text)))
-        if (ranges or between or listed or doubt.offers_both(gap)) and not _restates(other, chosen):
+        is_split = _LARGER_UNIT.fullmatch(gap) and _SMALLER_UNIT.match(text, second.end)
+        if (ranges or between or listed or is_split or doubt.offers_both(gap)) and not _restates(other, chosen):
             return other
     return None
 

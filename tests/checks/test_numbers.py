@@ -19,6 +19,8 @@ RIGHT = [
     ("Answer: 3/8", 0.375),
     ("Answer: 0.375", "3/8"),
     ("Answer: 2 1/2 hours", 2.5),
+    ("Answer: 150 minutes (2 hours 30 minutes)", 150),
+    ("In 3 hours 45 boxes are packed.", 45),
     ("Answer: 2½", 2.5),
     ("Answer: 12.5%", 12.5),
     ("Answer: 12.5%", 0.125),
@@ -156,6 +158,8 @@ WRONG = [
     ("Answer: it cannot be 42", 42),
 ]
 HEDGES = [
+    "Answer: 5 hours 6 minutes",
+    "She is 5 feet and 6 inches tall.",
     "Answer: 5 or 6",
     "Answer: 5, or maybe 6",
     "Answer: either $5 or $6",
