@@ -1,5 +1,6 @@
 """Fixtures that every test shares."""
 
+import gc
 import os
 import signal
 import tempfile
@@ -19,6 +20,8 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and nohup a hang-up. The processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+# Looking for garbage as often as Python does by default takes a tenth of the tests' time.
+gc.set_threshold(50_000)
 
 USER_CACHE = platformdirs.user_cache_path()
 SHARED_DOWNLOADS = ("merlin/models", "merlin/programs", "merlin/conda", "huggingface", "pip")
@@ -56,17 +59,22 @@ def pytest_collection_modifyitems(items):
     items[:] = [item for group in sorted(groups.values(), key=order) for item in group]
 
 
+def pytest_collection_finish():
+    gc.freeze()  # The modules and the tests live until the end.
+
+
 def _isolate(monkeypatch, folder):
-    """Hides the user's settings, keys, journals and cache. Only the large downloads stay shared."""
+    """Hides the user's settings, keys, journals, cache and locks. Only the large downloads stay shared."""
     for name in list(os.environ):
         ours = name.startswith(("MERLIN_", "OLLAMA_", "GITHUB_")) and not name.startswith("MERLIN_TEST_")
         if ours or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
     (folder / "cache/merlin").mkdir(parents=True)
     for name in SHARED_DOWNLOADS:
-        (USER_CACHE / name).mkdir(parents=True, exist_ok=True)
         (folder / "cache" / name).symlink_to(USER_CACHE / name)
     (folder / "state").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
     monkeypatch.setenv("MERLIN_MACHINE", "testbed")
@@ -75,6 +83,8 @@ def _isolate(monkeypatch, folder):
 @pytest.fixture(autouse=True, scope="session")
 def _homes(tmp_path_factory):
     """Isolates the fixtures that outlive one test, and gives the folder that holds each test's own files."""
+    for name in SHARED_DOWNLOADS:
+        (USER_CACHE / name).mkdir(parents=True, exist_ok=True)
     homes = tmp_path_factory.mktemp("homes")
     with pytest.MonkeyPatch.context() as monkeypatch:
         _isolate(monkeypatch, homes)

@@ -12,6 +12,8 @@ import pytest
 from merlin_site import sandbox
 
 NOBODY = 65534
+OPEN_FOLDER = tempfile.gettempdir()
+"""The machine's own. No other user can enter a test's temporary folder."""
 DRIVER = """
 import json, sys
 from merlin_site.sandbox import run_python
@@ -62,7 +64,7 @@ def _confinement(need):
 def public_installation():
     """A Python and a copy of the sandbox that any user can run; root's own may be in a closed folder."""
     identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=OPEN_FOLDER) as folder:
         for name in ("merlin_site", "landlock"):
             shutil.copytree(Path(importlib.util.find_spec(name).origin).parent, Path(folder, name))
         shutil.copy(importlib.util.find_spec("pyseccomp").origin, folder)
@@ -85,5 +87,5 @@ def account(request, need):
     if request.param != "root" and os.geteuid() == 0:
         installation = request.getfixturevalue("public_installation")
         need(installation[0], "no Python 3.11+ that an ordinary user can run")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=OPEN_FOLDER) as folder:
         yield Account(Path(folder), *installation)
