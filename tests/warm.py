@@ -1,11 +1,12 @@
-"""An interpreter that has imported merlin once, and forks for each command that it is sent.
+"""An interpreter that has imported merlin once, and runs each command that it is sent in a fork of itself.
 
-Each command still gets a process of its own, so no folder, variable, thread or signal handler carries over.
 Commands come on standard input, or from `tests/workflows/step.py` if the argument is a listening socket's descriptor.
+A fork costs as much as a short command, so one goes on to the next line of input if nothing is left of the last.
 """
 
 import atexit
 import contextlib
+import functools
 import gc
 import importlib
 import json
@@ -26,9 +27,12 @@ from merlin_site.cli import main
 from merlin_site.config.loading import load_config
 from merlin_site.errors import UserError
 from merlin_site.reports import templating
+from merlin_site.results.index import package_id
+from merlin_site.sandbox.policy import UnavailableError, libseccomp
 from merlin_site.suites.catalog import load_suites
 
-IMPORTED_ON_DEMAND = ["httpcore", "jsonschema", "regex", "rich.console", "rich.table"]
+IMPORTED_ON_DEMAND = ["httpcore", "jsonschema", "regex", "rich.console", "rich.table", "tomlkit", "yaml"]
+IMPORTED_ON_DEMAND += ["_strptime", "click._textwrap", "encodings.idna", "encodings.utf_8_sig", "termios"]
 
 
 def warm_up():
@@ -39,8 +43,12 @@ def warm_up():
         importlib.import_module(name)
     for name in ours:
         _describe_records(sys.modules[name])
+    with contextlib.suppress(UnavailableError):
+        libseccomp()  # Importing it starts a program that looks for the library.
+        importlib.import_module("landlock")
     _compile_templates()
     _load_built_in_suites()
+    package_id()
     rich.cells.cell_len("—")  # This loads the widths of all characters.
     gc.freeze()  # Otherwise each child would copy all of this memory in order to collect it.
 
@@ -64,15 +72,49 @@ def _load_built_in_suites():
     """The suites are thrown away. What stays is their patterns, compiled, and their schemas, checked."""
     with tempfile.TemporaryDirectory() as empty, contextlib.suppress(UserError):
         load_suites(load_config(Path(empty)))
-    tempfile.tempdir = None  # Each command reads its own TMPDIR.
 
 
 def serve_input():
     """Answers each line of standard input with an exit status."""
+    caches = _unused_caches()
     for line in sys.stdin:
+        print(_in_fork(_serve_while_clean, line, caches), flush=True)
+
+
+def _serve_while_clean(line, caches):
+    """Gives the status of a command that left something behind. The parent reports it when this process has ended."""
+    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    before, switch_s = _holdings(), sys.getswitchinterval()
+    while line:
         request = json.loads(line)
-        streams = [os.open(path, os.O_RDWR) for path in request.pop("streams")]
-        print(_status_of(streams, request), flush=True)
+        status = _run([os.open(path, os.O_RDWR) for path in request.pop("streams")], **request)
+        for cache in caches:
+            cache.cache_clear()
+        gc.collect()
+        if _holdings() != before:
+            return status
+        signal.alarm(0)
+        sys.setswitchinterval(switch_s)
+        print(status, file=answers, flush=True)
+        line = requests.readline()
+    return 0
+
+
+def _unused_caches():
+    """merlin's cached functions, but for those that `warm_up` has filled, which no project or variable can change."""
+    ours = (vars(module) for name, module in sys.modules.items() if name.startswith("merlin_site."))
+    caches = {member for names in ours for member in names.values() if type(member) is type(functools.cache(len))}
+    return [cache for cache in caches if not cache.cache_info().currsize]
+
+
+def _holdings():
+    """What a command may leave behind. A module counts, since it may have read a variable as it was imported."""
+    try:
+        has_children = os.waitpid(-1, os.WNOHANG) is not None
+    except ChildProcessError:
+        has_children = False
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)]
+    return len(sys.modules), threading.active_count(), os.listdir("/dev/fd"), has_children, handlers
 
 
 def serve_socket(listener):
@@ -83,37 +125,39 @@ def serve_socket(listener):
             if not os.fork():
                 _, streams, _, _ = socket.recv_fds(connection, 1, 3)
                 request = json.loads(connection.makefile("rb").readline())
-                connection.sendall(b"%d" % _status_of(streams, request))
+                connection.sendall(b"%d" % _in_fork(_run, streams, **request))
                 os._exit(0)
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(-1, os.WNOHANG)  # An earlier command's process may have ended.
 
 
-def _status_of(streams, request):
-    child = os.fork()
-    if not child:
-        for descriptor, stream in enumerate(streams):
-            os.dup2(stream, descriptor)
-    for stream in streams:
+def _in_fork(work, *args, **options):
+    """The exit status of a fork that does the work."""
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    status = work(*args, **options)
+    # This is how Python ends, except that it would also free every module, which takes as long as a command.
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    os._exit(status)
+
+
+def _run(streams, args, cwd, env, timeout_s):
+    for descriptor, stream in enumerate(streams):
+        os.dup2(stream, descriptor)
         os.close(stream)
-    if not child:
-        _run(**request)
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-
-
-def _run(args, cwd, env, timeout_s):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
+    tempfile.tempdir = None  # Each command reads its own TMPDIR.
     signal.alarm(timeout_s)
     sys.argv[1:] = args
     try:
         main(prog_name="merlin")
     except SystemExit as leaving:
-        # This is how Python ends, except that it would also free every module, which takes as long as a command.
-        threading._shutdown()
-        atexit._run_exitfuncs()
         sys.stdout.flush()
         sys.stderr.flush()
-        os._exit(leaving.code or 0)
+        return leaving.code or 0
 
 
 if __name__ == "__main__":
