@@ -1,11 +1,9 @@
 """GitHub in a temporary folder: a bare remote, Pages, a ruleset, and act to run the workflows."""
 
-import contextlib
 import json
 import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
 import tempfile
@@ -56,9 +54,9 @@ class Outcome:
 
 
 class Hub(Origin):
-    def __init__(self, folder, act):
+    def __init__(self, folder, act, namespace):
         super().__init__(folder)
-        self.folder, self.act = folder, act
+        self.folder, self.act, self._namespace = folder, act, namespace
         self.labels = {"ubuntu-latest"}
         """Those of the runners that are switched on."""
         self.secrets, self.variables = {"GITHUB_TOKEN": TOKEN}, {}
@@ -69,7 +67,7 @@ class Hub(Origin):
     def init(self):
         """A clone that `merlin init` has laid out. Nothing can be installed offline, so it runs this merlin."""
         clone = self.clone("owner")
-        done = self.offline(*MERLIN, "init", clone.root)
+        done = self.offline(*STEP, "init", clone.root)
         assert done.returncode == 0, done.stdout
         clone.write("scripts/merlin", LAUNCHER)
         return clone
@@ -137,20 +135,12 @@ class Hub(Origin):
         return Outcome(done.returncode, [json.loads(x) if x.startswith('{"') else {"msg": x} for x in lines])
 
     def offline(self, *command):
-        state = self.folder / "network.json"
-        state.write_text(json.dumps(self.network))
-        command = [*NAMESPACE, sys.executable, "-m", "tests.workflows.network", state, *command]
         env = os.environ | {"ACT_DISABLE_VERSION_CHECK": "1", "HOME": str(self.folder), "XDG_CONFIG_HOME": ""}
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        root = Path(__file__).parents[2]
-        with subprocess.Popen(command, cwd=root, env=env, encoding="utf-8", start_new_session=True, **pipes) as process:
-            try:
-                output, _ = process.communicate(timeout=1800)
-            finally:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-        self.network = json.loads(state.read_text())
-        return subprocess.CompletedProcess(command, process.returncode, output)
+        print(json.dumps([command, env, self.network], default=str), file=self._namespace.stdin, flush=True)
+        answer = self._namespace.stdout.readline()
+        assert answer, "network.py has ended; the reason is on standard error"
+        status, output, self.network = json.loads(answer)
+        return subprocess.CompletedProcess(command, status, output)
 
 
 def edit(file, old, new):

@@ -1,14 +1,14 @@
-"""Runs a command beside a model server and the comments API, inside a network namespace.
+"""Runs commands inside a network namespace, each beside a new model server and the comments API.
 
-    unshare -rn python -m tests.workflows.network STATE.json COMMAND...
+    unshare -rn python -m tests.workflows.network
 
-The state says which models are installed and what ails them. Afterwards it also says what the servers saw.
-`{api}` in the command stands for the API's address.
+Each line of standard input holds the arguments of `run` as JSON, and is answered with a line that holds its result.
 """
 
 import contextlib
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -60,21 +60,35 @@ def warm_interpreter():
             warm.kill()
 
 
-def main(file, *command):
-    assert not Path("/proc/net/route").read_text().splitlines()[1:], "run this only in a new network namespace"
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    state = json.loads(Path(file).read_text())
+def run(command, env, state):
+    """Gives the command's status, its output, and the state with what the servers saw.
+
+    The state says which models are installed and what ails them. `{api}` in the command stands for the API's address.
+    """
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with (
         ModelServer(answerer(state["ailments"]), state["models"], OLLAMA_PORT) as server,
         comments_api(state["comments"]) as api,
-        warm_interpreter() if Path(command[0]).name == "act" else contextlib.nullcontext({}) as warm,
     ):
-        env = os.environ | warm | {"OLLAMA_HOST": OLLAMA}
-        status = subprocess.call([word.replace("{api}", api) for word in command], env=env)
+        command = [word.replace("{api}", api) for word in command]
+        with subprocess.Popen(command, env=env, encoding="utf-8", start_new_session=True, **pipes) as process:
+            try:
+                output, _ = process.communicate(timeout=1800)
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
     chats = [(asked.model, asked.prompt, asked.headers.get("authorization")) for asked in server.chats]
-    Path(file).write_text(json.dumps(state | {"models": list(server.models), "chats": chats}))
-    return status
+    return process.returncode, output, state | {"models": list(server.models), "chats": chats}
+
+
+def main():
+    assert not Path("/proc/net/route").read_text().splitlines()[1:], "run this only in a new network namespace"
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    with warm_interpreter() as warm:
+        for line in sys.stdin:
+            command, env, state = json.loads(line)
+            print(json.dumps(run(command, env | warm | {"OLLAMA_HOST": OLLAMA}, state)), flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    main()

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from merlin_site.system.files import bundled
-from tests.projects import MERLIN
-from tests.workflows.hub import edit
+from tests.workflows.hub import STEP, edit
 
 MODEL = "local:1b"
 TOOLS = """
@@ -39,7 +38,7 @@ def laid_out(hub, settings=""):
 
 
 def measure(hub, clone):
-    done = hub.offline(*MERLIN, "bench", "--gate", "--project", clone.root)
+    done = hub.offline(*STEP, "bench", "--gate", "--project", clone.root)
     assert done.returncode == 0, done.stdout
 
 
