@@ -63,10 +63,14 @@ def served(eight, serve):
 @pytest.fixture(scope="module")
 def chromium(need):
     """It ends with the file, since Playwright holds the thread's event loop, which other tests need."""
-    need(shutil.which("chromium"), "chromium is not installed")
+    # The whole browser draws its own window even when it is headless, which takes three times as long as the page.
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    need(program, "neither chromium-headless-shell nor chromium is installed")
     expect.set_options(timeout=30_000)  # A busy machine can take longer than the usual 5 s over a page.
+    # Chromium puts a socket in its temporary folder, and a test's has too long a path for that.
+    environment = {name: value for name, value in os.environ.items() if name != "TMPDIR"}
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"], env=environment)
 
 
 @pytest.fixture
