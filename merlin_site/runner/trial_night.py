@@ -35,6 +35,8 @@ class _Memo(Struct, frozen=True):
     night: Night
     pull: bool = False
     pulled: list[Pulled] = []
+    rechecks: bool = False
+    """Each model's stored verdicts are gone over again, as they are when the command line names the models."""
 
 
 def run_trials(config: Config, request: TrialRequest) -> Field:
@@ -57,7 +59,7 @@ def run_trials(config: Config, request: TrialRequest) -> Field:
         max_tests=request.max_tests,
     )
     if night.models:
-        _hold_night(field, _Memo(night, request.options.pull), rechecks=bool(request.models))
+        _hold_night(field, _Memo(night, request.options.pull, rechecks=bool(request.models)))
     else:
         note("Every candidate has a current verdict, so nothing was asked.")
     return field
@@ -86,22 +88,24 @@ def _try_one(config: Config, request: TrialRequest) -> Field:
 
 
 def _resume_night(config: Config, request: TrialRequest, memo: _Memo) -> Field:
+    if request.max_tests not in (None, memo.night.max_tests):
+        memo = replace(memo, night=replace(memo.night, max_tests=request.max_tests), rechecks=True)
     night = memo.night
     as_begun = TrialRequest(
         models=night.models,
         roles=night.roles,
         against=night.against,
         suites=night.suites,
-        max_tests=request.max_tests or night.max_tests,
+        max_tests=night.max_tests,
         options=replace(request.options, pull=request.options.pull or memo.pull),
     )
     field = Field(config, as_begun)
     field.night = night
-    _hold_night(field, memo, rechecks=as_begun.max_tests != night.max_tests)
+    _hold_night(field, memo)
     return field
 
 
-def _hold_night(field: Field, memo: _Memo, *, rechecks: bool) -> None:
+def _hold_night(field: Field, memo: _Memo) -> None:
     config, history = field.config, History(field.config)
 
     def remember() -> None:
@@ -109,9 +113,11 @@ def _hold_night(field: Field, memo: _Memo, *, rechecks: bool) -> None:
 
     remember()
     field.disk = Disk(memo.pulled, remember)
-    newest = {plan.challenger: plan for plan in history.trial_plans if plan.contests and not rechecks}
-    stopped = {name: p for name, p in newest.items() if p.night == memo.night and not _is_finished(history, p)}
-    models = memo.night.models if rechecks else field.waiting()
+    newest = {plan.challenger: plan for plan in history.trial_plans if plan.contests}
+    begun = {name: plan for name, plan in newest.items() if plan.night == memo.night}
+    stopped = {name: plan for name, plan in begun.items() if not _is_finished(history, plan)}
+    rechecked, waiting = set(memo.night.models) - begun.keys() if memo.rechecks else set(), field.waiting()
+    models = [name for name in memo.night.models if name in rechecked or name in waiting]
     started, done = time.monotonic(), 0
     try:
         with _until_deadline():
@@ -121,7 +127,7 @@ def _hold_night(field: Field, memo: _Memo, *, rechecks: bool) -> None:
                 note(f"Model {done + 1} of {len(models)}: {name}.{time_left}")
                 # A session for each turn, so that a server which merlin starts for one model ends with that turn.
                 with Session(config, field.request.options) as session:
-                    _take_turn(session, field, name, stopped.get(name), rechecks=rechecks)
+                    _take_turn(session, field, name, stopped.get(name), rechecks=name in rechecked)
                     if session.stop.is_set():
                         break
                 done += 1
@@ -136,6 +142,8 @@ def _take_turn(session: Session, field: Field, name: str, stopped: Plan | None, 
         if stopped:
             turn.resume(stopped, stopped.contests)
         turn.take(rechecks=rechecks)
+    except StoppedError:
+        raise  # The deadline is no fault of the model's.
     except RunError as error:
         turn.give_up(str(error).removeprefix(f"{name} cannot be tried: "))
     for trial in field.held.values():
@@ -159,7 +167,7 @@ def _memo_file(config: Config) -> Path:
 def _night_to_resume(config: Config, request: TrialRequest) -> _Memo | None:
     """The last night, unless the command line describes something else, or a later trial is unfinished."""
     history = History(config)
-    memos = [_Memo(plan.night) for plan in history.trial_plans if plan.night]
+    memos = [_Memo(plan.night) for plan in reversed(history.trial_plans) if plan.night]
     with contextlib.suppress(OSError, msgspec.DecodeError):  # Without the file, merlin only deletes less.
         memos.insert(0, msgspec.json.decode(_memo_file(config).read_bytes(), type=_Memo))
     if len(request.models) == 1 or not (memo := max(memos, key=lambda memo: memo.night.started_at, default=None)):

@@ -166,3 +166,26 @@ def test_a_night_whose_time_runs_out_goes_on_when_resumed(project, ollama):
     done = project.run("trial", "good", "best", "--pull", "--max-minutes", 0.00001, env=ollama.env)
     assert "Still to try: good, best" in done.stderr
     assert trial(project, ollama, "--resume") == [("good", "held", "swap"), ("best", "good", "swap")]
+
+
+def test_time_that_runs_out_in_a_download_is_no_fault_of_the_models(project, ollama):
+    def endless_pull(tag):
+        while not ollama.closing.wait(0.02):
+            yield {"status": "pulling", "digest": "weights", "total": 10**9, "completed": 0}
+
+    lay_out_night(project)
+    ollama.pull = endless_pull
+    done = project.run("trial", "good", "best", "--pull", "--max-minutes", 0.04, env=ollama.env)
+    assert "Stopped: the time is up." in done.stderr
+    assert "Still to try: good, best" in done.stderr
+    assert "could not be asked" not in done.stdout
+    assert not project.stored("skip")
+
+
+@pytest.mark.parametrize("words", [("good", "best"), ("--resume",)])
+def test_a_night_that_was_given_more_tests_still_asks_them_when_resumed(project, ollama, words):
+    lay_out_night(project)
+    found = trial(project, ollama, "good", "best", "--pull", "--max-tests", 5)
+    assert [verdict for *_, verdict in found] == ["undecided", "undecided"]
+    project.run("trial", *words, "--max-tests", 200, "--max-minutes", 0.00001, env=ollama.env)
+    assert [verdict for *_, verdict in trial(project, ollama, "--resume")] == ["swap", "swap"]
