@@ -116,9 +116,10 @@ def _hold_night(field: Field, memo: _Memo) -> None:
     newest = {plan.challenger: plan for plan in history.trial_plans if plan.contests}
     begun = {name: plan for name, plan in newest.items() if plan.night == memo.night}
     stopped = {name: plan for name, plan in begun.items() if not _is_finished(history, plan)}
-    rechecked, waiting = set(memo.night.models) - begun.keys() if memo.rechecks else set(), field.waiting()
+    rechecked = [name for name in memo.night.models if memo.rechecks and name not in begun]
+    waiting = field.waiting()
     models = [name for name in memo.night.models if name in rechecked or name in waiting]
-    started, done = time.monotonic(), 0
+    started, done, first_turns = time.monotonic(), 0, len(models)
     try:
         with _until_deadline():
             for name in models:
@@ -127,10 +128,12 @@ def _hold_night(field: Field, memo: _Memo) -> None:
                 note(f"Model {done + 1} of {len(models)}: {name}.{time_left}")
                 # A session for each turn, so that a server which merlin starts for one model ends with that turn.
                 with Session(config, field.request.options) as session:
-                    _take_turn(session, field, name, stopped.get(name), rechecks=name in rechecked)
+                    _take_turn(session, field, name, stopped.pop(name, None), rechecks=name in rechecked)
                     if session.stop.is_set():
                         break
                 done += 1
+                if done == first_turns:  # A winner that a later one has passed, without meeting it, gets another turn.
+                    models.extend(passed for passed in field.waiting() if passed in memo.night.models)
     finally:
         if left := models[done:]:
             note(f"Still to try: {units.listed(left, 10)}. Go on with: merlin trial --resume")

@@ -70,7 +70,7 @@ class Field:
         return found
 
     def opponents(self, name: str, standing: Mapping[str | None, Ladder]) -> dict[str | None, str]:
-        """Whom the model has yet to meet, by role."""
+        """Whom the model has yet to meet, by role. One command holds no meeting twice."""
         seated = {role.provider for role in self.config.roster.values()}
         seated |= {winner.provider for ladder in standing.values() for winner in ladder.winners}
         short = self.config.team.vram_gb is not None
@@ -79,12 +79,13 @@ class Field:
             for role, ladder in standing.items()
             if name != ladder.holder
             if (opponent := ladder.next_opponent(name, short_of_room=short, has_seat=name in seated))
+            if (role, name, opponent) not in self.held
         }
 
     def waiting(self) -> tuple[str, ...]:
-        """The models that lack a current verdict for some role."""
+        """The models that lack a current verdict for some role, and can still be asked."""
         standing = self.ladders()
-        return tuple(name for name in self.request.models if self.opponents(name, standing))
+        return tuple(name for name in self.request.models if name not in self.lost and self.opponents(name, standing))
 
     def trials(self) -> list[Trial]:
         """Those that this command held and the stored ones that still stand, oldest first for each model and role."""

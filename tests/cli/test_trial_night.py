@@ -189,3 +189,11 @@ def test_a_night_that_was_given_more_tests_still_asks_them_when_resumed(project,
     assert [verdict for *_, verdict in found] == ["undecided", "undecided"]
     project.run("trial", *words, "--max-tests", 200, "--max-minutes", 0.00001, env=ollama.env)
     assert [verdict for *_, verdict in trial(project, ollama, "--resume")] == ["swap", "swap"]
+
+
+def test_two_models_that_beat_the_holder_once_they_are_given_more_tests_still_meet(project, ollama):
+    lay_out_night(project)
+    trial(project, ollama, "good", "best", "--pull", "--max-tests", 5)
+    trial(project, ollama, "good", "best")
+    met = {(t.challenger, t.against): t.verdict for t in ladder_of(project).trials}
+    assert met == {("good", "held"): "swap", ("best", "held"): "swap", ("good", "best"): "keep"}
