@@ -21,6 +21,9 @@ ENVIRONMENT = {
     "TZ": "UTC",
     "NO_COLOR": "1",
     "CARGO_NET_OFFLINE": "true",
+    # Every build starts afresh and none is debugged, so these two would only double its time.
+    "CARGO_INCREMENTAL": "0",
+    "CARGO_PROFILE_DEV_DEBUG": "0",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONHASHSEED": "0",
     "PYTHONUNBUFFERED": "1",
