@@ -75,14 +75,21 @@ def chromium(need):
 
 @pytest.fixture
 def browse(chromium):
-    """`browse(base)` gives a tab on a site. An error, a dialog or a request for anything else fails the test."""
+    """`browse(base)` gives a tab on a site. An error, a dialog or a request for anything else fails the test.
+
+    Each page builds the whole search index as it loads, which `search=False` spares a test that opens many.
+    """
     faults = []
 
-    def open_tab(base, **options):
+    def open_tab(base, search=True, **options):
         page = chromium.new_page(base_url=base, **({"viewport": {"width": 1360, "height": 900}} | options))
         page.route(
             lambda url: not url.startswith(base), lambda route: (faults.append(route.request.url), route.abort())
         )
+        if not search:
+            page.route(
+                f"{base}assets/javascripts/workers/*", lambda route: route.fulfill(content_type="text/javascript")
+            )
         page.on("console", lambda message: message.type == "error" and faults.append((message.text, message.location)))
         page.on("pageerror", lambda error: faults.append((page.url, error)))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

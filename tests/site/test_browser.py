@@ -102,7 +102,7 @@ def test_the_theme_follows_the_system_and_the_switch(eight, browse):
 
 
 def test_on_a_phone_only_tables_scroll_sideways(eight, browse):
-    page = browse(on_disk(eight), viewport=PHONE)
+    page = browse(on_disk(eight), search=False, viewport=PHONE)
     for kind in KINDS:
         page.goto(find(eight, kind))
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], kind
@@ -126,7 +126,7 @@ def axe(need, tmp_path_factory):
 
 @pytest.mark.parametrize("options", [{"color_scheme": "dark"}, {"viewport": PHONE}], ids=["dark desk", "light phone"])
 def test_axe_finds_nothing_serious(eight, served, browse, axe, options):
-    page, serious = browse(served, reduced_motion="reduce", **options), []
+    page, serious = browse(served, search=False, reduced_motion="reduce", **options), []
     for kind in KINDS:
         page.goto(find(eight, kind))
         page.evaluate(

@@ -72,7 +72,7 @@ def odd(built):
 
 
 def test_no_page_holds_markup_from_a_name_or_a_reply(odd, browse):
-    page = browse(on_disk(odd))
+    page = browse(on_disk(odd), search=False)
     for address in every_page(odd):
         page.goto(address)
         assert page.title().endswith(NAME)

@@ -196,6 +196,8 @@ def test_the_manuals_recipe_runs_on_the_real_reasoning_gym(project, server, book
     if not (folder / "reasoning_gym").is_dir():
         install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--target", folder, package]
         need(subprocess.run(install).returncode == 0, "needs reasoning-gym from pip")
+        # A generator's process writes no bytecode, so the few modules that it imports are compiled here.
+        subprocess.run([sys.executable, "-c", "import reasoning_gym"], cwd=folder, check=True)
     project.write(GENERATOR, GYM)
     books.write_text(BOOKS.replace("count = 40", "count = 4").replace("answer + 1", "answer | int + 1"))
     server.answer = lambda asked: f"Answer: {eval(re.search(r'[0-9][-+ 0-9]+', asked.prompt)[0])}"

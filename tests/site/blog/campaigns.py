@@ -6,7 +6,7 @@ from datetime import timedelta
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from merlin_site.config.settings import Config
+from merlin_site.config.settings import Bench, Config
 from merlin_site.decisions.history import History
 from merlin_site.results import plans, records
 from merlin_site.site.blog import blog_files
@@ -97,7 +97,7 @@ class Campaign(Run):
 
 
 def files(project, day=5, drafts=False, **settings):
-    """As built `day` days after the first run."""
-    config = Config(root=project.root, **settings)
+    """As built `day` days after the first run. No post needs the built-in suites, which are slow to load."""
+    config = Config(root=project.root, bench=Bench(builtin_suites=False), **settings)
     history = History(config, hidden=config.site.hide_providers, now=START + timedelta(day))
     return blog_files(history, project.root / "site_src/docs", drafts=drafts)
