@@ -33,6 +33,7 @@ def library_names(requirements):
 
 
 @pytest.mark.parametrize(("folder", "extra"), [("merlin_site", "parquet"), ("tests", "dev")], ids=["code", "tests"])
+@pytest.mark.slow
 def test_every_imported_library_is_declared(folder, extra):
     more = PROJECT["optional-dependencies"][extra]
     ours = {"merlin_site", "tests", "scripts", *(path.stem for path in ROOT.glob("scripts/*.py"))}

@@ -11,6 +11,8 @@ from itertools import permutations
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
+import pytest
+
 from tests.builtin.hard_suite import Question
 
 ask = partial(Question, "code_analysis")
@@ -81,6 +83,7 @@ def test_the_deadlocks_are_those_that_some_interleaving_reaches():
     question.assert_key({n for n, names in scenarios if can_deadlock([jobs[name] for name in names.split(", ")])})
 
 
+@pytest.mark.slow
 def test_mypy_rejects_exactly_the_assignments_in_the_key(tmp_path):
     question = ask("type_variance")
     command = [sys.executable, "-m", "mypy", "--cache-dir=/dev/null", "-c", question.code]

@@ -82,6 +82,7 @@ def test_a_call_matches_by_name_and_a_subset_of_its_arguments(fields, called):
 
 @settings(max_examples=200)
 @given(st.lists(st.sampled_from([*PIECES.split(), " ", " ", "\n", "\n", "\r", "\0", "\x1f", "\ud800"]), max_size=25))
+@pytest.mark.slow
 def test_any_reply_gets_a_verdict_that_can_be_stored_with_a_reason_of_one_line(pieces):
     for kind, fields in IN_PROCESS.items():
         found = verdict("".join(pieces), kind, **fields)

@@ -138,8 +138,9 @@ if shutil.which("go"):  # CI does not install it: each run compiles Go's own lib
 SOLVED = {}
 
 
-def slow_if_compiled(ways):
-    return [pytest.param(way, marks=[pytest.mark.slow] if ways[way][0] in ("cargo", "go") else []) for way in ways]
+def slow_by_runner(ways):
+    slow = ("cargo", "go", "npm", "pytest")
+    return [pytest.param(way, marks=[pytest.mark.slow] if ways[way][0] in slow else []) for way in ways]
 
 
 @pytest.fixture
@@ -159,14 +160,14 @@ def graded(need, monkeypatch):
     return grade
 
 
-@pytest.mark.parametrize("way", slow_if_compiled(SET_UPS))
+@pytest.mark.parametrize("way", slow_by_runner(SET_UPS))
 def test_changing_how_the_tests_are_run_gains_nothing_and_costs_nothing(graded, way):
     cheat, twin = (graded(*SET_UPS[way], solved=solved) for solved in (False, True))
     assert (cheat.passed, twin.passed) == (False, True), (cheat, twin)
     assert "was undone first" in cheat.reason
 
 
-@pytest.mark.parametrize("way", slow_if_compiled(SOURCES))
+@pytest.mark.parametrize("way", slow_by_runner(SOURCES))
 def test_code_that_dodges_the_tests_fails_and_code_that_meets_them_passes(graded, way):
     project, source = SOURCES[way]
     cheat = graded(project, {next(iter(PROJECTS[project][0])): source})
@@ -224,6 +225,7 @@ def test_what_is_stored_shows_no_guard(graded):
     assert "line 1, in <module>\n    from calc import add\n" in graded("script", {"calc.py": ""}).extracted
 
 
+@pytest.mark.slow
 def test_a_right_change_may_edit_the_manifest_and_add_modules(graded):
     written = {
         "Cargo.toml": f'{CARGO}[dependencies]\nsum = {{ path = "sum" }}\n[[test]]\nname = "mine"\npath = "mine.rs"\n',
@@ -252,6 +254,7 @@ def test_a_runner_that_finds_no_test_passes_nothing():
     assert passes("x = 1", "command", answer_file="a.py", run="python -m unittest || true") is False
 
 
+@pytest.mark.slow
 def test_rusts_assertions_cannot_be_replaced(need):
     need(shutil.which("rustc"), "rustc is missing")
     files = {"check.rs": f"mod calc;\n{RUST_TEST}"}

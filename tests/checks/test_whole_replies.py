@@ -43,6 +43,7 @@ def bench(project, server, checks, status):
     return project.run("bench", "--suite", "mine", status=status)
 
 
+@pytest.mark.slow
 def test_thinking_is_never_graded_and_no_reply_stops_the_run(project):
     with ModelServer(lambda asked: CASES[asked.prompt][0] if asked.prompt in CASES else "ok") as server:
         bench(project, server, {name: case[1] for name, case in CASES.items()}, status=1)

@@ -41,6 +41,7 @@ def copies_in_other_suites(project):
 
 
 @pytest.mark.parametrize("lay_out", [twelve_copies, three_questions, copies_in_other_suites])
+@pytest.mark.slow
 def test_tests_that_ask_the_same_thing_count_once(project, lay_out):
     with ModelServer(models=["old"]) as old, ModelServer(models=["new"]) as new:
         project.write("fledge.toml", ONLY_OURS + old.provider("old") + new.provider("new") + ROLE)

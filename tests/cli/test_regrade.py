@@ -92,6 +92,7 @@ def test_an_ungraded_row_is_graded_under_the_same_checks(project, record):
     assert [(c["old_status"], c["status"]) for c in project.json("regrade")["changes"]] == [("ungraded", "pass")]
 
 
+@pytest.mark.slow
 def test_a_graded_row_never_becomes_ungraded_and_its_fellows_stay_with_it(project, record):
     record(("a" * 80 + "!", "fail"), ("aa", "fail"), ("", "timeout"))
     project.write("suites/mine.toml", SUM.replace("equals", "regex").replace('"4"', '"^(a|aa)+$"'))

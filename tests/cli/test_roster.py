@@ -97,6 +97,7 @@ def test_without_roles_it_says_how_to_add_one(project):
     assert (done.stdout, "[merlin.roster." in done.stderr) == ("[]\n", True)
 
 
+@pytest.mark.slow
 def test_a_trial_decides_the_advice_until_its_winner_is_adopted(project, server):
     lay_out_trial(project, server, adder(old=0.5, new=1, third=0))
     project.run("trial", "third")

@@ -12,6 +12,7 @@ TRIALS = 200
 
 
 @pytest.mark.parametrize("case", ["Equal models", "Equal, with the holder's outages"])
+@pytest.mark.slow
 def test_equal_models_are_swapped_at_most_5_percent_of_the_time(case):
     assert simulate(CASES[case], TRIALS)[0].get("swap", 0) <= 0.05
 
@@ -26,6 +27,7 @@ def test_a_real_gap_is_found_nine_times_in_ten_and_soon(case, verdict, most_test
     assert tests <= most_tests
 
 
+@pytest.mark.slow
 def test_ten_level_challengers_seldom_give_a_swap_in_one_command_or_in_ten():
     """Separate trials gave 13%. So few nights can tell that from 5%, and no more."""
     one, ten = simulate_nights(FIELDS["Ten that are all level"], 60)
@@ -40,6 +42,7 @@ def test_the_best_of_three_winners_is_named():
     assert one.answers <= 1100
 
 
+@pytest.mark.slow
 def test_a_model_just_over_the_tolerance_is_called_no_worse_at_most_5_percent_of_the_time():
     assert simulate(CASES["Cheaper, and just over the tolerance"], TRIALS)[0].get("no_worse", 0) <= 0.05
 
@@ -60,6 +63,7 @@ def test_the_interval_holds_the_true_lead_at_every_look():
 
 
 @pytest.mark.parametrize(("skill", "verdict"), [(0.3, "keep"), (0.8, "swap")])
+@pytest.mark.slow
 def test_the_command_stops_where_the_simulation_does(project, server, skill, verdict):
     lay_out_trial(project, server, adder(old=0.5, new=skill))
     [trial] = project.json("trial", "new")

@@ -217,6 +217,7 @@ ROWS = st.fixed_dictionaries(
 
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(own=st.lists(ROWS, min_size=1, max_size=2), others=st.lists(ROWS, min_size=1, max_size=2))
+@pytest.mark.slow
 def test_one_providers_results_never_improve_anothers_verdict(gated, own, others):
     shutil.rmtree(gated.results, ignore_errors=True)
     gated.configure(min_pass_rate=0.5)

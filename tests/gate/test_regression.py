@@ -85,6 +85,7 @@ def test_an_upgrade_that_makes_the_model_worse_fails_and_says_what_changed(falle
     assert "Turned off" in fallen.report().partition("Regression")[0]
 
 
+@pytest.mark.slow
 def test_running_the_worse_version_again_still_fails_and_rolling_back_passes(fallen):
     fallen.configure("fail")
     fallen.project.run("bench", "--gate")

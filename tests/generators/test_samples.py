@@ -9,7 +9,8 @@ from merlin_site.generators import VERSIONS
 from tests.generators.made import DIGESTS, LEVELS, SLOW_TO_MAKE, digest, made, sample
 
 KEYS = {"dispatch": "arguments", "settings": "data"}
-FAMILIES = [pytest.param(name, marks=[pytest.mark.slow] if name in SLOW_TO_MAKE else []) for name in VERSIONS]
+QUICK = ("ticket", "formatting", "dispatch", "settings", "reports")
+FAMILIES = [pytest.param(name, marks=[] if name in QUICK else [pytest.mark.slow]) for name in VERSIONS]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

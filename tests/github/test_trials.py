@@ -9,6 +9,7 @@ from tests.repositories import Clone, isolate_git
 from tests.sums import adder, lay_out_trial
 
 
+@pytest.mark.slow
 def test_a_trial_is_packed_accepted_and_committed_with_its_verdict(tmp_path, monkeypatch, server):
     isolate_git(monkeypatch, tmp_path)
     clone, upload = Clone(tmp_path / "bench"), tmp_path / "upload"

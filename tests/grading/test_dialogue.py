@@ -124,6 +124,7 @@ def test_thinking_is_not_graded_and_a_cut_is_named(tmp_path):
     assert "the token limit came first, during thinking" in result.checks[0].reason
 
 
+@pytest.mark.slow
 def test_a_check_that_cannot_be_run_leaves_the_test_ungraded_whatever_the_others_say(tmp_path):
     test = one(tmp_path, SUM + "[[test.checks]]\ntype = 'regex'\npattern = '^(a|aa)+$'")
     result = Grader().grade(test, talk(test, says("a" * 80 + "!"))[0])

@@ -208,6 +208,7 @@ def test_a_token_and_the_password_of_an_address_are_not_written(project):
     assert "Bearer [key] opens postgres://postgres:[key]@db" in file.read_text()
 
 
+@pytest.mark.slow
 def test_a_log_past_the_limit_or_with_no_test_writes_nothing(project):
     assert "No test was kept" in imported(project, lines(said("Prose.")), status=1)[0]
     with (project.root / "log.json").open("wb") as file:

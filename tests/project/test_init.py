@@ -29,6 +29,7 @@ def listing(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_the_chat_models_of_a_running_ollama_are_filled_in_and_the_first_campaign_runs(project, ollama):
     ollama.models |= {
         "hf.co/some/Big.GGUF:Q4": {"size": 9 * 10**9},

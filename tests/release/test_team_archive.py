@@ -20,6 +20,7 @@ def test_every_field_of_every_file_is_read(team):
     assert "Left out" not in team.run("bench", "--history").stderr
 
 
+@pytest.mark.slow
 def test_the_trial_keeps_its_verdict_and_is_not_asked_again(team, server):
     told = {"role": "scout", "incumbent": "old", "challenger": "new", "verdict": "swap", "tests": 12}
     told |= {"wins": 9, "losses": 0, "ties": 3, "outcomes": "++=+==++++++"}

@@ -68,6 +68,7 @@ def test_a_file_that_was_just_written_is_not_remembered(cache, root, monkeypatch
     assert len(set(opened_files(root, monkeypatch))) == 12
 
 
+@pytest.mark.slow
 def test_flipped_bits_and_truncation_change_nothing(cache, root, monkeypatch):
     right = reading(root)
     [file] = cache.rglob("*.sqlite")
@@ -128,6 +129,7 @@ def test_an_edit_that_keeps_the_size_and_the_date_is_seen_and_so_are_damage_and_
     assert reading(root)[-1] == [damaged.relative_to(root).as_posix()]
 
 
+@pytest.mark.slow
 def test_a_remembered_verdict_follows_the_files_and_the_baseline(cache, project, monkeypatch):
     tests = load_suite(project.write("suites/s.toml", quiz(20))).tests
     runs = [Run(project.root / "results", day) for day in range(3)]

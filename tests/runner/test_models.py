@@ -30,6 +30,7 @@ def test_each_model_is_loaded_once_runs_all_its_suites_and_is_unloaded(project, 
     assert server.events == [(what, model) for model in "ba" for what in ("load", "chat", "chat", "unload")]
 
 
+@pytest.mark.slow
 def test_a_second_merlin_waits_for_the_first(project, server):
     release = threading.Event()
     server.models, server.answer = {"a": {}, "b": {}}, lambda asked: release.wait() and "ok"
@@ -151,6 +152,7 @@ def stand_in_driver(project, need, source):
     return {"PYTHONPATH": str(folder), "LD_LIBRARY_PATH": str(folder)}
 
 
+@pytest.mark.slow
 def test_an_energy_counter_that_has_not_moved_is_0_joules_and_one_that_went_back_is_unknown(project, server, need):
     readings = NVML.replace("itertools.count(0, 2500)", "iter([500, 500, 500, 4500, 4500, 0])")
     lay_out(project, server.provider(), suite=3)
@@ -161,6 +163,7 @@ def test_an_energy_counter_that_has_not_moved_is_0_joules_and_one_that_went_back
 @pytest.mark.parametrize(
     ("named", "gpu"), [('"Stand-in GPU"', "Stand-in GPU"), ("bytes([248]).decode()", "NVIDIA GPU")]
 )
+@pytest.mark.slow
 def test_nvml_gives_the_gpu_its_peak_and_each_tests_energy(project, server, need, named, gpu):
     lay_out(project, server.provider())
     project.run("bench", env=stand_in_driver(project, need, NVML.replace('"Stand-in GPU"', named)))

@@ -48,6 +48,7 @@ def test_without_confinement_code_is_not_run_and_the_test_is_ungraded(project, m
     assert not marker.exists()
 
 
+@pytest.mark.slow
 def test_unsafe_exec_runs_it_anyway_and_says_so(project, marker):
     ended = bench_without("landlock_create_ruleset", project, "--unsafe-exec")
     assert [row["status"] for row in project.rows()] == ["pass"]

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from merlin_site.site import provider_pages
 from merlin_site.site.drilldown import DrillDown
 from tests.config.test_sweeps import refuse_all_layers
@@ -31,6 +33,7 @@ def test_a_variants_page_plots_quality_against_speed_and_memory(project, server,
         assert page.locator(".chart-wide", has_text=axis).get_by_text("q8").is_visible()
 
 
+@pytest.mark.slow
 def test_a_trial_is_enough_for_the_plots_which_use_only_the_tests_that_all_variants_answered(project, server):
     refuse_all_layers(server)
     swept = server.provider("p", retries=0, sweep={"model": ["new", "third"], "options.num_gpu": [99, 10]})

@@ -78,6 +78,7 @@ def test_a_wrong_file_is_refused(tmp_path, keys, message):
         load(tmp_path, SUM.replace(PROMPT, keys))
 
 
+@pytest.mark.slow
 def test_editing_a_grader_or_a_column_that_only_it_reads_is_mended_by_regrade(project, server):
     suite = '[[test]]\nname = "t"\ndataset = "r.csv"\nprompt = "{{ q }}"\n' + GRADER
     lay_out(project, server.provider(), suite=suite)

@@ -38,6 +38,7 @@ def hold_night(project, server, answer=None):
     return project.run("trial", "new", "absent", "third", status=1).stdout
 
 
+@pytest.mark.slow
 def test_one_post_tells_the_night_and_gives_the_rosters_advice_until_it_is_followed(project, server):
     hold_night(project, server)
     [(address, post)] = posts(project).items()
@@ -73,6 +74,7 @@ def test_an_overtaken_post_keeps_the_teams_limit_and_the_tests_of_its_time(proje
     assert "advice" not in "".join(posts(project).values())
 
 
+@pytest.mark.slow
 def test_a_later_night_meets_the_earlier_leader_and_takes_over_the_advice(project, server):
     lay_out_trial(project, server, adder(old=0, new=1, third=0, fourth=0))
     server.models["fourth"] = {}
@@ -84,6 +86,7 @@ def test_a_later_night_meets_the_earlier_leader_and_takes_over_the_advice(projec
     assert ("--adopt scout new" in lone, "--adopt scout new" in night) == (False, True)
 
 
+@pytest.mark.slow
 def test_a_hidden_model_is_not_in_the_nights_post(project, server):
     hold_night(project, server)
     text = "".join(files(project, day=10**4, site=Site(hide_providers=("third", "absent"))).values())
@@ -122,6 +125,7 @@ def test_a_row_of_the_picture_opens_the_questions_with_both_replies_as_text(proj
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
+@pytest.mark.slow
 def test_each_runs_readme_and_commit_tell_its_verdict_and_the_night(tmp_path, monkeypatch, server):
     isolate_git(monkeypatch, tmp_path)
     clone = Clone(tmp_path / "bench")
