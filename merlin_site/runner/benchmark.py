@@ -1,6 +1,7 @@
 """What `bench`, `plan` and `demo` do, without their tables: plan or resume a run, and fill it."""
 
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from merlin_site.results.storing import store
 from merlin_site.runner.job import Job, do_jobs
 from merlin_site.runner.journal import seal_abandoned
 from merlin_site.runner.planning import make_plan, tests_by_key
-from merlin_site.runner.resuming import changed_tests, find_run, run_name, work_left
+from merlin_site.runner.resuming import find_run, work_left
 from merlin_site.runner.run import Run
 from merlin_site.runner.selection import Selectors, runnable_suites, selection_for
 from merlin_site.runner.session import Options, Session
@@ -79,7 +80,7 @@ def write_plan(config: Config, request: Request) -> Pending:
 
 def run_benchmark(config: Config, request: Request) -> Run | Pending:
     """The run, filled as far as it could be. After a dry run, or with nothing to ask, the work that is pending."""
-    seal_abandoned(config.results_dir, run_name(request.resume) if request.resume else None)
+    seal_abandoned(config.results_dir, Path(request.resume).name if request.resume else None)
     with Session(config, replace(request.options, pull=False) if request.dry_run else request.options) as session:
         return _start(session, request) if request.resume is None else _resume(session, request)
 
@@ -136,7 +137,9 @@ def _resume(session: Session, request: Request) -> Run | Pending:
 
 def _ask(run: Run, work: Mapping[str, list[Item]], tests: Mapping[TestKey, Test], done: list[Observation]) -> None:
     """Asks as much of `work` as can still be asked as it was planned. `done` holds the rows that the run has."""
-    jobs, changed = [], changed_tests(run.plan, tests)
+    planned = {(name, test.name): test.hash for name, suite in run.plan.suites.items() for test in suite.tests}
+    changed = {key for key, planned_hash in planned.items() if key not in tests or tests[key].hash != planned_hash}
+    jobs = []
     for name, items in work.items():
         if lost := [item for item in items if item[:2] in changed]:
             which = units.listed(dict.fromkeys(f"{suite}/{test}" for suite, test, _ in lost), 5)

@@ -6,6 +6,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -17,13 +18,14 @@ from merlin_site.grading.examples import play
 from merlin_site.grading.judge_cases import Docket, example_cases, misjudged_example
 from merlin_site.providers.faults import UnavailableError
 from merlin_site.providers.kind import Connection
+from merlin_site.results.journals import journal_folder
 from merlin_site.results.records import Row
 from merlin_site.runner.conversation import Conversation
 from merlin_site.runner.pacing import StoppedError
 from merlin_site.runner.session import Session
-from merlin_site.runner.verdict_journal import VerdictJournal
 from merlin_site.suites.records import Example, Test, TestTable
 from merlin_site.suites.workspace import CannotRunError
+from merlin_site.system.files import write_atomically
 from merlin_site.text import units
 from merlin_site.text.progress import progress_bar
 from merlin_site.text.terminal import note, printable
@@ -36,11 +38,15 @@ _TESTS_AT_ONCE = 16
 
 
 class Panel(contextlib.AbstractContextManager["Panel"]):
-    """The `Judges` of one command. Store their verdicts inside its block: Ctrl-C takes effect when that is left."""
+    """The `Judges` of one command. Store their verdicts inside its block: Ctrl-C takes effect when that is left.
+
+    Until then, each verdict is kept safe in a file outside the checkout. A command that `stores` nothing, such as a dry
+    run, leaves the files of a killed command for one that does.
+    """
 
     def __init__(self, session: Session, *, stores: bool = True) -> None:
         self.unavailable: dict[str, str] = {}
-        self._session, self._interrupted = session, False
+        self._session, self._stores, self._interrupted = session, stores, False
         self._grader = replace(session.grader, judge=self.ruling)
         self._rulings: dict[Case, Finding] = {}
         self._played: dict[tuple[int, int], tuple[TestTable, list[Message]]] = {}
@@ -51,11 +57,12 @@ class Panel(contextlib.AbstractContextManager["Panel"]):
         self._connecting = threading.Lock()
         self._show_progress: Callable[[], None] = lambda: None
         self._loaded: str | None = None
-        self._journal = VerdictJournal(session.config.results_dir, stores=stores)
+        self._used_files: list[Path] = []
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type is None:
-            self._journal.clear()
+            for file in self._used_files:
+                file.unlink(missing_ok=True)
         for name, reason in self.unavailable.items():
             note(f"The judge {name} cannot be used: {reason}")
         for name, rows in self._asked.items():
@@ -147,9 +154,18 @@ class Panel(contextlib.AbstractContextManager["Panel"]):
                 self.unavailable[name] = printable(str(error), private=any(test.private for test in queue.values()))
 
     def _recover(self, case: Case) -> bool:
-        if (setup := self.setup_of(case.provider)) and (finding := self._journal.recover(setup, case)):
-            self._rulings[case] = finding
+        """Whether a killed command has paid for this verdict already."""
+        if client := self._client(case.provider):
+            file = self._file_for(client, case)
+            with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
+                self._rulings[case] = msgspec.json.decode(file.read_bytes(), type=Finding)
+                if self._stores:
+                    self._used_files.append(file)
         return case in self._rulings
+
+    def _file_for(self, client: Connection, case: Case) -> Path:
+        """It is named for the judge's set-up and the case, so that it serves only the same question."""
+        return journal_folder(self._session.config.results_dir) / "verdicts" / f"{_setup_id(client)}-{case.id}.json"
 
     def _load(self, name: str) -> None:
         if self._loaded != name:
@@ -180,7 +196,8 @@ class Panel(contextlib.AbstractContextManager["Panel"]):
             self._asked[case.provider].append(row)
             self._rulings[case] = replace(finding, judge=_judgement(client, case, row))
             if finding.passed is not None:
-                self._journal.add(_setup_id(client), case, self._rulings[case])
+                write_atomically(file := self._file_for(client, case), msgspec.json.encode(self._rulings[case]))
+                self._used_files.append(file)
             self._show_progress()
 
     def _client(self, name: str) -> Connection | None:

@@ -1,7 +1,7 @@
 """Finds a run to resume, and which of its work is left."""
 
 import shlex
-from collections.abc import Mapping
+from pathlib import Path
 
 from merlin_site.errors import UserError, suggest
 from merlin_site.results.archive import Archive
@@ -9,7 +9,6 @@ from merlin_site.results.layout import PLAN_FILE
 from merlin_site.results.plans import Plan
 from merlin_site.results.status import Item, left_in
 from merlin_site.runner.selection import Selectors, check_tests
-from merlin_site.suites.records import Test
 from merlin_site.system.files import shown
 
 
@@ -20,7 +19,7 @@ def find_run(archive: Archive, run: str, selectors: Selectors, *, speed: bool = 
         entries = [entry for entry in archive.index(plans.values()) if bool(entry.contexts) == speed]
         newest_first = (archive.read(entry.path, Plan) for entry in reversed(entries))
         return next((plan for plan in newest_first if work_left(archive, plan, selectors)), None)
-    if (name := run_name(run)) not in plans:
+    if (name := Path(run).name) not in plans:
         raise UserError(f'{shown(archive.root)}: no run "{name}"; {suggest(name, list(plans)[-5:])}')
     plan = archive.read(plans[name], Plan)
     if plan.challenger:
@@ -38,16 +37,7 @@ def find_run(archive: Archive, run: str, selectors: Selectors, *, speed: bool = 
     return plan
 
 
-def run_name(run: str) -> str:
-    return run.rstrip("/").rpartition("/")[2]
-
-
 def work_left(archive: Archive, plan: Plan, selectors: Selectors) -> dict[str, list[Item]]:
     left = left_in(archive, plan)
     chosen = {name: [item for item in items if selectors.wants(name, *item[:2])] for name, items in left.items()}
     return {name: items for name, items in chosen.items() if items}
-
-
-def changed_tests(plan: Plan, tests: Mapping[tuple[str, str], Test]) -> set[tuple[str, str]]:
-    planned = {(name, test.name): test.hash for name, suite in plan.suites.items() for test in suite.tests}
-    return {key for key, planned_hash in planned.items() if key not in tests or tests[key].hash != planned_hash}
