@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,7 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 TIMEOUT_S = 1800
+PIP = [sys.executable, "-m", "pip"]
 
 
 def run(folder, *command, status=0):
@@ -38,20 +41,31 @@ def copy_source(folder):
     return folder
 
 
+def lend_libraries(wheel, packages):
+    """Links to our copies of the libraries that pip finds the wheel to need. Unpacking them again would take long."""
+    plan = run(wheel.parent, *PIP, "install", "--dry-run", "--no-index", "--no-color", wheel)
+    for library in map(distribution, set(re.findall(r"already satisfied: ([\w.-]+)", plan))):
+        for name in {file.parts[0] for file in library.files} - {"..", "__pycache__"}:
+            if not (packages / name).exists():
+                (packages / name).symlink_to(library.locate_file(name))
+
+
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory, need):
-    """A folder with a wheel in `dist`, and `env`, into which pip has installed that wheel and what it asks for."""
+    """A folder with a wheel in `dist`, and `env`, which holds that wheel and only what it asks for."""
     need((ROOT / ".git").exists(), "only a git checkout says which files are the source")
-    folder, pip = tmp_path_factory.mktemp("installed"), [sys.executable, "-m", "pip"]
+    folder = tmp_path_factory.mktemp("installed")
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setenv("PIP_CONSTRAINT", (ROOT / "constraints.txt").as_uri())
         monkeypatch.delenv("PYTHONPATH", raising=False)
-        # Most modules of the libraries are never imported, so only those that are get compiled.
+        # Only the modules that are imported get compiled, and only once.
         monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-        run(folder, *pip, "wheel", "--no-deps", "--wheel-dir", "dist", copy_source(folder / "source"))
+        run(folder, *PIP, "wheel", "--no-deps", "--wheel-dir", "dist", copy_source(folder / "source"))
         shutil.rmtree(folder / "source")
         run(folder, sys.executable, "-m", "venv", "--without-pip", "env")
-        run(folder, *pip, "--python", "env/bin/python", "install", "--no-compile", *(folder / "dist").iterdir())
+        [wheel], [packages] = (folder / "dist").iterdir(), folder.glob("env/lib/*/site-packages")
+        lend_libraries(wheel, packages)
+        run(folder, *PIP, "--python", "env/bin/python", "install", "--no-compile", wheel)
         yield folder
 
 
