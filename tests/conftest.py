@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 import signal
 import tempfile
 from collections import defaultdict
@@ -81,14 +82,17 @@ def _isolate(monkeypatch, folder):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _homes(tmp_path_factory):
+def _homes(request, tmp_path_factory):
     """Isolates the fixtures that outlive one test, and gives the folder that holds each test's own files."""
     for name in SHARED_DOWNLOADS:
         (USER_CACHE / name).mkdir(parents=True, exist_ok=True)
     homes = tmp_path_factory.mktemp("homes")
     with pytest.MonkeyPatch.context() as monkeypatch:
         _isolate(monkeypatch, homes)
+        monkeypatch.setattr(os, "fsync", lambda _: None)  # No test cuts the power, so none need wait for the disk.
         yield homes
+    if not request.session.testsfailed:  # Otherwise a later run, perhaps a quick one, would have to remove it all.
+        shutil.rmtree(homes.parent, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)

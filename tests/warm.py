@@ -50,6 +50,7 @@ def warm_up():
     _load_built_in_suites()
     package_id()
     rich.cells.cell_len("—")  # This loads the widths of all characters.
+    os.fsync = lambda _: None  # No test cuts the power, so none need wait for the disk.
     gc.freeze()  # Otherwise each child would copy all of this memory in order to collect it.
 
 

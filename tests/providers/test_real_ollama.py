@@ -44,7 +44,9 @@ def ollama(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ollama")
     shutil.copytree(converted(LARGER, folder), folder / "models")
     weights = max((converted(SMALL, folder) / "blobs").iterdir(), key=lambda blob: blob.stat().st_size)
-    texts = {"smollm2:360m": f"FROM {embedded.TAG}\nPARAMETER num_thread 1", "secret:135m": f"FROM {weights}"}
+    sources = {"smollm2:360m": embedded.TAG, "secret:135m": weights}
+    # On a busy machine, a model's threads spend most of their time waiting for each other.
+    texts = {name: f"FROM {source}\nPARAMETER num_thread 1" for name, source in sources.items()}
     texts |= {name: (WIRE / f"Modelfile.{name}").read_text() for name in ("tools", "think")}
     with own_ollama.running(folder) as url:
         for name, text in texts.items():
