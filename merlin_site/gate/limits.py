@@ -45,10 +45,10 @@ class Limit(Struct, frozen=True):
         if math.isinf(value):
             return unit.infinite
         for decimals in range(unit.decimals, _DIGITS + 1):
-            rounded = round(value * unit.scale, decimals)
+            rounded = int(value * unit.scale * 10**decimals + 0.5) / 10**decimals  # A half goes up, as on the site.
             if bool(rounded) == bool(value) and self.judge(rounded / unit.scale) == self.judge(value):
                 break
-        return unit.pattern.format(f"{value * unit.scale:.{decimals}f}")
+        return unit.pattern.format(f"{rounded:.{decimals}f}")
 
 
 def against_limit(case: Case, limit: Limit, provider: str | None, value: float, items: Sequence[Item]) -> list[Reason]:

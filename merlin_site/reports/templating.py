@@ -42,9 +42,10 @@ def verbatim(text: str) -> Markup:
     return Markup.escape(visible(text))
 
 
-def breakable(name: str) -> Markup:
-    """A name that may wrap after its punctuation, for a narrow column."""
-    return Markup("<wbr>").join(map(escape, re.split(r"(?<=[:/_])", name)))
+def breakable(name: str, fits: int = 8) -> Markup:
+    """A name that may wrap after its punctuation, if it is longer than what `fits` in its column."""
+    parts = re.split(r"(?<=[:/_])", name) if len(name) > fits else [name]
+    return Markup("<wbr>").join(map(escape, parts))
 
 
 @cache

@@ -47,10 +47,10 @@ def fitted_labels(names: Sequence[str], width: int) -> tuple[list[str], list[str
     return labels, key
 
 
-def place_labels(labels: Sequence[str], spots: Sequence[Spot], line: Sequence[Spot], size: Spot) -> list[Place]:
+def place_labels(labels: Sequence[str], spots: Sequence[Spot], lines: Sequence[list[Spot]], size: Spot) -> list[Place]:
     """The nearest places inside the chart that cover no point or label and, if possible, no line."""
     taken: list[Box] = [(x - 6, y - 6, x + 6, y + 6) for x, y in spots]
-    strokes = [box for start, end in pairwise(line) for box in _along(start, end)]
+    strokes = [box for line in lines for start, end in pairwise(line) for box in _along(start, end)]
     written: list[Box] = []
 
     def fault(place: Place, spot: Spot, label: str) -> int:

@@ -5,6 +5,7 @@ Names reach Vega-Lite only as data, never as part of an expression.
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
@@ -139,7 +140,7 @@ def trade_off(points: Sequence[Point], title: str) -> Markup | None:
     def spec(width: int, labels: list[str]) -> Spec:
         spots = [(share * width, (1 - p.rate / top) * _HEIGHT) for share, p in zip(shares, points, strict=True)]
         line = sorted(spot for spot, p in zip(spots, points, strict=True) if p in best)
-        places = place_labels(labels, spots, line, (width, _HEIGHT))
+        places = place_labels(labels, spots, [line], (width, _HEIGHT))
         values = [
             {"price": p.price, "rate": p.rate, "best": p in best, "label": text, **_ends(p.interval), **place._asdict()}
             for p, text, place in zip(points, labels, places, strict=True)
@@ -198,9 +199,11 @@ def against_context(samples: Sequence[Sample], title: str, limit: float | None =
         layers.append({"data": card, "mark": _LABEL, "encoding": at | text})
 
     def spec(width: int, labels: list[str]) -> Spec:
-        ends = list(map(_sample_row, last))
-        spots = [((end["x"] - left) / (right - left) * width, (1 - end["y"] / top) * _HEIGHT) for end in ends]
-        places = zip(ends, labels, place_labels(labels, spots, [], (width, _HEIGHT)), strict=True)
+        lines = defaultdict(list)
+        for row in values:
+            lines[row["line"]].append(((row["x"] - left) / (right - left) * width, (1 - row["y"] / top) * _HEIGHT))
+        found = place_labels(labels, [line[-1] for line in lines.values()], list(lines.values()), (width, _HEIGHT))
+        places = zip(map(_sample_row, last), labels, found, strict=True)
         data = {"values": [{**end, "label": label, **place._asdict()} for end, label, place in places]}
         leaders = {"mark": _LEADER, "encoding": at | {"x2": {"field": "x"}, "y2": {"field": "y"}}}
         coloured = {"mark": _LABEL, "encoding": at | text | {"color": colour}}

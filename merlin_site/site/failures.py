@@ -31,7 +31,8 @@ def panel(content: Content, provider: str, drilldown: DrillDown) -> Markup:
         return f"runs/{run_name(seen.result.run)}.html"
 
     found = causes(newest_answers(content.history, provider))
-    return Markup(content.render("causes.html.j2", causes=found, link=link, most=MAX_LINKS) if found else "")
+    values = {"causes": found, "link": link, "most": MAX_LINKS, "with_trials": provider in content.tried}
+    return Markup(content.render("causes.html.j2", **values) if found else "")
 
 
 def pages(content: Content) -> Iterator[PlainPage]:

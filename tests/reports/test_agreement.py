@@ -6,10 +6,13 @@ import pytest
 from markupsafe import Markup
 
 from merlin_site.config.loading import load_config
+from merlin_site.gate.limits import Limit
+from merlin_site.gate.slos import pass_rate
 from merlin_site.publishing.summary import readme, summarise
 from merlin_site.results.archive import Archive
 from merlin_site.site import gate_page, speed_page
 from merlin_site.site.content import Content
+from merlin_site.text.units import percent
 from tests.archives import Run, row
 from tests.release.record import lay_out
 
@@ -75,3 +78,7 @@ def test_the_heading_of_the_gates_first_column_stays_in_view_with_its_cells(proj
     project.write("fledge.toml", "")
     outcome = gate_page.public_outcome(load_config(project.root), {}, Archive(project.root / "results"))
     assert '<th scope="col" class="name">SLO</th>' in gate_page.page(outcome)
+
+
+def test_the_gate_rounds_a_pass_rate_as_the_site_does():
+    assert Limit(pass_rate.SLO, 0.5, 0.9).value_text(10 / 16) == percent(10 / 16) == "63%"

@@ -27,7 +27,7 @@ def test_the_labels_of_points_that_coincide_stay_apart_and_inside(spot):
 
 def test_a_label_keeps_off_the_line_of_best_trade_offs():
     spots = [(100, 200), (600, 198)]
-    assert [place.dx > 0 for place in place_labels(["a:1b", "b:2b"], spots, spots, (720, 320))] == [False, True]
+    assert [place.dx > 0 for place in place_labels(["a:1b", "b:2b"], spots, [spots], (720, 320))] == [False, True]
 
 
 def test_long_names_on_a_phone_are_numbered_and_no_two_labels_overlap():

@@ -72,7 +72,7 @@ def test_the_heat_map_has_hard_suites_first_and_a_dash_where_nothing_ran(page):
         ["Other suites"],
         ["easy 6 tests", "100%", "100%", "100%", "100%", "100%", "100%", "50%", "67%"],
     ]
-    assert "Not run yet unused" in words(page)
+    assert "Not benchmarked yet unused" in words(page)
 
 
 def test_a_suite_shows_each_test_and_those_that_separate_no_one(page):

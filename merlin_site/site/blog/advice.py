@@ -37,18 +37,19 @@ class Adviser:
         return self._past(plan, until, list(plan.roster), list(plan.suites))
 
     def after_trials(self, plan: Plan, until: datetime, trials: Sequence[Trial]) -> Markup:
-        """Today's advice stands for the roles whose newest trial is one of these, and still counts."""
+        """Today's advice stands while one of these is the newest trial for its role, and still counts."""
         held = {(trial.run, trial.role) for trial in trials}
         newest = (ladder.trials[0] for ladder in self._history.ladders().values() if ladder.trials)
-        if standing := [t.role for t in newest if t.role and (t.run, t.role) in held and not t.outdated]:
-            return self._section(self._history, standing)
-        roles = sorted({trial.role for trial in trials if trial.role and trial.role in plan.roster})
+        roles = sorted({trial.role for trial in trials if trial.role})
+        if any((trial.run, trial.role) in held and not trial.outdated for trial in newest):
+            return self._section(self._history, roles)
         return self._past(plan, until, roles, sorted({suite for trial in trials for suite in trial.terms.suites}))
 
     def _past(self, plan: Plan, until: datetime, roles: list[str], suites: list[str]) -> Markup:
         """For those of the `roles` that rest on any of the `suites`."""
         today = self._history
-        roles = [name for name in roles if not set(plan.roster[name].suites or suites).isdisjoint(suites)]
+        bearing = {name for name, role in plan.roster.items() if not set(role.suites or suites).isdisjoint(suites)}
+        roles = [name for name in roles if name in bearing]
         entries = [entry for entry in today.archive.entries if entry.started_at <= until] if roles else []
         self._files_left -= len(entries)
         if not roles or self._files_left < 0:
