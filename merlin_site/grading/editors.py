@@ -16,12 +16,14 @@ _MOST_LISTED = 100
 _MOST_LISTED_NEARBY = 20
 _CHARS_PER_TOKEN = 3
 _WHOLE_FILES = "Reply with each file that you change: its path on one line, then the whole new file in a code block."
+_DELETING = 'To take a file out of the project, put the line "Delete: PATH" in your reply, outside any code block.'
+_REMOVAL = re.compile(r"\b(?:delete|remove|drop|move|rename|merge|rid|remain)\b", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
 
 
 class ToolEditor:
     """The model makes its changes with the workspace's tools."""
 
-    how_to_change = "Make the change yourself, by calling a tool. When the work is done, reply with one sentence."
     how_to_see = "Read them with a tool."
 
     def __init__(self, workspace: Workspace) -> None:
@@ -33,6 +35,10 @@ class ToolEditor:
     def extra_tokens(self) -> int:
         """What a reply needs beyond the test's limit."""
         return 0
+
+    @property
+    def how_to_change(self) -> str:
+        return "Make the change yourself, by calling a tool. When the work is done, reply with one sentence."
 
     def begin_turn(self, prompt: str, *, wants_change: bool) -> str:
         """The turn's message. The first shows a small project whole, and of a larger one what the prompt names."""
@@ -78,13 +84,19 @@ class ToolEditor:
 class BlockEditor(ToolEditor):
     """The model writes each changed file whole, and merlin runs the visible tests for it."""
 
-    how_to_change = f'Only if a file must be deleted, write the line "Delete: PATH".\n{_WHOLE_FILES}'
     how_to_see = "To see any of those, reply with only their paths."
 
     @property
     def extra_tokens(self) -> int:
         files = self._workspace.fixture
         return sum(len(files[path].data) for path in self._shown & files.keys()) // _CHARS_PER_TOKEN
+
+    @property
+    def how_to_change(self) -> str:
+        """A model that is told how to delete, and has nothing to delete, writes the line into its code."""
+        removals = " ".join(filter(_REMOVAL.search, _SENTENCE_END.split(self._task)))
+        may_delete = named_in(removals, self._workspace.files) or re.search(r"\b(?:file|module)s?\b", removals)
+        return f"{_DELETING}\n{_WHOLE_FILES}" if may_delete else _WHOLE_FILES
 
     def respond(self, reply: Message, *, wants_change: bool, is_last: bool) -> str | None:
         workspace, before = self._workspace, self._workspace.files
@@ -110,7 +122,10 @@ class BlockEditor(ToolEditor):
             return None
         if not has_changed:
             problems += [f"{path} is too long to show, or is not text." for path in unseen]
-            return self._once("\n".join([*problems, "No file has changed.", _WHOLE_FILES]))
+            problems.append("Your reply changed no file, so the task is not done yet.")
+            if not self._reminded and (output := workspace.failing_tests()):
+                problems.append(f"The tests fail:\n\n{output}\n")
+            return self._once("\n".join([*problems, _WHOLE_FILES]))
         self._reminded = False
         if not problems and (output := workspace.failing_tests()):
             problems.append(f"Your change is saved, but the tests fail:\n\n{output}\n")

@@ -104,7 +104,8 @@ class FileBlocks:
         if language in _SHELLS and not is_script:
             return "that block is a shell command"
         if path not in self._files:
-            return None
+            is_example = path in self.written and _is_fragment(text, self.written[path])
+            return "that block is an example of its use" if is_example else None
         if path not in self._shown:
             return "you had not seen it"
         kept = _lines(old)

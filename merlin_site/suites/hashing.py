@@ -19,7 +19,7 @@ GRADED = ("checks", "points", "expected_tool_calls", "partial")
 LAYOUT = ("columns", "records", "sheet")
 """The keys that decide which rows a dataset's file gives."""
 LENGTH = 12
-WORKSPACE_WORDING = 2
+WORKSPACE_WORDING = 3
 """The version of what merlin itself says to a model in a workspace."""
 
 

@@ -113,3 +113,11 @@ def test_a_file_can_be_moved(label):
 def test_a_file_can_lose_a_function_on_purpose():
     blocks = read("Delete: calc.py\ncalc.py\n```\ndef add(a, b):\n    return a + b\n```")
     assert (list(blocks.written), blocks.deleted) == (["calc.py"], set())
+
+
+def test_an_example_of_use_does_not_replace_the_new_script_above_it():
+    script = '#!/bin/sh\nrm "$1"/*.tar\n'
+    blocks = read(
+        f"Here is `prune.sh`:\n```sh\n{script}```\nSave it as `prune.sh`, and run:\n```sh\nsh prune.sh old\n```"
+    )
+    assert (blocks.written, blocks.refused) == ({"prune.sh": script}, {})

@@ -1,6 +1,7 @@
 """How a model is asked to change a workspace, with tools and with blocks, through the command line."""
 
 import json
+import re
 
 import pytest
 
@@ -162,3 +163,22 @@ checks = [{type = "contains", value = "x"}]
     work(Say(calls=(("look", {}),)), block("calc.py", RIGHT), suite=TASK + other)
     metrics = project.json("gate", status=None, env={"MERLIN_REQUIRED_PROVIDERS": "m:1b"})["metrics"]
     assert [metric["value"] for metric in metrics if metric["id"] == "tool_calls"] == [2]
+
+
+def test_a_reply_that_changes_nothing_is_shown_the_failing_tests_once(work):
+    (reminder,) = feedback(work("The code looks right to me."))
+    assert ("the task is not done" in reminder, "AssertionError" in reminder) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("task", "is_told"),
+    [
+        ("Move calc.py to sums.py.", True),
+        ("Remove the unused module.", True),
+        ("Remove the minus sign. It is in calc.py.", False),
+        ("Add an option that deletes old files.", False),
+    ],
+)
+def test_only_a_task_that_may_delete_a_file_is_told_how(server, work, task, is_told):
+    work(block("calc.py", RIGHT), suite=re.sub(r"(?m)^prompt = .*", f'prompt = "{task}"', TASK))
+    assert (task in server.chats[0].prompt, "Delete: PATH" in server.chats[0].prompt) == (True, is_told)
