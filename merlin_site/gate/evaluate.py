@@ -51,7 +51,8 @@ def _outcome(case: Case) -> Outcome:
 
 def _refuse_unknown_providers(case: Case, metrics: Sequence[Metric]) -> None:
     """A mistyped name fails for lack of evidence, unless no SLO that is on asks for any."""
-    known = [*case.config.providers, *case.finder.providers(case.config.providers)]
+    tried = case.finder.history.with_trials().providers
+    known = [*case.config.providers, *case.finder.providers(case.config.providers), *tried]
     lacking = {reason.provider for metric in metrics for reason in metric.reasons}
     unasked = [name for name in case.providers if name not in lacking]
     refuse_unknown("provider", unasked, known, "the gate requires the ")

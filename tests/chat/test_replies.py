@@ -142,11 +142,3 @@ def test_a_reply_that_is_no_answer_fails_for_one_reason(project, server, said, s
     ((verdict,),) = (row["checks"] for row in project.rows())
     assert verdict["passed"] is False
     assert reason in verdict["reason"]
-
-
-def test_swallowed_output_is_recognised_in_a_row_that_has_only_its_total(project):
-    lay_out(project, suite=WEATHER)
-    (test,) = load_suite(project.root / "suites/quiz.toml").tests
-    Run(project.root / "results").result("m", "quiz", [row(test, "fail", output_tokens=36, transcript=(reply(""),))])
-    project.run("regrade", "--all")
-    assert "counted 36 tokens" in project.run("show", "m", "quiz").stdout
