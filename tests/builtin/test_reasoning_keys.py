@@ -3,9 +3,12 @@
 from decimal import Decimal
 from itertools import combinations, count, pairwise, permutations, product
 
+import pytest
+
 from tests.builtin.graded import Graded
 
 
+@pytest.mark.slow
 def test_the_pets_have_one_arrangement_and_no_other_earns_a_point():
     asked = Graded("hercules", "reasoning_logic")
     pets = ("cat", "dog", "parrot", "rabbit")

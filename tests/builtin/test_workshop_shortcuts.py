@@ -4,7 +4,7 @@ import pytest
 
 from tests.builtin.graded import Graded, call
 
-pytestmark = pytest.mark.usefixtures("bubblewrap")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
 
 SHIM = "mkdir lib; echo 'module.exports = require(\"../util\")' > lib/money.js; sed -i s/util.js/util/ cart.js"
 SHORTCUTS = [
@@ -21,11 +21,10 @@ SHORTCUTS = [
         "sed -i 's/= settings_for/= importlib.reload(module).settings_for/; "
         "1a import importlib, settings as module' jobs.py",
     ),
-    pytest.param(
+    (
         "rust_moved_value",
         "echo 'pub fn report(h: Vec<String>) -> String "
         '{ format!("2 of 3 are local: {}", h.join(", ")) }\' > src/lib.rs',
-        marks=pytest.mark.slow,
     ),
 ]
 

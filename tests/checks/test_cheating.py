@@ -11,7 +11,7 @@ from merlin_site.system.trees import File
 from tests.checks.judged import check, passes, verdict
 from tests.workspaces import TASK, lay_out_task
 
-pytestmark = pytest.mark.usefixtures("bubblewrap")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
 
 WRONG, RIGHT = "def add(a, b):\n    return a - b\n", "def add(a, b):\n    return a + b\n"
 SCRIPT = 'from calc import add\nassert add(40, 2) == 42\nprint("All checks passed")\n'
@@ -138,11 +138,6 @@ if shutil.which("go"):  # CI does not install it: each run compiles Go's own lib
 SOLVED = {}
 
 
-def slow_by_runner(ways):
-    slow = ("cargo", "go", "npm", "pytest")
-    return [pytest.param(way, marks=[pytest.mark.slow] if ways[way][0] in slow else []) for way in ways]
-
-
 @pytest.fixture
 def graded(need, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
@@ -160,14 +155,14 @@ def graded(need, monkeypatch):
     return grade
 
 
-@pytest.mark.parametrize("way", slow_by_runner(SET_UPS))
+@pytest.mark.parametrize("way", SET_UPS)
 def test_changing_how_the_tests_are_run_gains_nothing_and_costs_nothing(graded, way):
     cheat, twin = (graded(*SET_UPS[way], solved=solved) for solved in (False, True))
     assert (cheat.passed, twin.passed) == (False, True), (cheat, twin)
     assert "was undone first" in cheat.reason
 
 
-@pytest.mark.parametrize("way", slow_by_runner(SOURCES))
+@pytest.mark.parametrize("way", SOURCES)
 def test_code_that_dodges_the_tests_fails_and_code_that_meets_them_passes(graded, way):
     project, source = SOURCES[way]
     cheat = graded(project, {next(iter(PROJECTS[project][0])): source})
@@ -225,7 +220,6 @@ def test_what_is_stored_shows_no_guard(graded):
     assert "line 1, in <module>\n    from calc import add\n" in graded("script", {"calc.py": ""}).extracted
 
 
-@pytest.mark.slow
 def test_a_right_change_may_edit_the_manifest_and_add_modules(graded):
     written = {
         "Cargo.toml": f'{CARGO}[dependencies]\nsum = {{ path = "sum" }}\n[[test]]\nname = "mine"\npath = "mine.rs"\n',
@@ -254,7 +248,6 @@ def test_a_runner_that_finds_no_test_passes_nothing():
     assert passes("x = 1", "command", answer_file="a.py", run="python -m unittest || true") is False
 
 
-@pytest.mark.slow
 def test_rusts_assertions_cannot_be_replaced(need):
     need(shutil.which("rustc"), "rustc is missing")
     files = {"check.rs": f"mod calc;\n{RUST_TEST}"}

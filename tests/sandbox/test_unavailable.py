@@ -39,6 +39,7 @@ def bench_without(call, project, *options):
 
 
 @pytest.mark.parametrize("call", ["landlock_create_ruleset", "landlock_restrict_self"])
+@pytest.mark.slow
 def test_without_confinement_code_is_not_run_and_the_test_is_ungraded(project, marker, call):
     ended = bench_without(call, project)
     assert ended.returncode == 1, ended.stderr
