@@ -99,7 +99,9 @@ def test_a_reply_is_shown_character_for_character(odd, browse):
 def test_search_results_and_charts_show_names_as_text(odd, browse):
     page = browse(on_disk(odd))
     page.goto("choosing.html")
-    assert any(label.startswith("=1+1 <img") for label in page.locator("article svg text").all_text_contents())
+    assert any(
+        label.startswith("=1+1 <img") for label in page.locator("article .chart :is(text, li)").all_text_contents()
+    )
     page.get_by_role("textbox", name="Search").press_sequentially("onerror")
     expect(page.locator(".md-search-result__list")).to_contain_text("<img src=x onerror=alert(1)>")
     assert page.locator(".md-search-result__list").locator(ACTIVE).count() == 0
