@@ -17,8 +17,7 @@ _MOST_LISTED_NEARBY = 20
 _CHARS_PER_TOKEN = 3
 _WHOLE_FILES = "Reply with each file that you change: its path on one line, then the whole new file in a code block."
 _DELETING = 'To take a file out of the project, put the line "Delete: PATH" in your reply, outside any code block.'
-_REMOVAL = re.compile(r"\b(?:delete|remove|drop|move|rename|merge|rid|remain)\b", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"[.!?]\s|\n")
+_REMOVED = re.compile(r"\b(?:delete|remove|drop|move|rename|merge|rid of)((?: \S+){1,3})", re.IGNORECASE)
 
 
 class ToolEditor:
@@ -94,8 +93,8 @@ class BlockEditor(ToolEditor):
     @property
     def how_to_change(self) -> str:
         """A model that is told how to delete, and has nothing to delete, writes the line into its code."""
-        removals = " ".join(filter(_REMOVAL.search, _SENTENCE_END.split(self._task)))
-        may_delete = named_in(removals, self._workspace.files) or re.search(r"\b(?:file|module)s?\b", removals)
+        removed = "".join(_REMOVED.findall(self._task))
+        may_delete = named_in(removed, self._workspace.files) or re.search(r"\b(?:file|module)s?\b", removed)
         return f"{_DELETING}\n{_WHOLE_FILES}" if may_delete else _WHOLE_FILES
 
     def respond(self, reply: Message, *, wants_change: bool, is_last: bool) -> str | None:

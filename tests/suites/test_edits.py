@@ -175,7 +175,7 @@ def test_a_reply_that_changes_nothing_is_shown_the_failing_tests_once(work):
     [
         ("Move calc.py to sums.py.", True),
         ("Remove the unused module.", True),
-        ("Remove the minus sign. It is in calc.py.", False),
+        ("Rename the function add in calc.py.", False),
         ("Add an option that deletes old files.", False),
     ],
 )
