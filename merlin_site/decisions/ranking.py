@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from merlin_site.decisions.comparison import tally
+from merlin_site.results.records import ResultHead
 from merlin_site.scores.figures import Figure, figure
 from merlin_site.scores.pairing import Record, decide
 from merlin_site.scores.pooling import Pool, TestScore
@@ -154,15 +155,16 @@ def _is_enough(part: _Versions, whole: _Versions, pools: Mapping[str, Pool]) -> 
     """More than half of the suites. Exactly half will do if the rest has no more tests, or came in a later run."""
     if len(part) * 2 != len(whole):
         return len(part) * 2 > len(whole)
-    (kept, kept_since), (dropped, dropped_since) = _size(part, pools), _size(whole - part, pools)
-    return kept >= dropped or kept_since < dropped_since
+    (kept, first_kept), (dropped, first_dropped) = _size(part, pools), _size(whole - part, pools)
+    return kept >= dropped or (first_kept.run != first_dropped.run and first_kept.started_at < first_dropped.started_at)
 
 
-def _size(versions: _Versions, pools: Mapping[str, Pool]) -> tuple[int, str]:
-    """How many tests the suites hold, and the first run that asked one."""
+def _size(versions: _Versions, pools: Mapping[str, Pool]) -> tuple[int, ResultHead]:
+    """How many tests the suites hold, and their first result."""
     suites = {version.suite for version in versions}
     scores = [(key, score) for pool in pools.values() for key, score in pool.tests.items() if key[0] in suites]
-    return len({key for key, _ in scores}), min(score.observations[0].result.run for _, score in scores)
+    first = min((score.observations[0] for _, score in scores), key=lambda seen: seen.at)
+    return len({key for key, _ in scores}), first.result
 
 
 def _breadth(providers: int, suites: int, outdated: bool) -> float:

@@ -8,6 +8,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 
 from filelock import FileLock
 
@@ -61,6 +62,7 @@ class _Publisher:
         self.prefix = Git(self.root).run("rev-parse", "--show-prefix")
         self.head = git.commit_at("HEAD")
         self.new: dict[str, bytes] = {}
+        self.started_at: dict[str, datetime] = {}
         self.faults: list[UserError] = []
 
     def publish(self, remote: Remote | None) -> None:
@@ -108,16 +110,24 @@ class _Publisher:
         for path in paths:
             try:
                 if self.prefix + path not in ignored:
-                    _, self.new[path] = read_valid(self.root, path)
+                    record, self.new[path] = read_valid(self.root, path)
+                    self.started_at[path] = record.started_at
             except UserError as fault:
                 self.faults.append(fault)
+
+    def by_run(self, paths: Iterable[str]) -> dict[str, list[str]]:
+        """Oldest first. The names of two runs that began in the same second do not show which came first."""
+        runs = defaultdict(list)
+        for path in sorted(paths, key=lambda path: (self.started_at[path], path)):
+            runs[path.partition("/")[0]].append(path)
+        return runs
 
     def push_all(self, remote: Remote) -> None:
         try:
             self.push(remote, remote.branch, self.new)
         except Refused:
             # The remote may object to one run only, and that must not hold up the others.
-            for run, paths in _by_run(self.new.keys() - self.held(*self.shared(remote))).items():
+            for run, paths in self.by_run(self.new.keys() - self.held(*self.shared(remote))).items():
                 try:
                     self.push(remote, remote.branch, paths)
                 except Refused as refusal:
@@ -155,7 +165,7 @@ class _Publisher:
 
     def commit(self, parent: str, paths: Iterable[str], *, with_readme: bool = True) -> str:
         """Adds `paths` to `parent`, a commit for each run. Returns the last."""
-        for run, added in _by_run(paths).items():
+        for run, added in self.by_run(paths).items():
             with self.git.draft(parent) as draft:
                 draft.export(self.git.files(parent, f"{self.prefix}{run}/"))
                 parent = draft.commit(parent, self.fill(draft, run, added, with_readme))
@@ -202,7 +212,7 @@ class _Publisher:
             return
         arriving = self.held(commit) - self.held(self.head)
         self.git.stage(self.prefix + path for path in arriving & self.new.keys())
-        for path in arriving & {f"{run}/{README}" for run in _by_run(self.new)}:
+        for path in arriving & set(map(_readme_beside, self.new)):
             (self.root / path).unlink(missing_ok=True)
         self.git.move(self.head, commit)
         self.head = commit
@@ -210,12 +220,9 @@ class _Publisher:
     def restore_readmes(self) -> None:
         """`advance` removes a README to make way for the committed one, and may be killed before that arrives."""
         if deleted := split_paths(self.git.ask("ls-files", "--deleted", "-z", "--", self.prefix or ".")):
-            readmes = {f"{self.prefix}{run}/{README}" for run in _by_run(Archive(self.root).paths)}
+            readmes = {self.prefix + _readme_beside(path) for path in Archive(self.root).paths}
             self.git.export(readmes & deleted)
 
 
-def _by_run(paths: Iterable[str]) -> dict[str, list[str]]:
-    runs = defaultdict(list)
-    for path in sorted(paths):
-        runs[path.partition("/")[0]].append(path)
-    return runs
+def _readme_beside(path: str) -> str:
+    return f"{path.partition('/')[0]}/{README}"

@@ -97,7 +97,7 @@ def find_regression(
     if _p(first) < SIGNIFICANCE:
         return _regression(first, _p(first))
     # Runs that differ from the newest on the very same tests are one comparison, and the latest stands for them.
-    tallies = (tally(differing[run]) for run in sorted(differing))
+    tallies = map(tally, sorted(differing.values(), key=lambda sides: min(earlier.last.at for _, earlier in sides)))
     looks = {(_keys(look.lost), _keys(look.won)): look for look in tallies}
     telling = [look for look in looks.values() if len(look.lost) + len(look.won) >= _FEWEST_DIFFERING]
     worst = min(reversed(telling), key=_p, default=None)

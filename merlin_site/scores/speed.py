@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import dropwhile
 from statistics import median
 
 from msgspec import Struct
@@ -209,8 +210,9 @@ def _curve(own: list[SpeedSample], evidence: list[SpeedSample]) -> Curve:
 
 
 def _crashes(curve: Curve, samples: list[SpeedSample]) -> tuple[SizeFigure, ...]:
-    known, since = {size.context_tokens for size in curve.sizes}, min(size.run for size in curve.sizes)
-    return _sizes(s for s in samples if s.status == "error" and s.run >= since and s.context_tokens not in known)
+    known, runs = {size.context_tokens for size in curve.sizes}, {size.run for size in curve.sizes}
+    since = dropwhile(lambda sample: sample.run not in runs, samples)
+    return _sizes(sample for sample in since if sample.status == "error" and sample.context_tokens not in known)
 
 
 def _sizes(samples: Iterable[SpeedSample]) -> tuple[SizeFigure, ...]:

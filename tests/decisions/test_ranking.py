@@ -51,3 +51,9 @@ def test_a_higher_pass_rate_never_has_a_worse_rank(providers):
     ranks = [standing.rank for standing in group.standings]
     assert ranks[0] == 1
     assert ranks == sorted(ranks)
+
+
+def test_a_larger_suite_that_came_later_unranks_nobody_whatever_its_run_is_called():
+    earlier = [ran(name, "+-", day=9) for name in "abc"]
+    later = [ran(name, "+++", "large", day=10) for name in "ab"]  # As text, "day10" comes before "day9".
+    assert table(*earlier, *later, s=2, large=3) == [[("1=", "a"), ("1=", "b"), ("1=", "c")]]

@@ -48,6 +48,13 @@ def test_the_log_reads_as_a_history_of_the_benchmark(origin, clone):
     assert clone.git("status", "--porcelain") == ""
 
 
+def test_runs_that_began_in_one_second_are_committed_in_their_order(origin, clone):
+    for tenth, name in enumerate(["zulu", "mike", "alpha"]):
+        Run(clone.root / "results", at=PAST + timedelta(seconds=tenth / 10), name=name).skip(name)
+    clone.run("publish")
+    assert origin.subjects() == ["bench: zulu skipped", "bench: mike skipped", "bench: alpha skipped"]
+
+
 def test_with_nothing_new_it_is_silent_and_needs_no_network(origin, clone):
     assert is_silent(clone)
     answer(planned(clone))
