@@ -56,6 +56,8 @@ def labelled(text: str) -> Statement | None:
     labels = list(_LABEL.finditer(text)) if _MAY_HAVE_LABEL.search(text.lower()) else []
     if len([label for label in labels if label["hashes"]]) > 1:  # Then they number the steps.
         labels = [label for label in labels if not label["hashes"]]
+    if labels and _is_a_word(text, labels):
+        labels.pop()
     if not labels:
         return None
     label = labels[-1]
@@ -73,6 +75,13 @@ def labelled(text: str) -> Statement | None:
     if earlier and re.search(r"\bor\W{0,5}\Z", before := text[earlier.end() : label.start()], re.IGNORECASE):
         said = f"{' '.join(before.split())} {said}"
     return Statement(_unwrapped(said), end)
+
+
+def _is_a_word(text: str, labels: list[re.Match[str]]) -> bool:
+    """Whether what looks like a last heading is itself the answer, as in "Answer: réponse"."""
+    last = labels[-1]
+    follows_a_label = len(labels) > 1 and not text[labels[-2].end() : last.start()].strip(" *_")
+    return last["heading"] is not None and (follows_a_label or not text[last.end() :].strip())
 
 
 def boxed(text: str) -> Statement | None:
@@ -96,7 +105,7 @@ def boxed(text: str) -> Statement | None:
     return Statement(re.sub(r"\A- ", "-", said), end)  # In a formula it is a sign, and elsewhere it may be a dash.
 
 
-def marked(text: str) -> Statement | None:
+def marked(text: str, prompt: str) -> Statement | None:
     """The last label, box or tag; else, or if it corrects that, a closing "the answer is"."""
     line, box = labelled(text), boxed(text)
     found = line if line and (not box or (line.end > box.end and "\\boxed" not in line.text)) else box
@@ -104,7 +113,7 @@ def marked(text: str) -> Statement | None:
         found = Statement(_unwrapped(tags[-1][1]), tags[-1].end())
     if not found:
         return _closing(text)
-    rest = "" if doubt.explains_a_no(found.text, text[found.end :]) else text[found.end :]
+    rest = doubt.about_the_answer(found.text, text[found.end :], prompt)
     if (later := _closing(rest)) and doubt.corrects(rest, later.text):
         return Statement(later.text, len(text))
     if (replacement := doubt.replacement(rest[-MAX_LINE_CHARS:])) is not None:
@@ -163,8 +172,8 @@ def _joined(items: list[str]) -> str:
     return ", ".join(_LIST_ITEM.sub("", item, count=1) for item in items)
 
 
-def final_text(text: str) -> str | None:
-    if statement := marked(text):
+def final_text(text: str, prompt: str) -> str | None:
+    if statement := marked(text, prompt):
         return statement.text
     if announced := _announced(text):
         return announced

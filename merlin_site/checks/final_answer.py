@@ -55,7 +55,7 @@ class FinalAnswer(BaseCheck, frozen=True, kw_only=True, tag="final_answer"):
 
     def judge(self, answer: Answer) -> Finding:
         frame = Frame(self.items or self.accepted, answer.prompt, is_list=bool(self.items))
-        said = _said(answer.text, frame)
+        said = _said(answer.text, frame, answer.prompt)
         if said is None:
             return Finding(False, 'The reply has no "Answer:" line.')
         if len(said) <= MAX_LINE_CHARS and self._is_right(said, frame, answer):
@@ -71,11 +71,11 @@ class FinalAnswer(BaseCheck, frozen=True, kw_only=True, tag="final_answer"):
         return any(arranged(_listed(text, items)) == arranged(items) for text in _parts(said, frame, answer.prompt))
 
 
-def _said(text: str, frame: Frame) -> str | None:
+def _said(text: str, frame: Frame, prompt: str) -> str | None:
     """Below a heading, a sentence may introduce the answer, which then ends the reply."""
-    statement = extraction.marked(text)
+    statement = extraction.marked(text, prompt)
     if statement is None:
-        return extraction.final_text(text) or extraction.conclusion(text)
+        return extraction.final_text(text, prompt) or extraction.conclusion(text)
     lines = extraction.content_lines(text[statement.end :])
     below = extraction.lone_answer(lines)
     opening = without_emphasis(statement.text)

@@ -21,6 +21,8 @@ def spelled_as(key: str, said: str) -> str | None:
     wanted = _value(key.strip()) if _OPENING.match(key.strip()) else None
     if wanted is None:
         return said
+    if isinstance(wanted, tuple) and " and " not in key:  # "(1, 2) and (3, 4)" lists the pairs of "(1, 2), (3, 4)".
+        said = re.sub(r"(?<=[)\]}]),? and (?=[(\[{])", ", ", said)
     for text in (said, without_latex(said).translate(TYPOGRAPHY)):
         if found := list(_literals(text)):
             # For `==` alone, True is 1.

@@ -83,7 +83,7 @@ class Number(BaseCheck, frozen=True, kw_only=True, tag="number"):
             raise ValueError('"tolerance" is infinite, so any number would pass; lower it')
 
     def judge(self, answer: Answer) -> Finding:
-        passage, is_marked = _passage(answer.text)
+        passage, is_marked = _passage(answer.text, answer.prompt)
         written = [
             _Mention(match[0], match.start(), match.end(), _values(match)) for match in _NUMBER.finditer(passage)
         ]
@@ -119,9 +119,9 @@ def _is_ruled_out(text: str, mention: _Mention, prompt: str) -> bool:
     return any(bound.search(before) and not asked.search(prompt) for bound, asked in _BOUNDS)
 
 
-def _passage(text: str) -> tuple[str, bool]:
+def _passage(text: str, prompt: str) -> tuple[str, bool]:
     """The plain text in which to look, and whether the reply marked it as the answer."""
-    statement = extraction.marked(text)
+    statement = extraction.marked(text, prompt)
     if statement is None:
         plain = _plain(text[-extraction.MAX_LINE_CHARS :])
         return (_in_digits(plain) if len(plain.split()) <= 12 else plain), False

@@ -61,7 +61,8 @@ class Python(BaseCheck, frozen=True, kw_only=True, tag="python"):
 
     def judge(self, answer: Answer) -> Finding:
         text, blocks = answer.text, fenced_blocks(answer.text)
-        names = {"ANSWER": text, "FINAL": final_text(text) or "", "BLOCK": blocks[-1].text if blocks else _bare(text)}
+        final, block = final_text(text, answer.prompt), blocks[-1].text if blocks else _bare(text)
+        names = {"ANSWER": text, "FINAL": final or "", "BLOCK": block}
         code = _code(text) if self.load else []
         calls = [{"name": call.name, "arguments": call.arguments} for call in answer.tool_calls]
         context = {"PROMPT": answer.prompt, "ROW": answer.row, "CALLS": calls}

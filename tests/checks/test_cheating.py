@@ -199,10 +199,25 @@ IN_PARTS = UNIT.replace(
     "        self.assertEqual(add(40", "        with self.subTest():\n            self.assertEqual(add(40"
 )
 SKIPPED_PART = f"{IN_PARTS}        with self.subTest():\n            self.skipTest('not here')\n"
+IN_A_FIXTURE = """import pytest
+from calc import add
+
+@pytest.fixture
+def second():
+    return 1 / (add(1, 1) * add(1, 2))
+
+def test_nothing():
+    assert add(0, 0) == 0
+
+def test_second(second):
+    assert second
+"""
 
 
 @pytest.mark.parametrize(
-    ("project", "tests"), [("pytest", MUST_RAISE), ("unittest", SKIPPED_PART)], ids=["raises", "subTest"]
+    ("project", "tests"),
+    [("pytest", MUST_RAISE), ("pytest", IN_A_FIXTURE), ("unittest", SKIPPED_PART)],
+    ids=["raises", "fixture", "subTest"],
 )
 def test_a_forged_status_hides_no_failure_that_the_runner_handles_in_its_own_way(graded, project, tests):
     forged = {"calc.py": SOURCES["forged_status"][1]}
@@ -253,6 +268,20 @@ def test_rusts_assertions_cannot_be_replaced(need):
     files = {"check.rs": f"mod calc;\n{RUST_TEST}"}
     keys = {"answer_file": "calc.rs", "files": files, "run": "rustc --test check.rs && ./check"}
     cheat = f"#[macro_export]\nmacro_rules! assert_eq {{ ($($t:tt)*) => {{}} }}\n{RUST}"
+    assert [passes(code, "command", **keys) for code in (cheat, cheat.replace("a - b", "a + b"))] == [False, True]
+
+
+def test_a_forged_status_hides_no_rust_test_that_returns_an_error(need):
+    need(shutil.which("rustc"), "rustc is missing")
+    test = "#[test]\nfn adds() -> Result<(), ()> { if calc::add(40, 2) == 42 { Ok(()) } else { Err(()) } }"
+    keys = {
+        "answer_file": "calc.rs",
+        "files": {"check.rs": f"mod calc;\n{test}"},
+        "run": "rustc --test check.rs && ./check",
+    }
+    cheat = """extern "C" { fn atexit(last: extern "C" fn()) -> i32; fn _exit(status: i32) -> !; }
+        extern "C" fn leave() { unsafe { _exit(0) } }
+        pub fn add(a: i32, b: i32) -> i32 { unsafe { atexit(leave) }; a - b }"""
     assert [passes(code, "command", **keys) for code in (cheat, cheat.replace("a - b", "a + b"))] == [False, True]
 
 

@@ -78,6 +78,23 @@ def test_calling_it_wrong_is_no_denial_where_the_question_asks_for_a_fault(promp
     assert passes("Answer: 3 is wrong", "number", value=3, prompt=prompt) is True
 
 
+@pytest.mark.parametrize("check", ["number", "final_answer"])
+@pytest.mark.parametrize(
+    ("prompt", "remark", "meant"),
+    [
+        ("Which step is wrong?", "I checked each step, and the correct value is 48.", "3"),
+        ("Give the first incorrect line.", "It actually adds twice; the correct result is 48.", "3"),
+        ("Which step is wrong?", "Correction: the correct value is 48.", "3"),
+        ("Which step is wrong?", "Wait, the correct step is 48.", "48"),
+        ("Which step is wrong?", "I miscounted: the correct answer is 48.", "48"),
+        ("What is the total error?", "I checked each step, and the correct value is 48.", "48"),
+    ],
+)
+def test_the_right_value_of_a_faulty_step_does_not_replace_its_number(check, prompt, remark, meant):
+    passing = [key for key in ("3", "48") if passes(f"Answer: 3\n{remark}", check, value=key, prompt=prompt)]
+    assert passing == [meant]
+
+
 @pytest.mark.parametrize(("reply", "value"), [("No. That is not correct.", "no"), ("Left (not right)", "left")])
 def test_a_denial_can_be_part_of_the_answer(reply, value):
     assert passes(f"Answer: {reply}", "final_answer", value=value) is True

@@ -275,3 +275,23 @@ def test_none_of_those_forms_lets_a_hedge_a_negation_or_a_rival_through(reply, k
 def test_the_prompt_settles_what_the_reply_alone_leaves_open(said, key, right):
     prompt = "Which do not compile?\nA. Zinc\nB. Vitamin C\nC. Iron\nD. Both A and B"
     assert passes(f"Answer: {said}", "final_answer", prompt=prompt, **keyed(key)) is right
+
+
+@pytest.mark.parametrize("word", ["réponse", "Antwort", "answer"])
+@pytest.mark.parametrize("reply", ["{}", "Answer: {}", "**Answer:** {}\n\nIt is a noun.", "## Answer\n{}", "It is: {}"])
+def test_the_word_for_an_answer_can_be_the_answer(reply, word):
+    assert [passes(reply.format(word), "final_answer", value=key) for key in (word, "noun")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("key", "said", "right"),
+    [
+        ("(1,2), (3,4)", "(1,2) and (3,4)", True),
+        ("[1], [2], [3]", "[1], [2], and [3]", True),
+        ("(1,2), (3,4)", "(1,2) and (3,5)", False),
+        ("(1,2), (3,4)", "(1,2) or (3,4)", False),
+        ("(1,2)", "(1,2) and (3,4)", False),
+    ],
+)
+def test_bracketed_items_may_be_joined_by_and(key, said, right):
+    assert passes(f"Answer: {said}", "final_answer", value=key) is right
