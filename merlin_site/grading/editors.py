@@ -61,11 +61,13 @@ class ToolEditor:
         """Acts on a reply that calls no tool, and gives what the model is told next. None ends the turn."""
         if not wants_change or sources(self._workspace.files) != sources(self._before):
             return None
-        return self._once("No file has changed. Call edit_file or write_file now to make the change.")
+        reminder = "No file has changed. Call edit_file or write_file now to make the change."
+        return reminder if self._may_remind() else None
 
-    def _once(self, reminder: str) -> str | None:
+    def _may_remind(self) -> bool:
+        """A model that changes nothing is told so once."""
         was_reminded, self._reminded = self._reminded, True
-        return None if was_reminded else reminder
+        return not was_reminded
 
     def _show(self, paths: list[str], room: int) -> list[str]:
         """Those that fit, each as a block under its path."""
@@ -120,11 +122,13 @@ class BlockEditor(ToolEditor):
         if not wants_change:
             return None
         if not has_changed:
+            if not self._may_remind():
+                return None
             problems += [f"{path} is too long to show, or is not text." for path in unseen]
             problems.append("Your reply changed no file, so the task is not done yet.")
-            if not self._reminded and (output := workspace.failing_tests()):
+            if output := workspace.failing_tests():
                 problems.append(f"The tests fail:\n\n{output}\n")
-            return self._once("\n".join([*problems, _WHOLE_FILES]))
+            return "\n".join([*problems, _WHOLE_FILES])
         self._reminded = False
         if not problems and (output := workspace.failing_tests()):
             problems.append(f"Your change is saved, but the tests fail:\n\n{output}\n")
