@@ -30,7 +30,7 @@ from merlin_site.providers.faults import (
     refuses_format,
 )
 from merlin_site.providers.kind import Connection, Facts, Kind, Reply, kind_of
-from merlin_site.providers.ollama_models import OllamaModels
+from merlin_site.providers.ollama_models import OllamaModels, find
 from merlin_site.providers.ollama_replies import forget_partial_counts, refuse_cut_prompt
 from merlin_site.providers.probe import probe_any_server
 from merlin_site.providers.protocol import Draft, Json, Request, Wire
@@ -94,6 +94,12 @@ class Client(Connection):
                 self.chat(Request(messages=[Message(role="user", content="Warm up.")], max_tokens=1, temperature=0))
 
     def _load_into(self, ollama: OllamaModels) -> None:
+        if (
+            self.model.vram_bytes is None
+            and self.vram_in_use() is not None
+            and find(self._tag, ollama.resident() or [])
+        ):
+            self.unload(wait=True)  # Only a fresh load shows all that the model takes from the card.
         known, before = self.model.vram_bytes or 0, self.vram_in_use()
         self.model = ollama.load(self._kind.load_body(self._tag, self.settings), self.model)
         if self.model.vram_bytes and before is not None:

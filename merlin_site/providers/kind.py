@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,6 +46,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     """Set where we load and unload the model."""
     loader: "Loader | None" = None
     """The same, for another server that holds several models."""
+    once_loaded: "Callable[[], Facts] | None" = None
+    """Set where the server describes only a loaded model. It loads the model briefly, and gives the whole facts."""
     ignores_format: bool = False
     """The server takes a test's `format`, and does nothing with it."""
     warning: str | None = None
@@ -75,14 +77,18 @@ class Connection(ABC):
     """It is a whole agent: it works on a request's `workspace` itself, takes no tools and shows no calls."""
 
     def __init__(self, provider: Provider, facts: Facts, *, place: str, is_here: bool) -> None:
-        self.provider, self.facts, self.model = provider, facts, replace(facts.model, tools=facts.tools)
-        self.settings = kind_of(provider).settings(provider, facts)
+        self.provider = provider
+        self.learn(facts)
         self.place = place
         """What the model runs on, such as a server's address. Unless it is hosted, runs take turns on it."""
         self.is_here = is_here and not facts.hosted
         """The model runs on this machine's processors."""
         self.sent = SentPrompts()
         self._learning = threading.Lock()
+
+    def learn(self, facts: Facts) -> None:
+        self.facts, self.model = facts, replace(facts.model, tools=facts.tools)
+        self.settings = kind_of(self.provider).settings(self.provider, facts)
 
     def shares_load_with(self, other: "Connection") -> bool:
         """Whether one load of the model serves both, as it does for two providers that differ in their prompts."""
@@ -194,6 +200,11 @@ def kind_of(provider: Provider) -> Kind:
     """Each name in `ProviderType` is a module of this package, which defines `KIND`."""
     kind: Kind = importlib.import_module(f"merlin_site.providers.{provider.type}").KIND
     return kind
+
+
+def template_thinks(template: str) -> bool:
+    """Granite's only speaks of "<think></think>", in instructions that it gives on request."""
+    return "<think>" in template.replace("<think></think>", "")
 
 
 def told_to_think(provider: Provider) -> bool | None:

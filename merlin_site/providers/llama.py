@@ -16,7 +16,7 @@ from merlin_site.providers import gguf_files
 from merlin_site.providers.client import Client
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import RequestError, TransientError
-from merlin_site.providers.kind import OWN_SERVER, Connection, Facts, Reply
+from merlin_site.providers.kind import OWN_SERVER, Connection, Facts, Reply, template_thinks
 from merlin_site.providers.openai import OpenAI
 from merlin_site.providers.probe import llama_facts
 from merlin_site.providers.protocol import Json, Request
@@ -90,7 +90,7 @@ class _LlamaClient(Client):
             size_bytes=sum(part.stat().st_size for part in parts),
             longest_context=None if is_stretched else header.longest_context,
         )
-        thinks = "<think>" in header.chat_template and options.get("reasoning") not in ("off", False)
+        thinks = template_thinks(header.chat_template) and options.get("reasoning") not in ("off", False)
         warning = None if build.backends else _unused_gpu(f"this build of {llama.PROGRAM}")
         facts = Facts(model=model, hosted=False, server=build.name, thinks=thinks, warning=warning)
         super().__init__(KIND, provider, endpoint, provider.model, facts)

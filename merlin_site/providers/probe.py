@@ -13,7 +13,7 @@ from merlin_site.config.settings import Provider
 from merlin_site.providers.address import is_ollama_cloud
 from merlin_site.providers.endpoint import Endpoint
 from merlin_site.providers.faults import RequestError, TransientError, UnavailableError, UnreachableError
-from merlin_site.providers.kind import Facts
+from merlin_site.providers.kind import Facts, template_thinks
 from merlin_site.providers.loaders import LlamaSwap, LmStudio, Router
 from merlin_site.providers.ollama_models import OllamaModels, described
 from merlin_site.results.records import Count, Model
@@ -137,12 +137,16 @@ def _behind_router(provider: Provider, endpoint: Endpoint, root: str, served: li
             f'the router has no "{provider.model}" (installed: {held}); set model to one that it has'
         )
     router = Router(endpoint, root, name)
-    was_loaded = router.load() is None
-    try:
-        return replace(llama_facts(provider, endpoint, root, name), loader=router)
-    finally:
-        if not was_loaded:
-            router.unload(wait=True)
+
+    def once_loaded() -> Facts:
+        was_loaded = router.load() is None
+        try:
+            return replace(llama_facts(provider, endpoint, root, name), loader=router)
+        finally:
+            if not was_loaded:
+                router.unload(wait=True)
+
+    return Facts(model=configured_model(provider), hosted=False, server="llama-server", once_loaded=once_loaded)
 
 
 def _llama_server(provider: Provider, ours: _Served | None, props: _Props) -> Facts:
@@ -164,6 +168,6 @@ def _llama_server(provider: Provider, ours: _Served | None, props: _Props) -> Fa
         tools=False if lack else caps.get("supports_tools"),
         why_no_tools=f"the model's chat template has no tool calling, since llama-server gives {lack} as false",
         sees=props.modalities.get("vision"),
-        thinks="<think>" in props.chat_template,
+        thinks=template_thinks(props.chat_template),
         context_tokens=meta.n_ctx,
     )

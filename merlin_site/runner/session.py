@@ -75,12 +75,20 @@ class Session(contextlib.ExitStack):
         for name, provider in providers.items():
             if name not in self.clients and name not in self.unavailable:
                 try:
-                    self.clients[name] = self.enter_context(connect(provider, self.config.root, pull=self.options.pull))
-                except UnavailableError as error:
+                    self.clients[name] = self._connected(provider)
+                except RequestError as error:
                     self.unavailable[name] = str(error)
                 else:
                     self.pacers[name] = Pacer(provider, self.stop)
                     self.push(self._leave_all)  # So that no connection closes while its model is loaded.
+
+    def _connected(self, provider: Provider) -> Connection:
+        client = self.enter_context(connect(provider, self.config.root, pull=self.options.pull))
+        if client.facts.once_loaded:  # Loading would take the memory of a model that is being timed.
+            self.leave_seat()
+            with turn_on(client.place, self.stop):
+                client.learn(client.facts.once_loaded())
+        return client
 
     def setups(self) -> dict[str, SetUp]:
         """Of the providers that it has reached, as their servers report them today."""

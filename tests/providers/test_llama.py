@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import string
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,6 +21,7 @@ from merlin_site.config.loading import load_config
 from merlin_site.config.settings import Provider
 from merlin_site.project.diagnosis import diagnose
 from merlin_site.providers.client import connect
+from merlin_site.runner.pacing import turn_on
 from merlin_site.servers import llama, process
 from tests.projects import wait_until
 from tests.quizzes import lay_out, quiz
@@ -171,6 +173,13 @@ def test_think_reaches_the_chat_template(project):
     assert told - untold == len("THINK")
 
 
+@pytest.mark.parametrize(("words", "allowance"), [("<think>", 4096), ("Think between <think></think>", 0)])
+def test_a_template_that_only_speaks_of_thinking_gets_no_allowance(project, words, allowance):
+    write_model(project.root / "toy.gguf", template=f"{PLAIN}{{# {words} #}}")
+    with connect(Provider(type="llama", model="toy.gguf", server=SERVER), project.root) as client:
+        assert client.settings.thinking_tokens == allowance
+
+
 def cramped(project):
     """A server whose address space cannot hold a context of a hundred million tokens, on any machine."""
     write_model(project.root / "vast.gguf", longest=2**30)
@@ -302,6 +311,11 @@ def test_a_router_loads_the_model_for_its_turn_and_a_replaced_file_is_a_new_setu
     with process.running(command, port, env=os.environ, ready_path="/health") as router:
         provider = f'[merlin.providers.toy]\ntype = "openai"\nmodel = "toy"\nbase_url = "{router.url}/v1"\n'
         lay_out(project, provider, suite=SHORT)
+        with turn_on(f"localhost:{port}", threading.Event()):  # As another merlin would, while it times a model.
+            planning = project.start("bench", "--stale", "--dry-run")
+            assert "Waiting for another merlin" in planning.stderr.readline()
+            assert not servers_of(model)
+        assert "quiz" in planning.communicate()[0]
         project.run("bench")
         (result,) = project.stored("result")
         assert [row["status"] for row in result["tests"]] == ["pass"] * 2

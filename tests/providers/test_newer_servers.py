@@ -232,6 +232,15 @@ def test_ollamas_vram_is_raised_to_what_the_load_took_from_the_card(server, repo
     assert client.model.vram_bytes == stored
 
 
+def test_a_model_that_was_left_loaded_is_weighed_like_any_other(server):
+    server.models["m:1b"] = {"size": 900, "size_vram": 900}
+    for _ in range(2):  # The first leaves it loaded.
+        with connect(Provider(type="ollama", model="m:1b", base_url=server.url), Path()) as client:
+            client.vram_in_use = lambda: 5300 if server.resident else 300
+            client.load()
+    assert client.model.vram_bytes == 5000
+
+
 def test_variants_that_share_a_load_record_the_same_vram(project, server, monkeypatch):
     server.models["m:1b"] = {"size": 900, "size_vram": 900}
     card = SimpleNamespace(vram_in_use=lambda: 5300 if server.resident else 300)
