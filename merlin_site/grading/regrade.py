@@ -134,12 +134,13 @@ def _remarks(outcomes: list[_Outcome], outdated: int) -> list[str]:
 
 
 def _tests_of(observations: list[Observation], suites: Mapping[str, Suite]) -> dict[tuple[str, str], Test]:
-    """A generator is run only for a suite with stored rows, and for all of them, since a trial goes past `count`."""
+    """A generator is run only for stored rows that its suite has not made yet, as when a trial went past `count`."""
     tests = {(name, test.name): test for name, suite in suites.items() for test in suite.tests}
     for name, suite in suites.items():
-        generates = any(test.generator for test in suite.tests)
-        if generates and (stored := {seen.row.name for seen in observations if seen.result.suite == name}):
-            made = load_suite(suite.path, generate=True, further=stored, root=suite.root).tests
+        stored = {seen.row.name for seen in observations if seen.result.suite == name}
+        unmade = stored - {test.name for test in suite.tests if test.all_checks}
+        if unmade and any(test.generator for test in suite.tests):
+            made = load_suite(suite.path, generate=True, further=unmade, root=suite.root).tests
             tests |= {(name, test.name): test for test in made if test.generator}
     return tests
 

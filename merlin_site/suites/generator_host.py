@@ -11,10 +11,7 @@ import json
 import os
 import random
 import sys
-import traceback
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any
 
 MAX_ROW_BYTES = 4 * 2**20
 
@@ -23,14 +20,14 @@ class _UnfitError(Exception):
     """The generator ran, but did not give what a generator must."""
 
 
-def _load(path: str) -> Callable[[random.Random, int], Any]:
-    sys.path.insert(0, str(Path(path).parent))
+def _load(path: str) -> Callable[[random.Random, int], object]:
+    sys.path.insert(0, os.path.dirname(path))
     spec = importlib.util.spec_from_file_location("generator", path)
     if spec is None or spec.loader is None:
         raise _UnfitError("is not a Python file; give one that ends in .py")
     module = sys.modules["generator"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    make: Callable[[random.Random, int], Any] | None = getattr(module, "make", None)
+    make: Callable[[random.Random, int], object] | None = getattr(module, "make", None)
     if make is None:
         raise _UnfitError('has no function "make"; add def make(rng, level), which returns a dict')
     return make
@@ -59,6 +56,8 @@ def _lines(errors: int, path: str, load_limit_s: float, limit_s: float, rows: li
     except _UnfitError as error:
         yield json.dumps(str(error))
     except (Exception, SystemExit) as error:
+        import traceback  # This script starts twice for each family of tests, so it imports little.
+
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         place = f" in line {lines[-1]}" if lines else ""
         yield json.dumps(f"raised {type(error).__name__}{place} ({str(error)[:300]}); mend it")
