@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Collection, Iterable, Mapping
+from types import CodeType
 
 from msgspec import Struct
 
@@ -20,7 +21,9 @@ class Sandbox(Struct, frozen=True):
     loan: Loan | None = None
     """The installed packages that its commands may use."""
 
-    def run_python(self, source: str, variables: Mapping[str, object], *, cpu_s: float, stdin: str = "") -> Outcome:
+    def run_python(
+        self, source: CodeType, variables: Mapping[str, object], *, cpu_s: float, stdin: str = ""
+    ) -> Outcome:
         outcome = run_python(source, variables=variables, stdin=stdin, cpu_s=cpu_s)
         if outcome.ending == "unavailable" and self.unsafe_exec:
             _warn_once(outcome.detail)

@@ -26,7 +26,13 @@ class BrokenCheckError(Exception):
 
 
 def run_tests(
-    blocks: list[str], preamble: str, tests: str, names: Namespace, prompt: str, guard: str = "", guarded: str = ""
+    blocks: list[str],
+    preamble: str,
+    tests: str,
+    names: Namespace,
+    prompt: str,
+    guard: types.CodeType | str = "",
+    guarded: str = "",
 ) -> None:
     """`guarded` is `tests` with calls to the `genuine` of `guard`, on the same lines. `guard` may set `kept`."""
     exec(guard, guards := dict[str, object](kept={}))

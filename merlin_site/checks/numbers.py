@@ -158,8 +158,10 @@ def _values(match: re.Match[str]) -> tuple[Fraction, ...]:
     def read(group: str, default: str = "0") -> Fraction:
         return Fraction(re.sub("[, ]", "", match[group] or default))
 
-    if match["unread"] or len(match[0]) > 1000 or not read("under", "1"):
+    if match["unread"] or len(match[0]) > 1000 or (match["under"] and not read("under")):
         return ()
+    if match[0].isdecimal():  # Most are, and fractions are slow.
+        return (Fraction(int(match[0])),)
     value = read("whole") + read("over") / read("under", "1") + read("plain") * Fraction(10) ** int(read("power"))
     value = -value if match["sign"] or match["late_sign"] else value
     if match["scale"]:

@@ -1,7 +1,9 @@
 """The checks that run an answer's Python code in the sandbox."""
 
+import functools
 import re
 from pathlib import Path
+from types import CodeType
 from typing import Annotated
 
 from msgspec import Meta
@@ -70,9 +72,9 @@ class Python(BaseCheck, frozen=True, kw_only=True, tag="python"):
         job = {"blocks": code, "preamble": self.preamble, "tests": self.tests, "names": names | given}
         job["prompt"] = answer.prompt
         shielding = "kept = shield()" if guards.can_be_shielded(self.preamble + self.tests) else ""
-        source = guards.PYTHON_GUARD + shielding
+        source = _compiled(guards.PYTHON_GUARD + shielding)
         guard = {"guard": source, "guarded": guards.with_genuine_operands(self.tests)} if code else {}
-        outcome = answer.sandbox.run_python(_HARNESS, {"JOB": job | guard}, cpu_s=self.timeout_s)
+        outcome = answer.sandbox.run_python(_compiled(_HARNESS), {"JOB": job | guard}, cpu_s=self.timeout_s)
         extracted = "\n\n".join(code) if self.load else names["FINAL"] or names["BLOCK"]
         if outcome.ending == "finished":
             return Finding(True, "The tests passed.", extracted)
@@ -98,7 +100,7 @@ class Executes(BaseCheck, frozen=True, kw_only=True, tag="executes"):
     def judge(self, answer: Answer) -> Finding:
         code = _code(answer.text)
         job = {"blocks": code, "has_input": bool(self.stdin)}
-        outcome = answer.sandbox.run_python(_HARNESS, {"JOB": job}, cpu_s=self.timeout_s, stdin=self.stdin)
+        outcome = answer.sandbox.run_python(_compiled(_HARNESS), {"JOB": job}, cpu_s=self.timeout_s, stdin=self.stdin)
         if outcome.ending != "finished" and (outcome.ending, outcome.detail) != ("exited", "0"):
             return _failure(outcome, "\n\n".join(code))
         if self.pattern is None and not outcome.output.strip():
@@ -107,6 +109,12 @@ class Executes(BaseCheck, frozen=True, kw_only=True, tag="executes"):
             reason = f"The program printed {quoted(outcome.output)}, which does not match {self.named(self.pattern)}."
             return Finding(False, reason, outcome.output)
         return Finding(True, f"The program ran and printed {quoted(outcome.output)}.", outcome.output)
+
+
+@functools.cache
+def _compiled(source: str) -> CodeType:
+    """One of merlin's own programs. Compiling it in the sandbox would take a third of each check's time."""
+    return compile(source, "<program>", "exec", optimize=0)
 
 
 def _code(text: str) -> list[str]:

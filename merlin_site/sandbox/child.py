@@ -10,6 +10,7 @@ import os
 import resource
 import signal
 import sys
+import types
 
 _PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 22, 38
 _SECCOMP_MODE_FILTER = 2
@@ -55,11 +56,11 @@ def _limit(limits: dict[str, int]) -> None:
     _thread.stack_size(_THREAD_STACK_BYTES)
 
 
-def _run(source: str, variables: dict[str, object], cpu_s: float) -> bytes:
+def _run(source: str | types.CodeType, variables: dict[str, object], cpu_s: float) -> bytes:
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.setitimer(signal.ITIMER_PROF, cpu_s)
     try:
-        exec(compile(source, "<program>", "exec"), {"__name__": "__main__", **variables})
+        exec(source, {"__name__": "__main__", **variables})
     except MemoryError:
         return b"memory "
     except BaseException as error:

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import CodeType
 from typing import IO
 
 from merlin_site.sandbox import limits, policy, supervisor
@@ -26,7 +27,7 @@ def unavailable_reason() -> str | None:
 
 
 def run_python(
-    source: str,
+    source: str | CodeType,
     *,
     variables: Mapping[str, object] | None = None,
     stdin: str = "",
@@ -43,7 +44,9 @@ def run_python(
         return supervisor.not_run(error)
 
 
-def _run(source: str, variables: object, stdin: str, cpu_s: float, confined: bool, stack: ExitStack) -> Outcome:
+def _run(
+    source: str | CodeType, variables: object, stdin: str, cpu_s: float, confined: bool, stack: ExitStack
+) -> Outcome:
     folder = supervisor.scratch_folder(stack)
     ruleset = policy.file_rules(folder) if confined else None
     inherited = [] if ruleset is None else [closing(stack, ruleset)]
