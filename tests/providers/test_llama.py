@@ -181,18 +181,18 @@ def test_a_template_that_only_speaks_of_thinking_gets_no_allowance(project, word
 
 
 def cramped(project):
-    """A server whose address space cannot hold a context of a hundred million tokens, on any machine."""
+    """A server whose address space cannot hold a context of twenty million tokens, on any machine."""
     write_model(project.root / "vast.gguf", longest=2**30)
     program = llama.find_build(SERVER, project.root).program
-    project.write("cramped", f'#!/bin/sh\nulimit -v 12000000\nexec "{program}" "$@"\n').chmod(0o755)
+    project.write("cramped", f'#!/bin/sh\nulimit -v 4000000\nexec "{program}" "$@"\n').chmod(0o755)
     return {"model": "vast.gguf", "server": "./cramped"}
 
 
 def test_a_trial_names_the_best_variant_that_fits_the_role(project):
-    """A context of 400,000 tokens takes more than the role allows, and one of 100 million cannot be loaded."""
+    """A context of 400,000 tokens takes more than the role allows, and one of 20 million cannot be loaded."""
     for word in ("no", "ok"):
         write_model(project.root / f"{word}.gguf", word, longest=2**30)
-    sweep = {"model": ["no.gguf", "ok.gguf"], "max_context_tokens": [10**8, 400_000, 512]}
+    sweep = {"model": ["no.gguf", "ok.gguf"], "max_context_tokens": [20_000_000, 400_000, 512]}
     role = '[merlin.roster.scout]\nprovider = "old"\nsuites = ["quiz"]\nmax_vram_gb = 0.1\n'
     providers = table("old", "no.gguf", max_context_tokens=512), table(sweep=sweep, **cramped(project))
     lay_out(project, *providers, role, suite=quiz(40).replace("checks", "max_tokens = 2\nchecks"))
@@ -218,7 +218,7 @@ def test_each_fault_is_one_line_and_the_other_providers_go_on(project, toy):
         "flag": (table("flag", flags={"cache-typ-k": "f16"}), 'no flag "cache-typ-k"; did you mean "cache-type-k"?'),
         "value": (table("value", flags={"cache-type-k": "q99"}), "Unsupported cache type: q99"),
         "program": (table("program", server="/no/llama-server"), '"/no/llama-server" is not a program'),
-        "memory": (table("memory", max_context_tokens=10**8, **cramped(project)), "out of memory ("),
+        "memory": (table("memory", max_context_tokens=20_000_000, **cramped(project)), "out of memory ("),
     }
     lay_out(project, *(text for text, _ in faults.values()), table(), suite=SHORT)
     said = project.run("bench", status=1).stderr.splitlines()

@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import math
 import os
 import shutil
 import signal
+import string
 import time
 from pathlib import Path
 
@@ -158,14 +160,35 @@ def test_an_embedded_model_reads_and_answers_as_its_original_does(project):
     assert [(row["input_tokens"], row["reply"]) for row in project.rows()] == list(original.values())
 
 
+def write_toy(project, width=64):
+    """A model in safetensors whose weights are all zero. It converts in a moment, where a real one takes 15 s."""
+    tokens = ["<s>", "</s>", "Ġ", "Ċ", *string.ascii_letters, *string.digits, "ok"]
+    layer = {f"self_attn.{name}_proj": [width, width] for name in "qkvo"}
+    layer |= {f"mlp.{name}_proj": [width, width] for name in ("gate", "up", "down")}
+    layer |= {"input_layernorm": [width], "post_attention_layernorm": [width]}
+    shapes = {"embed_tokens": [len(tokens), width], "norm": [width]} | {f"layers.0.{k}": v for k, v in layer.items()}
+    header, size = {}, 0
+    for name, shape in shapes.items():
+        start, size = size, size + 4 * math.prod(shape)
+        header[f"model.{name}.weight"] = {"dtype": "F32", "shape": shape, "data_offsets": [start, size]}
+    config = {"architectures": ["LlamaForCausalLM"], "vocab_size": len(tokens), "rms_norm_eps": 1e-5}
+    config |= {"hidden_size": width, "intermediate_size": width, "max_position_embeddings": 256}
+    config |= {"num_hidden_layers": 1, "num_attention_heads": 1, "bos_token_id": 0, "eos_token_id": 1}
+    bpe = {"type": "BPE", "vocab": {token: number for number, token in enumerate(tokens)}, "merges": ["o k"]}
+    project.write("toy/config.json", json.dumps(config))
+    project.write("toy/tokenizer.json", json.dumps({"model": bpe, "pre_tokenizer": {"type": "ByteLevel"}}))
+    project.write("toy/chat_template.jinja", "{{ messages[-1].content }}")
+    encoded = json.dumps(header).encode()
+    (project.root / "toy/model.safetensors").write_bytes(len(encoded).to_bytes(8, "little") + encoded + bytes(size))
+
+
 def test_a_model_that_an_earlier_release_converted_is_converted_again(project):
-    store = converted(SMALL, project.root).parent.resolve()
-    (cache_dir() / "models").unlink()  # Other tests are using the shared store, so this one spoils a copy.
-    shutil.copytree(store, cache_dir() / "models" / store.name)
-    provider = f'[merlin.providers.p]\ntype = "embedded"\nmodel = "{SMALL}"\noptions = {{num_thread = 1}}\n'
+    (cache_dir() / "models").unlink()  # The shared store is for the downloaded models.
+    write_toy(project)
+    provider = '[merlin.providers.p]\ntype = "embedded"\nmodel = "toy"\noptions = {num_thread = 1}\n'
     lay_out(project, provider, suite=quiz(1).replace("checks", "max_tokens = 1\nchecks"))
-    assert "Converting" not in project.run("bench").stderr
-    (ready,) = cache_dir().glob("models/*smollm2-135m*/ready")
+    assert ["Converting" in project.run("bench").stderr for _ in range(2)] == [True, False]
+    (ready,) = cache_dir().glob("models/toy*/ready")
     ready.write_text("")
     assert ["Converting" in project.run("bench").stderr for _ in range(2)] == [True, False]
 

@@ -14,6 +14,14 @@ PHONE = {"width": 360, "height": 740}
 PROSE = "main => (main.querySelectorAll('pre, code').forEach(code => code.remove()), main.textContent)"
 FOCUSED = "[document.activeElement.ariaLabel, document.activeElement.getBoundingClientRect().left]"
 AXE = "axe-core@4.14.1"
+VIOLATIONS = """axe.run({
+    runOnly: axe._audit.rules
+        .filter(rule => rule.enabled && !rule.tags.some(tag => axe._audit.tagExclude.includes(tag)))
+        .filter(rule => !["minor", "moderate"].includes(rule.impact))
+        .map(rule => rule.id),
+    resultTypes: ["violations"],
+}).then(report => report.violations)"""
+"""Of axe's usual rules, those that can find something serious."""
 
 
 def test_no_link_is_dead(eight):
@@ -133,7 +141,7 @@ def test_axe_finds_nothing_serious(eight, served, browse, axe, options):
             "document.querySelectorAll('.more, #test-tough_0, #test-tough_0 details').forEach(d => d.open = true)"
         )
         page.evaluate(axe)
-        for found in page.evaluate("axe.run({resultTypes: ['violations']}).then(report => report.violations)"):
+        for found in page.evaluate(VIOLATIONS):
             if found["impact"] in ("serious", "critical"):
                 serious.append((kind, found["id"], found["nodes"][0]["html"], found["nodes"][0]["failureSummary"]))
     assert serious == []
