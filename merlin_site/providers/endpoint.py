@@ -1,12 +1,13 @@
 """The one seam to HTTP: a connection per thread, limits on time and size, and faults in our own terms."""
 
+import codecs
 import contextlib
 import functools
 import ssl
 import threading
 import time
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar, cast
 
 import httpx
 import msgspec
@@ -90,9 +91,8 @@ class Endpoint:
             limits = {"timeout": httpx.Timeout(stall_s, connect=_CONNECT_S).as_dict()}
             request = httpx.Request(method, _parsed(url), headers=self._headers, content=content, extensions=limits)
             started = time.perf_counter()
-            with contextlib.closing(send(request)) as response:
-                if not endless and isinstance(response.stream, httpx.SyncByteStream):
-                    response.stream = _Bounded(response.stream, started, total_s)
+            with contextlib.closing(send(request)) as sent:
+                response = _Arriving(sent, started, None if endless else total_s)
                 if not response.is_success:
                     complaint, wait = complaint_in(response.read()), response.headers.get("retry-after")
                     raise classify(response.status_code, complaint, key_env=self.key_env, retry_after=wait)
@@ -156,22 +156,29 @@ class Endpoint:
         return RequestError(f"the reply is not in the {self._provider.type} protocol ({error})")
 
 
-class _Bounded(httpx.SyncByteStream):
-    def __init__(self, stream: httpx.SyncByteStream, started: float, total_s: float) -> None:
-        self._stream, self._started, self._total_s = stream, started, total_s
+class _Arriving(httpx.Response):
+    """A response within the limits on time and size, unless it has no `total_s`.
 
-    def __iter__(self) -> Iterator[bytes]:
+    It reads the stream itself, since httpx's buffers around each token take a tenth of a quick run.
+    """
+
+    def __init__(self, sent: httpx.Response, started: float, total_s: float | None) -> None:
+        super().__init__(sent.status_code, headers=sent.headers, stream=sent.stream)
+        self._chunks = sent.iter_bytes() if "content-encoding" in sent.headers else cast(Iterable[bytes], sent.stream)
+        self._started, self._total_s = started, total_s
+
+    def iter_bytes(self, chunk_size: int | None = None) -> Iterator[bytes]:
         size = 0
-        for chunk in self._stream:
+        for chunk in self._chunks:
             size += len(chunk)
-            if size > MAX_WIRE_BYTES:
+            if self._total_s and size > MAX_WIRE_BYTES:
                 raise RequestError(f"the server sent more than the limit of {MAX_WIRE_BYTES // 2**20} MiB")
-            if time.perf_counter() - self._started > self._total_s:
+            if self._total_s and time.perf_counter() - self._started > self._total_s:
                 raise TimedOutError(f"no whole reply within {self._total_s:g} s; raise timeout_s if the model is slow")
             yield chunk
 
-    def close(self) -> None:
-        self._stream.close()
+    def iter_text(self, chunk_size: int | None = None) -> Iterator[str]:
+        return codecs.iterdecode(self.iter_bytes(), "utf-8-sig", "replace")
 
 
 _parsed = functools.cache(httpx.URL)

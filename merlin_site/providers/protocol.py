@@ -256,7 +256,6 @@ def events(response: httpx.Response) -> Iterator[str]:
     if "text/event-stream" not in response.headers.get("content-type", ""):
         fix = "set stream = false if it cannot"
         raise RequestError(f"the server did not stream its reply ({fix}), but said: {complaint_in(response.read())}")
-    response.encoding = "utf-8"  # As the standard for events has it.
     return (event.data for event in EventSource(response).iter_sse() if event.data)
 
 

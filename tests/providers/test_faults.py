@@ -1,5 +1,6 @@
 """Servers that fail, stall or talk nonsense."""
 
+import gzip
 import itertools
 import socket
 
@@ -129,6 +130,16 @@ def test_an_endless_reply_is_cut_off(project, server, chunk):
     lay_out(project, server.provider(), suite=2)
     assert "limit" in project.run("bench", status=1).stderr
     assert statuses(project) == [("t1", "error"), ("t2", "pass")]
+
+
+def test_a_stream_reads_the_same_compressed_or_cut_inside_a_character(project, server):
+    events = sse({"choices": [{"delta": {"content": "ok é"}, "finish_reason": "stop"}]}).body
+    body = events.replace(b"\\u00e9", "é".encode())
+    packed = Raw(gzip.compress(body), headers=SSE | {"Content-Encoding": "gzip"})
+    server.answer = first_then_ok(packed, Raw([bytes([byte]) for byte in body], headers=SSE))
+    lay_out(project, server.provider(type="openai"), suite=2)
+    project.run("bench")
+    assert [row["reply"] for row in project.rows()] == ["ok é"] * 2
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
