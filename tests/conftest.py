@@ -97,7 +97,9 @@ def _homes(request, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch, _homes):
-    _isolate(monkeypatch, Path(tempfile.mkdtemp(dir=_homes)))
+    _isolate(monkeypatch, home := Path(tempfile.mkdtemp(dir=_homes)))
+    yield
+    shutil.rmtree(home, ignore_errors=True)
 
 
 @pytest.fixture

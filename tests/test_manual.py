@@ -14,6 +14,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = sorted((ROOT / "docs").glob("*.md"))
 
 
+@pytest.mark.slow
 def test_the_command_reference_is_current(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts/generate_command_reference.py", tmp_path / "page"], check=True)
     assert (tmp_path / "page").read_bytes() == (ROOT / "docs/commands.md").read_bytes(), "run that script again"

@@ -14,16 +14,11 @@ import os
 import pkgutil
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
-import traceback
 from pathlib import Path
-from types import SimpleNamespace
-from unittest import mock
 
-import jinja2
 import msgspec
 import rich.cells
 
@@ -34,17 +29,16 @@ from merlin_site.errors import UserError
 from merlin_site.reports import templating
 from merlin_site.results.index import package_id
 from merlin_site.sandbox.policy import UnavailableError, libseccomp
-from merlin_site.site import mkdocs as site_mkdocs
 from merlin_site.suites.catalog import load_suites
+from tests import warm_site
 
 IMPORTED_ON_DEMAND = ["httpcore", "jsonschema", "regex", "rich.console", "rich.table", "tomlkit", "yaml"]
 IMPORTED_ON_DEMAND += ["_strptime", "click._textwrap", "encodings.idna", "encodings.utf_8_sig", "termios"]
-MKDOCS = ["mkdocs.__main__", "mkdocs.commands.build", "pymdownx.superfences", "markdown.extensions.md_in_html"]
-MKDOCS += [f"material.plugins.{name}.plugin" for name in ("search", "offline", "blog")]
 
 
 def warm_up():
     """Does the work that is the same for every command, and that depends on no project and no variable."""
+    warm_site.share_chart_engine()
     ours = [found.name for found in pkgutil.walk_packages(merlin_site.__path__, "merlin_site.")]
     ours.remove("merlin_site.__main__")
     for name in ours + IMPORTED_ON_DEMAND:
@@ -55,7 +49,7 @@ def warm_up():
         libseccomp()  # Importing it starts a program that looks for the library.
         importlib.import_module("landlock")
     _compile_templates()
-    _warm_up_mkdocs()
+    warm_site.fork_mkdocs()
     _load_built_in_suites()
     package_id()
     rich.cells.cell_len("—")  # This loads the widths of all characters.
@@ -68,38 +62,6 @@ def _compile_templates():
         jinja = templating._environment(package, markdown=markdown)
         for template in jinja.list_templates():
             jinja.get_template(template)
-
-
-def _warm_up_mkdocs():
-    """MkDocs then runs in a fork too, and compiles its theme only once. A merlin that starts cold starts it cold."""
-    with mock.patch.dict(os.environ, NO_MKDOCS_2_WARNING="1"):
-        for name in MKDOCS:
-            importlib.import_module(name)
-    theme = sys.modules["mkdocs.theme"].Theme
-    plain, compiled = theme.get_env, jinja2.FileSystemBytecodeCache()
-
-    def get_env(self):
-        environment = plain(self)
-        environment.bytecode_cache = compiled
-        return environment
-
-    theme.get_env = get_env
-    site_mkdocs.subprocess = SimpleNamespace(run=_run_mkdocs, DEVNULL=subprocess.DEVNULL)
-
-
-def _run_mkdocs(command, *, cwd, env, **_):
-    args = [str(word) for word in command[command.index("mkdocs") + 1 :]]
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as log:
-        if not (child := os.fork()):
-            streams = [os.open(os.devnull, os.O_RDWR), os.open(os.devnull, os.O_RDWR), log.fileno()]
-            try:
-                os._exit(_run(streams, args, cwd, env, 0, program=sys.modules["mkdocs.__main__"].cli))
-            except BaseException:
-                traceback.print_exc()
-                os._exit(1)
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        log.seek(0)
-        return subprocess.CompletedProcess(command, status, "", log.read())
 
 
 def _describe_records(module):
@@ -184,7 +146,7 @@ def _in_fork(work, *args, **options):
     os._exit(status)
 
 
-def _run(streams, args, cwd, env, timeout_s, program=main):
+def _run(streams, args, cwd, env, timeout_s):
     for descriptor, stream in enumerate(streams):
         os.dup2(stream, descriptor)
         os.close(stream)
@@ -195,7 +157,7 @@ def _run(streams, args, cwd, env, timeout_s, program=main):
     signal.alarm(timeout_s)
     sys.argv[1:] = args
     try:
-        program(prog_name="merlin")
+        main(prog_name="merlin")
     except SystemExit as leaving:
         sys.stdout.flush()
         sys.stderr.flush()

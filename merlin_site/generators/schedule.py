@@ -52,8 +52,8 @@ def make(rng: Random, level: int) -> Row:
 def _first_free(starts: list[int], length: int, busy: list[Spans], *, either: bool) -> int | None:
     """With `either`, one of the last two people is enough."""
     teams = [busy[:-1], [*busy[:-2], busy[-1]]] if either else [busy]
-    free = (s for s in starts if any(all(_is_free(spans, s, s + length) for spans in team) for team in teams))
-    return next(free, None)
+    calendars = [[span for spans in team for span in spans] for team in teams]
+    return next((start for start in starts for spans in calendars if _is_free(spans, start, start + length)), None)
 
 
 def _guesses(

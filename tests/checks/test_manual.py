@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "checks.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_reference_is_current(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts" / "generate_checks_reference.py", tmp_path / "page"], check=True)
     assert (tmp_path / "page").read_text(encoding="utf-8") == PAGE, "run scripts/generate_checks_reference.py"

@@ -62,6 +62,7 @@ def test_gate_runs_exactly_the_gates_evidence(project, server):
     assert (provider["name"], provider["tests"]) == ("m:1b", 3 + 5 + 16)
 
 
+@pytest.mark.slow
 def test_history_averages_each_test_and_then_the_tests(project, server):
     lay_out(project, server.provider(stall_timeout_s=1), suite=2)
     server.answer = lambda asked: "ok" if asked.prompt != "q2" else server.closing.wait() and "late"

@@ -21,6 +21,7 @@ def test_equal_models_are_swapped_at_most_5_percent_of_the_time(case):
     ("case", "verdict", "most_tests"),
     [("A 10-point lead", "swap", 200), ("A 20-point lead", "swap", 80), ("10 points worse", "keep", 80)],
 )
+@pytest.mark.slow
 def test_a_real_gap_is_found_nine_times_in_ten_and_soon(case, verdict, most_tests):
     shares, tests = simulate(CASES[case], TRIALS)
     assert shares[verdict] >= 0.9

@@ -123,6 +123,7 @@ def test_packing_takes_just_the_uncommitted_records_of_the_run(project, run, tmp
         shutil.rmtree(upload)
 
 
+@pytest.mark.slow
 def test_packing_rescues_what_a_killed_benchmark_had_measured(project, tmp_path, monkeypatch):
     isolate_git(monkeypatch, tmp_path)
     Clone(project.root).git("init")

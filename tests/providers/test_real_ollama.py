@@ -22,6 +22,7 @@ from tests.servers import WIRE
 pytestmark = pytest.mark.slow
 
 SMALL, LARGER = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M"))
+CONTEXT = 512  # Each load fills the whole context with zeroes.
 CAPITAL = """
 [[test]]
 name = "capital"
@@ -30,6 +31,7 @@ turns = [{prompt = "What is the capital of France?"}, {prompt = "And what is the
 max_tokens = 24
 checks = [{type = "contains", value = "Rome"}]
 """
+ONE_CALL = WEATHER.replace("max_steps = 3", "max_steps = 2").replace("max_tokens = 60", "max_tokens = 36")
 SUM = '[[test]]\nname = "sum"\nprompt = "What is 3+4?"\nmax_tokens = 60\nchecks = [{type = "number", value = 7}]\n'
 
 
@@ -48,7 +50,8 @@ def ollama(tmp_path_factory):
     weights = max((converted(SMALL, folder) / "blobs").iterdir(), key=lambda blob: blob.stat().st_size)
     sources = {"smollm2:360m": embedded.TAG, "secret:135m": weights}
     # On a busy machine, a model's threads spend most of their time waiting for each other.
-    texts = {name: f"FROM {source}\nPARAMETER num_thread 1" for name, source in sources.items()}
+    parameters = f"PARAMETER num_thread 1\nPARAMETER num_ctx {CONTEXT}"
+    texts = {name: f"FROM {source}\n{parameters}" for name, source in sources.items()}
     texts |= {name: (WIRE / f"Modelfile.{name}").read_text() for name in ("tools", "think")}
     with own_ollama.running(folder) as url:
         for name, text in texts.items():
@@ -57,9 +60,14 @@ def ollama(tmp_path_factory):
         yield url
 
 
+def provider_for(type, model, url):
+    address = f"{url}/v1" if type == "openai" else url
+    table = f'[merlin.providers.{type}]\ntype = "{type}"\nmodel = "{model}"\nbase_url = "{address}"\n'
+    return f"{table}max_context_tokens = {CONTEXT}\n" if type == "ollama" else table
+
+
 def ask_in_every_protocol(project, url, model, suite):
-    table = '[merlin.providers.{0}]\ntype = "{0}"\nmodel = "{1}"\nbase_url = "{2}"\n'
-    lay_out(project, *(table.format(type, model, url + "/v1" * (type == "openai")) for type in PROTOCOLS), suite=suite)
+    lay_out(project, *(provider_for(type, model, url) for type in PROTOCOLS), suite=suite)
     project.run("bench")
     results = project.stored("result")
     assert [result["provider"] for result in results] == list(PROTOCOLS)
@@ -90,7 +98,7 @@ def test_a_hidden_model_that_was_loaded_beside_another_is_nowhere_on_the_site(pr
 
 
 def test_every_protocol_calls_a_tool_and_sends_its_result(project, ollama):
-    for row in ask_in_every_protocol(project, ollama, "tools", WEATHER.replace("max_steps = 3", "max_steps = 2")):
+    for row in ask_in_every_protocol(project, ollama, "tools", ONE_CALL):
         _, _, asked, result, answered = row["transcript"]
         assert [(call["name"], call["arguments"]) for call in asked["tool_calls"]] == [
             ("get_weather", {"city": "Paris"})
@@ -100,7 +108,7 @@ def test_every_protocol_calls_a_tool_and_sends_its_result(project, ollama):
 
 def test_the_responses_protocol_calls_a_tool_and_sends_its_result(project, ollama):
     provider = f'[merlin.providers.p]\ntype = "openai"\nmodel = "tools"\nbase_url = "{ollama}/v1"\n'
-    lay_out(project, provider + 'chat_path = "/responses"', suite=WEATHER.replace("max_steps = 3", "max_steps = 2"))
+    lay_out(project, provider + 'chat_path = "/responses"', suite=ONE_CALL)
     project.run("bench")
     (row,) = project.rows()
     _, _, asked, result, answered = row["transcript"]
@@ -224,9 +232,8 @@ def test_the_embedded_server_never_outlives_merlin(project, need, number):
 
 
 def test_every_protocol_answers_whole_with_the_providers_own_prompt(project, ollama):
-    table = '[merlin.providers.{0}]\ntype = "{0}"\nmodel = "smollm2:360m"\nbase_url = "{1}"\n'
-    table += 'stream = false\nsystem = "You know geography."\n'
-    lay_out(project, *(table.format(type, ollama + "/v1" * (type == "openai")) for type in PROTOCOLS), suite=CAPITAL)
+    keys = 'stream = false\nsystem = "You know geography."\n'
+    lay_out(project, *(provider_for(type, "smollm2:360m", ollama) + keys for type in PROTOCOLS), suite=CAPITAL)
     project.run("bench")
     rows = project.rows()
     assert [(row["status"], row["ttft_ms"]) for row in rows] == [("pass", None)] * 3

@@ -1,5 +1,7 @@
 """The release's commands, flags, keys, variables and hashes keep working."""
 
+import pytest
+
 from tests.release import interface
 from tests.release.record import HERE
 
@@ -18,6 +20,7 @@ def test_every_key_of_the_configuration_a_suite_and_a_result_remains(project):
     assert lost("file_keys", interface.file_keys(project)) == []
 
 
+@pytest.mark.slow
 def test_json_output_has_every_key_that_it_had(released, team):
     assert lost("json_keys", interface.json_keys(released, team)) == []
 

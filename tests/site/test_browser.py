@@ -31,16 +31,20 @@ def test_no_link_is_dead(eight):
 
 @pytest.mark.parametrize("place", ["disk", "sub-path"])
 def test_every_kind_of_page_loads_and_search_finds_a_provider(eight, served, browse, place):
-    page = browse(on_disk(eight) if place == "disk" else served)
+    base = on_disk(eight) if place == "disk" else served
+    page = browse(base, search=False)
     for kind in KINDS:
         page.goto(find(eight, kind))
         assert page.title().endswith(" - Our models")
         assert page.locator("main h1").count() == 1
         assert not re.search(r"(?m)^#+ |\*\*|\|-", page.locator("main").evaluate(PROSE)), f"Markdown in {kind}"
         assert "MERLIN-" not in page.content().upper().replace("MERLIN-SITE", "")
-    page.get_by_role("textbox", name="Search").press_sequentially("flaky")
-    page.locator(".md-search-result a", has_text="flaky:7b").first.click()
-    expect(page.locator("article h1")).to_contain_text("flaky:7b")
+    page = browse(base)
+    for kind in ("writing-suites.html", "answers/slow*tough.html"):  # At the root, and a plain page one folder down.
+        page.goto(find(eight, kind))
+        page.get_by_role("textbox", name="Search").press_sequentially("flaky")
+        page.locator(".md-search-result a", has_text="flaky:7b").first.click()
+        expect(page.locator("article h1")).to_contain_text("flaky:7b")
 
 
 def test_a_column_sorts_by_value_within_its_group_with_the_unknown_last(eight, browse):

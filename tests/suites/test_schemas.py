@@ -20,6 +20,7 @@ def faults(name, document):
     return [error.message[:200] for error in jsonschema.Draft202012Validator(schema).iter_errors(document)]
 
 
+@pytest.mark.slow
 def test_the_schemas_are_current(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts/generate_schemas.py", tmp_path], check=True)
     fresh = {path.name: path.read_text() for path in tmp_path.iterdir()}

@@ -58,6 +58,7 @@ def test_one_post_tells_the_night_and_gives_the_rosters_advice_until_it_is_follo
     assert "--adopt" not in later
 
 
+@pytest.mark.slow
 def test_an_overtaken_post_keeps_the_teams_limit_and_the_tests_of_its_time(project, server, monkeypatch):
     lay_out_trial(project, server, adder(old=0, new=1), role="[merlin.team]\nvram_gb = 2")
     server.models["new"] = {"size": 3 * 10**9, "size_vram": 3 * 10**9}
@@ -152,11 +153,13 @@ def test_each_runs_readme_and_commit_tell_its_verdict_and_the_night(tmp_path, mo
         (".", "2026-12-29T105520Z-trial-3e92e9-verdict"),
     ],
 )
+@pytest.mark.slow
 def test_the_posts_of_trials_that_the_last_release_stored_keep_their_addresses(project, folder, address):
     shutil.copytree(REPOSITORY / folder / "results", project.root / "results")
     assert f'slug: "{address}"' in files(project, day=10**4)[f"blog/posts/{address}.md"]
 
 
+@pytest.mark.slow
 def test_each_failure_in_a_trial_is_linked_to_its_reply(project, server):
     hold_night(project, server)
     content = content_of(project)

@@ -3,6 +3,8 @@
 from collections import Counter
 from xml.etree import ElementTree
 
+import pytest
+
 from merlin_site.config.settings import Site
 from tests.site.blog.campaigns import files
 from tests.site.reading import dead_links, on_disk, table, words
@@ -16,6 +18,7 @@ def titles(project, **settings):
     return sorted(title.text for title in feed.findall("{*}entry/{*}title"))
 
 
+@pytest.mark.slow
 def test_each_role_gets_a_post_with_the_verdict_in_its_title_unless_a_model_is_hidden(project, server):
     second = '[merlin.roster.analyst]\nprovider = "third"\nsuites = ["work"]\nmax_vram_gb = 0.5'
     lay_out_trial(project, server, adder(old=0, new=1, third=1), role=second)
