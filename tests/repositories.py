@@ -4,6 +4,21 @@ import subprocess
 
 from tests.projects import Project
 
+# Besides a user, they spare git the housekeeping that no short-lived repository needs.
+GIT_SETTINGS = """
+[user]
+name = Test
+email = test@example.com
+[init]
+defaultBranch = main
+[core]
+fsync = none
+[maintenance]
+auto = false
+[receive]
+autogc = false
+"""
+
 
 def git(folder, *args):
     done = subprocess.run(["git", *map(str, args)], cwd=folder, capture_output=True, encoding="utf-8")
@@ -14,7 +29,7 @@ def git(folder, *args):
 def isolate_git(monkeypatch, folder):
     """Replaces the user's git configuration."""
     settings = folder / "gitconfig"
-    settings.write_text("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
+    settings.write_text(GIT_SETTINGS)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 

@@ -133,6 +133,7 @@ class ModelServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    wbufsize = -1  # A reply that is all there goes in one write.
 
     def log_message(self, *_):
         pass
@@ -192,8 +193,13 @@ class _Handler(BaseHTTPRequestHandler):
         for key, value in {"Transfer-Encoding": "chunked", **raw.headers}.items():
             self.send_header(key, value)
         self.end_headers()
+        is_whole = isinstance(raw.body, bytes | list)
+        if not is_whole:
+            self.wfile.flush()
         for chunk in filter(None, [raw.body] if isinstance(raw.body, bytes) else raw.body):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+            if not is_whole:
+                self.wfile.flush()
         self.close_connection = raw.drop
         if not raw.drop:
             self.wfile.write(b"0\r\n\r\n")
@@ -205,10 +211,12 @@ def _stream(protocol, say, model):
 
     def chunks():
         for wait_s, events in ((0, opening), (say.first_token_s, middle), (say.rest_s, ending)):
-            time.sleep(wait_s)
+            if wait_s:
+                time.sleep(wait_s)
             yield "".join(frame.format(e if isinstance(e, str) else json.dumps(e)) for e in events).encode()
 
-    return Raw(chunks(), headers={} if protocol == "ollama" else {"Content-Type": "text/event-stream"})
+    body = chunks() if say.first_token_s or say.rest_s else list(chunks())
+    return Raw(body, headers={} if protocol == "ollama" else {"Content-Type": "text/event-stream"})
 
 
 def _ollama(say, model):

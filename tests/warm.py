@@ -29,7 +29,7 @@ from merlin_site.errors import UserError
 from merlin_site.reports import templating
 from merlin_site.results.index import package_id
 from merlin_site.sandbox.policy import UnavailableError, libseccomp
-from merlin_site.suites.catalog import load_suites
+from merlin_site.suites import catalog
 from tests import warm_site
 
 IMPORTED_ON_DEMAND = ["httpcore", "jsonschema", "regex", "rich.console", "rich.table", "tomlkit", "yaml"]
@@ -73,9 +73,17 @@ def _describe_records(module):
 
 
 def _load_built_in_suites():
-    """The suites are thrown away. What stays is their patterns, compiled, and their schemas, checked."""
+    """They are the same in every project, and take longer to load than most commands take to run."""
+    loaded, load = {}, catalog.load_suite
     with tempfile.TemporaryDirectory() as empty, contextlib.suppress(UserError):
-        load_suites(load_config(Path(empty)))
+        loaded = {suite.path: suite for suite in catalog.load_suites(load_config(Path(empty))).values()}
+
+    def load_once(path, *, root, **asked):
+        if path in loaded and not any(asked.values()):
+            return msgspec.structs.replace(loaded[path], root=root)
+        return load(path, root=root, **asked)
+
+    catalog.load_suite = load_once
 
 
 def serve_input():

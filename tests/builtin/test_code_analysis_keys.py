@@ -92,6 +92,7 @@ def test_mypy_rejects_exactly_the_assignments_in_the_key(tmp_path):
     question.assert_key({lines[int(number) - 1].strip()[0] for number in re.findall(r":(\d+): error", report)})
 
 
+@pytest.mark.slow
 def test_rustc_rejects_exactly_the_functions_in_the_key(need, tmp_path):
     need(shutil.which("rustc"), "rustc is not installed")
 

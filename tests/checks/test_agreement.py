@@ -85,6 +85,7 @@ def ifeval_check(instruction, given):
     return None
 
 
+@pytest.mark.slow
 def test_ifeval_verdicts_agree_98_times_in_100(rows):
     arguments = {row["prompt"]: row["kwargs"] for row in rows("ifeval/en_input_data.jsonl")}
     agreed = [

@@ -55,6 +55,7 @@ def test_a_right_answer_passes_and_a_wrong_one_fails(need, program):
     assert "63" in wrong.reason or program in ("sh", "node")
 
 
+@pytest.mark.slow
 def test_leaving_early_with_status_0_does_not_meet_a_pattern():
     keys = {"answer_file": "a.py", "run": "python -c 'import a; assert a.x; print(\"done\")'", "pattern": "done"}
     assert [verdict(code, "command", **keys).passed for code in ("x = 1", "raise SystemExit")] == [True, False]

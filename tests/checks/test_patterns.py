@@ -24,6 +24,7 @@ def test_a_search_that_runs_out_of_time_is_neither_passed_nor_failed(kind):
     assert "simplify it" in found.reason
 
 
+@pytest.mark.slow
 def test_so_is_a_search_of_a_programs_output(confined):
     assert "simplify it" in verdict(f"print({BAIT!r})", "executes", pattern=EVIL).reason
 
@@ -41,6 +42,7 @@ def test_so_is_a_search_of_a_programs_output(confined):
         ({"$defs": DOUBLING, "items": {"$ref": "#/$defs/d0"}}, [1]),
     ],
 )
+@pytest.mark.slow
 def test_so_is_a_schema(schema, data):
     found = verdict(json.dumps(data), "json", schema=schema)
     assert found.passed is None

@@ -67,6 +67,7 @@ def test_commands_are_for_bash(command):
 
 
 @pytest.mark.usefixtures("bubblewrap")
+@pytest.mark.slow
 def test_a_fix_is_graded_beside_a_large_log_and_many_scratch_files(project, server):
     server.answer = scripted(MEND, run("seq 110000 > debug.log; mkdir -p tmp/{a,b}; touch tmp/b/{1..250}.py"))
     lay_out_task(project, server.provider())

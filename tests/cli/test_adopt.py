@@ -76,6 +76,7 @@ def test_the_model_is_not_required_where_its_incumbent_was_not(project):
         '[merlin.providers]\nheld = {type = "ollama", model = "held"}\n[merlin.roster]\nscout = {provider = "held"}',
     ],
 )
+@pytest.mark.slow
 def test_inline_tables_and_dotted_keys_are_edited_too(project, text):
     project.write("fledge.toml", text)
     project.run("roster", "--adopt", "scout", "org/new.v2:3b")

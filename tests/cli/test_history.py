@@ -229,6 +229,7 @@ def test_a_misspelt_suite_in_a_role_is_the_same_error_from_the_roster_and_the_si
     assert project.run("site", "build", status=2).stderr == error
 
 
+@pytest.mark.slow
 def test_the_notebook_example_in_the_manual_runs(project):
     example = re.search(r"(?s)```python\n(.*?)```", (Path(__file__).parents[2] / "docs/api.md").read_text())[1]
     tests = suite(project, "s", 4)

@@ -122,6 +122,7 @@ def test_a_trial_decides_the_advice_until_its_winner_is_adopted(project, server)
         ("suites/sums.py", "10**6", "10**5", "tests"),
     ],
 )
+@pytest.mark.slow
 def test_a_trial_no_longer_counts_once_its_terms_have_changed(project, server, file, old, new, reason):
     lay_out_trial(project, server, adder(old=0, new=1), role="max_vram_gb = 4")
     project.run("trial", "new")
@@ -131,6 +132,7 @@ def test_a_trial_no_longer_counts_once_its_terms_have_changed(project, server, f
     assert reason in role["trials"][0]["outdated"]
 
 
+@pytest.mark.slow
 def test_a_model_that_a_trial_found_unfit_stays_so_when_another_term_changes(project, server):
     lay_out_trial(project, server, adder(old=0, new=1), role="max_vram_gb = 0.001")
     project.run("trial", "new")
@@ -138,12 +140,14 @@ def test_a_model_that_a_trial_found_unfit_stays_so_when_another_term_changes(pro
     assert "max_vram_gb is 0.001" in project.run("roster", "--adopt", "scout", "new", status=2).stderr
 
 
+@pytest.mark.slow
 def test_compare_says_why_it_has_nothing_on_a_model_that_was_only_in_a_trial(project, server):
     lay_out_trial(project, server, adder(old=0, new=1))
     project.run("trial", "new")
     assert '"new" has answered only in trials' in project.run("compare", "new", "old", status=2).stderr
 
 
+@pytest.mark.slow
 def test_check_warns_of_a_generator_with_few_questions(project, server):
     lay_out_trial(project, server, adder())
     assert "different question" not in project.run("check").stderr
@@ -151,6 +155,7 @@ def test_check_warns_of_a_generator_with_few_questions(project, server):
     assert "its 8 rows ask only 2 different questions" in project.run("check").stderr
 
 
+@pytest.mark.slow
 def test_a_lead_on_generated_tests_is_settled_by_a_trial(project, server):
     lay_out_trial(project, server, adder(old=0.5, new=0.8))
     project.run("bench")

@@ -168,6 +168,7 @@ def test_a_hidden_holder_takes_its_room_and_is_not_named(project):
     assert "e:1b" not in repr(team)
 
 
+@pytest.mark.slow
 def test_ten_models_for_three_roles_make_under_200_words_in_80_columns(project):
     holders = {"scout": "llama3.2:3b", "engineer": "qwen2.5-coder:7b", "analyst": "llama3.1:8b"}
     models = [f"challenger-{number}:14b" for number in range(10)]
@@ -190,6 +191,7 @@ def test_ten_models_for_three_roles_make_under_200_words_in_80_columns(project):
     assert "the gate would" in evidence
 
 
+@pytest.mark.slow
 def test_no_step_is_advised_when_every_challenger_is_unfit(project, server):
     lay_out_trial(project, server, adder(old=0, new=1), role="max_vram_gb = 0.001")
     project.run("trial", "new")

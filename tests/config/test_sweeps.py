@@ -101,6 +101,7 @@ def test_the_editors_schema_takes_a_model_that_is_only_swept(project):
     assert not schema.is_valid(tomllib.loads(table + "options.seed = [1]"))
 
 
+@pytest.mark.slow
 def test_advice_names_the_parents_table_and_works_there(project, server):
     def configure(**keys):
         swept = server.provider(options={"unheard_of": 1}, sweep={"options.top_k": [1, 2]}, **keys)

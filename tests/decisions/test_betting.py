@@ -36,6 +36,7 @@ def test_ten_level_challengers_seldom_give_a_swap_in_one_command_or_in_ten():
     assert one.swap <= 0.07
 
 
+@pytest.mark.slow
 def test_the_best_of_three_winners_is_named():
     one, ten = simulate_nights(FIELDS["+25, +10 and +10"], 30)
     assert one == ten
@@ -55,6 +56,7 @@ def test_a_test_that_was_left_out_counts_against_whichever_verdict_is_in_sight(o
     assert decide([None, *rest])[0] == verdict
 
 
+@pytest.mark.slow
 def test_the_interval_holds_the_true_lead_at_every_look():
     dice = random.Random(1)
     lasts = [list(intervals(dice.choices((1, -1, 0), (0.3, 0.1, 0.6), k=60)))[-1][1] for _ in range(100)]

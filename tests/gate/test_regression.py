@@ -102,6 +102,7 @@ def test_a_strict_waiver_must_name_it(fallen, scope, status, verdict):
     assert fallen.gate("--waiver", "w.txt", "--strict-waivers", status=status)[0] == verdict
 
 
+@pytest.mark.slow
 def test_a_pull_request_may_move_the_baseline_but_not_loosen_the_slo(gated):
     gated.write_suite("quiz", [f"q{n}" for n in range(12)])
     gated.configure(regression="fail")
@@ -131,6 +132,7 @@ def test_damage_cannot_hide_a_regression_that_would_fail(gated):
     assert good.name in gated.project.run("gate", status=1).stdout
 
 
+@pytest.mark.slow
 def test_the_roster_says_that_a_challengers_regression_would_stop_the_swap(fallen):
     fallen.server.models["held"] = {}
     fallen.configure("fail", fallen.server.provider("held") + '[merlin.roster.scout]\nprovider = "held"\n')

@@ -38,6 +38,7 @@ def green(gated, monkeypatch):
         ({"run": "2020-01-01T000000Z-other-000000"}, {}),
     ],
 )
+@pytest.mark.slow
 def test_what_check_faults_is_not_published_and_may_be_deleted(gated, green, head, fields):
     file = green["basic"]
     edit(file, head, **fields)
@@ -90,6 +91,7 @@ def test_check_names_a_deleted_plan(gated):
     assert f"{run.id}/plan.json" in gated.project.run("check").stderr
 
 
+@pytest.mark.slow
 def test_a_shallow_clone_is_named_and_not_blamed_for_what_the_base_gained(gated, green):
     gated.commit()
     gated.git("switch", "--create", "change")

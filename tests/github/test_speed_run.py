@@ -4,6 +4,8 @@ import json
 import shutil
 import subprocess
 
+import pytest
+
 from tests.metered_server import MeteredServer
 from tests.projects import Project
 from tests.quizzes import lay_out
@@ -15,6 +17,7 @@ def git(project, *args):
     return subprocess.run(["git", *args], cwd=project.root, check=True, capture_output=True, text=True).stdout
 
 
+@pytest.mark.slow
 def test_it_is_planned_filled_by_each_providers_job_and_published(project, tmp_path):
     with MeteredServer() as server:
         server.models["other"], server.longest = {}, 3000

@@ -84,6 +84,7 @@ def test_fields_count_one_by_one_and_only_with_partial(tmp_path, reply, score):
     assert graded(tmp_path, FIELDS.replace("partial = true", ""), json.dumps(reply)) == (status, int(score))
 
 
+@pytest.mark.slow
 def test_four_right_fields_of_five_beat_none_on_twenty_invoices(project, server):
     def fields(number, right=5):
         return {key: f"{key} {number}" if place < right else "?" for place, key in enumerate("abcde")}

@@ -53,6 +53,7 @@ def test_a_workspace_keeps_its_change_and_its_verdict(team):
     assert (file["path"], file["text"]) == ("calc.py", "def add(a, b):\n    return a + b\n")
 
 
+@pytest.mark.slow
 def test_a_workspace_that_was_asked_in_other_words_shows_whole_and_is_asked_again(team, server):
     stored = next(
         result for result in team.stored("result") if (result["provider"], result["suite"]) == ("new", "repair")

@@ -48,6 +48,7 @@ def team(project, server):
     return lay_out(project, server, "team")
 
 
+@pytest.mark.slow
 def test_the_three_tables_of_speed_are_the_same(team):
     content = Content(load_config(team.root), {}, Archive(team.root / "results"))
     page = on_page(speed_page.page(content))

@@ -75,6 +75,7 @@ def test_a_post_ranks_its_own_models_on_all_its_tests_and_borrowed_ones_stand_ap
 
 
 @pytest.mark.parametrize(("limit", "swaps"), [("", True), ("max_vram_gb = 8", False)])
+@pytest.mark.slow
 def test_a_post_gives_the_advice_that_merlin_roster_gave_at_the_time(project, limit, swaps):
     campaign = hold_campaign(project, f'suites = ["first"]\n{limit}')
     [reason] = [line for line in project.run("roster").stdout.splitlines() if line.startswith("scout:")]
@@ -114,6 +115,7 @@ def test_a_label_replaces_only_a_whole_name_and_never_part_of_a_command(project)
     assert Labels(load_config(project.root)).within(sentence.format("phi")) == sentence.format("PHI")
 
 
+@pytest.mark.slow
 def test_a_regression_has_one_figure_for_the_rate_afterwards(project):
     project.write("fledge.toml", ONLY_OURS + provider("a"))
     write_suite(project, "s", 20)

@@ -161,6 +161,7 @@ def choices(project, run, passes, tests, **fields):
     return re.findall(r'class="choice">(?:<a [^>]*>)?([^<]*)', pages["choosing.md"]), pages["index.md"]
 
 
+@pytest.mark.slow
 def test_nobody_is_best_for_anything_while_the_tests_separate_no_one(project, run):
     named, index = choices(project, run, {"good": 5, "fair": 4, "poor": 2}, 6)
     assert named == ["No winner yet"] * 3
@@ -171,6 +172,7 @@ def test_a_model_far_behind_is_not_best_though_it_shares_first_place(project, ru
     assert choices(project, run, {"good": 12, "fair": 9, "none": 0}, 12)[0] == ["good"] * 3
 
 
+@pytest.mark.slow
 def test_two_models_that_tie_for_smallest_each_show_their_own_rate(project, run):
     _, index = choices(project, run, {"a": 69, "b": 65, "c": 10}, 100, a=4, b=4)
     assert "4.0 GB of VRAM, passing 69% and 65%." in index

@@ -125,6 +125,7 @@ def test_a_wrong_suite_is_refused_in_one_line(tmp_path, text, message):
     assert message in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_a_file_past_the_limit_is_refused(tmp_path):
     with pytest.raises(UserError, match="larger than the limit of 16 MiB"):
         load(tmp_path, SUM + "#" * 16 * 2**20)

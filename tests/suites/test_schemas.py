@@ -35,6 +35,7 @@ def test_a_schema_is_printed_even_where_the_configuration_is_broken(project):
     assert project.run("check", "--schema", "fledge").stdout == (ROOT / "schemas/fledge.schema.json").read_text()
 
 
+@pytest.mark.slow
 def test_the_suite_schema_accepts_real_suites_and_templates():
     templated = SUM.replace("prompt", 'dataset = "r.csv"\npoints = "{{ weight }}"\nprompt')
     for text in [WEATHER, RECALL, templated, *(path.read_text() for path in (ROOT / "suites").glob("*.toml"))]:

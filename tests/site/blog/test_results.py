@@ -19,6 +19,7 @@ def duel(project, small, large, **fields):
     return run.post("results")
 
 
+@pytest.mark.slow
 def test_eight_models_on_six_tasks(project):
     post = Campaign(project).measure_all().post("results")
     assert "fox:12b has the best pass rate among 8 ranked models: 83% of 6 tasks, for 10/12 points." in post

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from merlin_site.config.settings import Provider
 from merlin_site.results.archive import Archive
 from merlin_site.results.records import Regrade, RegradedRow
@@ -20,6 +22,7 @@ def regrade_liars(run, file, provider, days):
     store(run.root, Regrade(original=original, regraded_at=run.at + timedelta(days), tests=(verdict,), **head))
 
 
+@pytest.mark.slow
 def test_later_runs_regrades_suites_and_prices_leave_the_posts_alone(project):
     first = Campaign(project, providers=["cat:8b"])
     earlier = first.measure("cat:8b")
@@ -59,11 +62,13 @@ def test_a_regrade_from_before_the_run_counts(project):
     assert "cat:8b | 67% |" in first.post("results")
 
 
+@pytest.mark.slow
 def test_a_runs_figures_are_not_pooled_with_earlier_ones(project):
     Campaign(project).measure_all("------")
     assert "fox:12b | 83% |" in Campaign(project, 1).measure_all().post("results")
 
 
+@pytest.mark.slow
 def test_a_rerun_of_one_test_does_not_hide_the_rest_even_on_another_model(project):
     Campaign(project, providers=["cat:8b", "bee:7b"]).measure_all()
     rerun = Run(project.root / "results", 1)
@@ -102,6 +107,7 @@ def test_a_first_grading_fills_in_the_ranking_however_late(project):
     assert "ungraded" not in run.post("results")
 
 
+@pytest.mark.slow
 def test_a_post_is_written_once_and_again_when_its_rows_or_its_commentary_change(project, monkeypatch):
     run = Campaign(project, providers=["cat:8b", "bee:7b"])
     file = run.measure("cat:8b")
