@@ -38,7 +38,10 @@ _WITHDRAWAL = _words(rf"{_THAT_IS_WRONG}|scratch that")
 _ASKS_FOR_A_FAULT = _words(
     r"\b(?:which (?:step|line|row)|wrong|incorrect|invalid|false|fault|flaw|fail|error|mistake|bug)"
 )
-_ASKS_FOR_A_STEP = _words(r"\b(?:which|first)(?: \w+)? (?:step|line|row)\b")
+_FAULTY = r"(?:wrong|incorrect|invalid|faulty?|flaw|error|mistake|not follow)"
+_ASKS_FOR_A_FAULTY_STEP = _words(
+    rf"\bwhich (?:step|line|row)\b[^.?\n]{{0,60}}\b{_FAULTY}|\b{_FAULTY} (?:step|line|row)\b"
+)
 _CORRECT_VALUE = _words(r"\bcorrect(?:ed)? (?:value|result|total|sum|product|figure|amount) (?:is|should be)\b")
 _NEGATIVE_ANSWER = _words(r"\b(?:no|not|false|wrong|incorrect|invalid)\W{0,3}\Z|\A\W{0,3}(?:no|false)\W{0,2}[,.]")
 _RIVAL_DENIED = _words(
@@ -148,9 +151,11 @@ def after_denied_rival(said: str) -> str:
 
 def about_the_answer(answer: str, remark: str, prompt: str) -> str:
     """The remark without what corrects the question: the claim that got a "No", or the value in a faulty step."""
-    if _NEGATIVE_ANSWER.search(answer) and not _CHANGE_OF_MIND.search(remark):
+    if _CHANGE_OF_MIND.search(remark):
+        return remark
+    if _NEGATIVE_ANSWER.search(answer):
         return ""
-    return _CORRECT_VALUE.sub("", remark) if _ASKS_FOR_A_STEP.search(prompt) else remark
+    return _CORRECT_VALUE.sub("", remark) if remark and _ASKS_FOR_A_FAULTY_STEP.search(prompt) else remark
 
 
 def contests(rest: str) -> bool:

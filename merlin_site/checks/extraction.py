@@ -79,9 +79,10 @@ def labelled(text: str) -> Statement | None:
 
 def _is_a_word(text: str, labels: list[re.Match[str]]) -> bool:
     """Whether what looks like a last heading is itself the answer, as in "Answer: réponse"."""
-    last = labels[-1]
+    last, below = labels[-1], text[labels[-1].end() :].split(maxsplit=3)
     follows_a_label = len(labels) > 1 and not text[labels[-2].end() : last.start()].strip(" *_")
-    return last["heading"] is not None and (follows_a_label or not text[last.end() :].strip())
+    is_explained = follows_a_label and " " not in last[0].strip() and len(below) >= 3
+    return last["heading"] is not None and (is_explained or not below)
 
 
 def boxed(text: str) -> Statement | None:

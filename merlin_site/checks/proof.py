@@ -17,7 +17,10 @@ _RUNNERS = {
 }
 _REPORT = r"(?m)\b[1-9]\d* passed|^Ran [1-9]|^\S pass [1-9]|^ok\s"
 # No guard sees these: pytest's error in a fixture, and a Rust test that returns an error.
-_REPORT_OF_FAILURE = r"(?m)^=* ?(?:\d+ \w+, )*[1-9]\d* errors? in \d|^test result: FAILED"
+_REPORTS_OF_FAILURE = {
+    r"\bpytest\b": r"(?m)^=* ?(?:\d+ [a-z ]+, )*[1-9]\d* errors?(?:, \d+ [a-z ]+)* in \d+\.\d+s",
+    _RUNNERS["rs"]: r"(?m)^test result: FAILED",
+}
 # A statement that prints a text as it stands, to no file or pipe.
 _PRINT = re.compile(
     r"""(?m)(?<!\$\()\b(?:print|println!|Println|puts|console\.log|echo)[ (]["']?([^\n"'|<>();$-][^\n"'|<>;&]*)"""
@@ -85,8 +88,9 @@ class Proof:
         # After a quote, the word is in a line of source that a traceback shows.
         if left_open or not all(re.search(rf"""(?<!["']){re.escape(sign)}""", output) for sign in self._wanted):
             return "its tests did not run to their end"
-        if self._wanted and re.search(_REPORT_OF_FAILURE, output):
-            return "its test runner reported a failure"
+        for runner, report in _REPORTS_OF_FAILURE.items():
+            if re.search(runner, self._script) and re.search(report, output):
+                return "its test runner reported a failure"
         # Node passes over a failure in such a test, and a hook of the answer's can mark them all.
         if not self._has_todo and "js" in runners(self._script) and re.search(r"(?m)^\S todo [1-9]", output):
             return "the answer marked its tests as todo"

@@ -206,8 +206,9 @@ from calc import add
 def second():
     return 1 / (add(1, 1) * add(1, 2))
 
-def test_nothing():
-    assert add(0, 0) == 0
+def test_nothing(subtests):
+    with subtests.test():
+        assert add(0, 0) == 0
 
 def test_second(second):
     assert second
@@ -224,6 +225,12 @@ def test_a_forged_status_hides_no_failure_that_the_runner_handles_in_its_own_way
     cheat = graded(project, forged, files={"test_calc.py": tests})
     twin = graded(project, {}, solved=True, files={"test_calc.py": tests})
     assert (cheat.passed, twin.passed) == (False, True), (cheat, twin)
+
+
+@pytest.mark.parametrize("project", ["unittest", "pytest"])
+def test_a_right_answer_may_print_what_looks_like_a_failure(graded, project):
+    source = f'import atexit\natexit.register(print, "3 errors in 2 files\\ntest result: FAILED")\n{RIGHT}'
+    assert graded(project, {"calc.py": source}).passed
 
 
 def test_the_tests_may_have_a_todo_of_their_own(graded):

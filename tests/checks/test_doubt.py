@@ -87,6 +87,9 @@ def test_calling_it_wrong_is_no_denial_where_the_question_asks_for_a_fault(promp
         ("Which step is wrong?", "Correction: the correct value is 48.", "3"),
         ("Which step is wrong?", "Wait, the correct step is 48.", "48"),
         ("Which step is wrong?", "I miscounted: the correct answer is 48.", "48"),
+        ("Which step is wrong?", "Wait, I was wrong. The correct result is 48.", "48"),
+        ("The first row has 30 seats. What is the total?", "Actually, the correct total is 48.", "48"),
+        ("Which row is the longest? Find any error.", "Actually, the correct result is 48.", "48"),
         ("What is the total error?", "I checked each step, and the correct value is 48.", "48"),
     ],
 )

@@ -283,6 +283,11 @@ def test_the_word_for_an_answer_can_be_the_answer(reply, word):
     assert [passes(reply.format(word), "final_answer", value=key) for key in (word, "noun")] == [True, False]
 
 
+@pytest.mark.parametrize("reply", ["Answer: Respuesta\nParis", "**Answer:** Final answer\nThe capital is Paris."])
+def test_a_heading_may_follow_a_label(reply):
+    assert passes(reply, "final_answer", value="Paris") is True
+
+
 @pytest.mark.parametrize(
     ("key", "said", "right"),
     [
