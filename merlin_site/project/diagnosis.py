@@ -92,6 +92,8 @@ def _provider(config: Config, name: str, provider: Provider, *, needed: bool) ->
         if fault := Sandbox().hiding_fault():
             return Diagnosis(name, "not ready" if needed else "optional", fault)
         return Diagnosis(name, "ready", f"{model.name}: {client.place} is installed, and was not started")
+    if facts.once_loaded:
+        return Diagnosis(name, "ready", f"{model.name} is listed by the router at {client.place}, and was not loaded")
     if not facts.server:
         return Diagnosis(name, "ready", f"{model.name} at {client.place}; the first request will try its name and key")
     traits = [model.name, model.quantisation, units.size(model.size_bytes) if model.size_bytes else None]

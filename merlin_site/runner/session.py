@@ -76,7 +76,7 @@ class Session(contextlib.ExitStack):
             if name not in self.clients and name not in self.unavailable:
                 try:
                     self.clients[name] = self._connected(provider)
-                except RequestError as error:
+                except (RequestError, StoppedError) as error:
                     self.unavailable[name] = str(error)
                 else:
                     self.pacers[name] = Pacer(provider, self.stop)

@@ -247,6 +247,7 @@ class Turn:
 
     def _require(self, name: str) -> None:
         if name in self._session.unavailable:
+            self._session.raise_if_stopped()  # The time may have run out while it waited for its server.
             raise RunError(f"{name} cannot be tried: {self._session.unavailable[name]}")
 
     def _provider_of(self, name: str) -> Provider:

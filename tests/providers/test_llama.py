@@ -312,6 +312,8 @@ def test_a_router_loads_the_model_for_its_turn_and_a_replaced_file_is_a_new_setu
         provider = f'[merlin.providers.toy]\ntype = "openai"\nmodel = "toy"\nbase_url = "{router.url}/v1"\n'
         lay_out(project, provider, suite=SHORT)
         with turn_on(f"localhost:{port}", threading.Event()):  # As another merlin would, while it times a model.
+            assert "was not loaded" in project.run("doctor", "-p", "toy", status=None).stdout
+            assert "Skipped toy: the time is up" in project.run("bench", "--max-minutes", 0.002, status=1).stderr
             planning = project.start("bench", "--stale", "--dry-run")
             assert "Waiting for another merlin" in planning.stderr.readline()
             assert not servers_of(model)
