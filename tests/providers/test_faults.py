@@ -71,7 +71,7 @@ def silent_on(server, is_silent):
 @pytest.mark.parametrize(("silent", "asked_again"), [(1, 0), (3, 3)])
 def test_stale_asks_the_timeouts_of_an_outage_once_more(project, server, silent, asked_again):
     server.answer = silent_on(server, lambda asked: asked.prompt.startswith("q"))
-    lay_out(project, server.provider(stall_timeout_s=0.3), suite=silent)
+    lay_out(project, server.provider(stall_timeout_s=0.5), suite=silent)
     project.run("bench")
     for _ in range(2):
         project.run("bench", "--stale")

@@ -60,17 +60,19 @@ def ollama(tmp_path_factory):
         yield url
 
 
-def provider_for(type, model, url):
+def provider_for(type, model, url, name=None):
     address = f"{url}/v1" if type == "openai" else url
-    table = f'[merlin.providers.{type}]\ntype = "{type}"\nmodel = "{model}"\nbase_url = "{address}"\n'
+    table = f'[merlin.providers.{name or type}]\ntype = "{type}"\nmodel = "{model}"\nbase_url = "{address}"\n'
     return f"{table}max_context_tokens = {CONTEXT}\n" if type == "ollama" else table
 
 
-def ask_in_every_protocol(project, url, model, suite):
-    lay_out(project, *(provider_for(type, model, url) for type in PROTOCOLS), suite=suite)
+def ask_in_every_protocol(project, url, model, suite, *further):
+    """A `further` provider shares a load of the model with the one of its type."""
+    lay_out(project, *(provider_for(type, model, url) for type in PROTOCOLS), *further, suite=suite)
     project.run("bench")
     results = project.stored("result")
-    assert [result["provider"] for result in results] == list(PROTOCOLS)
+    assert [result["provider"] for result in results if result["provider"] in PROTOCOLS] == list(PROTOCOLS)
+    assert len(results) == len(PROTOCOLS) + len(further)
     assert len({result["model"]["digest"] for result in results} - {None}) == 1
     rows = [result["tests"][0] for result in results]
     assert all(row["input_tokens"] and row["output_tokens"] and row["ttft_ms"] <= row["latency_ms"] for row in rows)
@@ -98,22 +100,13 @@ def test_a_hidden_model_that_was_loaded_beside_another_is_nowhere_on_the_site(pr
 
 
 def test_every_protocol_calls_a_tool_and_sends_its_result(project, ollama):
-    for row in ask_in_every_protocol(project, ollama, "tools", ONE_CALL):
+    responses = provider_for("openai", "tools", ollama, "responses") + 'chat_path = "/responses"\n'
+    for row in ask_in_every_protocol(project, ollama, "tools", ONE_CALL, responses):
         _, _, asked, result, answered = row["transcript"]
         assert [(call["name"], call["arguments"]) for call in asked["tool_calls"]] == [
             ("get_weather", {"city": "Paris"})
         ]
         assert (result["content"], answered["role"]) == ("18 C and sunny", "assistant")
-
-
-def test_the_responses_protocol_calls_a_tool_and_sends_its_result(project, ollama):
-    provider = f'[merlin.providers.p]\ntype = "openai"\nmodel = "tools"\nbase_url = "{ollama}/v1"\n'
-    lay_out(project, provider + 'chat_path = "/responses"', suite=ONE_CALL)
-    project.run("bench")
-    (row,) = project.rows()
-    _, _, asked, result, answered = row["transcript"]
-    assert [(call["name"], call["arguments"]) for call in asked["tool_calls"]] == [("get_weather", {"city": "Paris"})]
-    assert (result["content"], answered["role"], row["output_tokens"] > 0) == ("18 C and sunny", "assistant", True)
 
 
 def test_every_protocol_keeps_thinking_apart(project, ollama):

@@ -1,6 +1,7 @@
 """`merlin site build` and `merlin site serve`."""
 
 import http.client
+import re
 import shutil
 import signal
 import socket
@@ -36,6 +37,8 @@ def test_the_same_input_gives_the_same_bytes_in_any_folder(eight, copy, tmp_path
     done = copy.run("site", "build", "--out", tmp_path / "a/b", env={"TZ": "Asia/Tokyo", "PYTHONHASHSEED": "1"})
     assert done.stdout == f"{tmp_path}/a/b/index.html\n"
     first, second = contents(eight.root / "site"), contents(tmp_path / "a/b")
+    for site in (first, second):  # The gate's page is dated, and midnight may fall between the builds.
+        site["gate.html"] = re.sub(rb"</code> on \d{4}-\d\d-\d\d", b"", site["gate.html"])
     assert [name for name in first | second if first.get(name) != second.get(name)] == []
 
 

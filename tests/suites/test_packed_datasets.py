@@ -180,4 +180,4 @@ def test_a_small_file_that_unpacks_past_a_limit_is_refused(tmp_path, monkeypatch
     monkeypatch.setattr(module, limit, value)
     repeated = as_parquet(question=["x" * 100] * 100, answer=[1] * 100)
     with pytest.raises(UserError, match="than the limit of"):
-        from_file(tmp_path, name, workbook(Data=[HEADER, *ROWS * 200]) if name == "r.xlsx" else repeated)
+        from_file(tmp_path, name, workbook(Data=[HEADER, *ROWS * 600]) if name == "r.xlsx" else repeated)

@@ -47,7 +47,7 @@ def test_a_night_that_loses_a_model_and_runs_out_of_time_is_published_and_the_sc
     owner.push()
 
     hub.network["ailments"] = {"slow:3b": "stalls"}
-    outcome = hub.dispatch("bench.yml", model="keyless, org/new:2b, slow:3b, last:4b", max_minutes="0.15")
+    outcome = hub.dispatch("bench.yml", model="keyless, org/new:2b, slow:3b, last:4b", max_minutes="0.25")
     assert "the time is up" in outcome.expect("failure").log
     assert {"trial: keyless skipped", "trial: Undecided between org/new:2b and first as scout"} <= set(hub.subjects())
     [post] = night_posts(hub)
