@@ -3,6 +3,8 @@
 import os
 import socket
 import subprocess
+import sys
+import sysconfig
 
 import pytest
 import tomli
@@ -113,7 +115,11 @@ def test_git_tracks_all_that_was_laid_out_and_nothing_that_is_generated(tmp_path
 def test_a_source_that_only_this_machine_has_is_pointed_out_and_a_missing_one_is_explained(project, ollama, tmp_path):
     done = project.run("init", "--source", f"merlin-site @ {tmp_path.as_uri()}/it's-$HOME-gone.whl")
     assert "only this machine" in done.stderr
-    launched = subprocess.run([project.root / "scripts/merlin", "--version"], capture_output=True, text=True)
+    # The new environment borrows our pip, since installing its own would take five seconds.
+    project.write("bin/python3", f'#!/bin/sh\nexec "{sys.executable}" "$@" --without-pip\n').chmod(0o755)
+    lent = {"PATH": f"{project.root}/bin:{os.environ['PATH']}", "PYTHONPATH": sysconfig.get_path("purelib")}
+    command = [project.root / "scripts/merlin", "--version"]
+    launched = subprocess.run(command, capture_output=True, text=True, env=os.environ | lent)
     assert launched.returncode == 2
     assert "it's-$HOME-gone" in launched.stderr
     assert "cannot install merlin" in launched.stderr

@@ -13,6 +13,7 @@ from tests.site.reading import KINDS, dead_links, find, on_disk, table
 PHONE = {"width": 360, "height": 740}
 PROSE = "main => (main.querySelectorAll('pre, code').forEach(code => code.remove()), main.textContent)"
 FOCUSED = "[document.activeElement.ariaLabel, document.activeElement.getBoundingClientRect().left]"
+UNFOLD = "document.querySelectorAll('.more, #test-tough_0, #test-tough_0 details').forEach(d => d.open = true)"
 AXE = "axe-core@4.14.1"
 VIOLATIONS = """axe.run({
     runOnly: axe._audit.rules
@@ -29,18 +30,37 @@ def test_no_link_is_dead(eight):
     assert "merlin-shell" not in (eight.root / "site/sitemap.xml").read_text()
 
 
-@pytest.mark.parametrize("place", ["disk", "sub-path"])
-def test_every_kind_of_page_loads_and_search_finds_a_provider(eight, served, browse, place):
-    base = on_disk(eight) if place == "disk" else served
-    page = browse(base, search=False)
+@pytest.fixture
+def places(eight, served):
+    return {"disk": on_disk(eight), "sub-path": served}
+
+
+@pytest.mark.parametrize(
+    ("place", "options"),
+    [("sub-path", {"color_scheme": "dark"}), ("disk", {"viewport": PHONE})],
+    ids=["dark desk", "light phone"],
+)
+def test_every_kind_of_page_loads_fits_and_has_no_serious_barrier(eight, places, browse, axe, place, options):
+    page, serious = browse(places[place], search=False, reduced_motion="reduce", **options), []
     for kind in KINDS:
         page.goto(find(eight, kind))
         assert page.title().endswith(" - Our models")
         assert page.locator("main h1").count() == 1
-        assert not re.search(r"(?m)^#+ |\*\*|\|-", page.locator("main").evaluate(PROSE)), f"Markdown in {kind}"
         assert "MERLIN-" not in page.content().upper().replace("MERLIN-SITE", "")
-    page = browse(base)
-    for kind in ("writing-suites.html", "answers/slow*tough.html"):  # At the root, and a plain page one folder down.
+        assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"], kind
+        page.evaluate(UNFOLD)
+        page.evaluate(axe)
+        for found in page.evaluate(VIOLATIONS):
+            if found["impact"] in ("serious", "critical"):
+                serious.append((kind, found["id"], found["nodes"][0]["html"], found["nodes"][0]["failureSummary"]))
+        assert not re.search(r"(?m)^#+ |\*\*|\|-", page.locator("main").evaluate(PROSE)), f"Markdown in {kind}"
+    assert serious == []
+
+
+@pytest.mark.parametrize("place", ["disk", "sub-path"])
+def test_search_finds_a_provider_from_the_root_and_from_a_plain_page(eight, places, browse, place):
+    page = browse(places[place])
+    for kind in ("writing-suites.html", "answers/slow*tough.html"):
         page.goto(find(eight, kind))
         page.get_by_role("textbox", name="Search").press_sequentially("flaky")
         page.locator(".md-search-result a", has_text="flaky:7b").first.click()
@@ -113,11 +133,8 @@ def test_the_theme_follows_the_system_and_the_switch(eight, browse):
     expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
 
 
-def test_on_a_phone_only_tables_scroll_sideways(eight, browse):
+def test_on_a_phone_the_pass_rate_is_in_view_and_the_menu_opens(eight, browse):
     page = browse(on_disk(eight), search=False, viewport=PHONE)
-    for kind in KINDS:
-        page.goto(find(eight, kind))
-        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], kind
     page.goto("index.html")
     rate = page.get_by_role("link", name="97%").bounding_box()
     assert rate["x"] + rate["width"] < PHONE["width"]
@@ -134,18 +151,3 @@ def axe(need, tmp_path_factory):
     need(packed := list(folder.glob("*.tgz")), f"npm could not fetch {AXE}")
     with tarfile.open(packed[0]) as package:
         return package.extractfile("package/axe.min.js").read().decode()
-
-
-@pytest.mark.parametrize("options", [{"color_scheme": "dark"}, {"viewport": PHONE}], ids=["dark desk", "light phone"])
-def test_axe_finds_nothing_serious(eight, served, browse, axe, options):
-    page, serious = browse(served, search=False, reduced_motion="reduce", **options), []
-    for kind in KINDS:
-        page.goto(find(eight, kind))
-        page.evaluate(
-            "document.querySelectorAll('.more, #test-tough_0, #test-tough_0 details').forEach(d => d.open = true)"
-        )
-        page.evaluate(axe)
-        for found in page.evaluate(VIOLATIONS):
-            if found["impact"] in ("serious", "critical"):
-                serious.append((kind, found["id"], found["nodes"][0]["html"], found["nodes"][0]["failureSummary"]))
-    assert serious == []
