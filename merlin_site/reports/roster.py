@@ -72,7 +72,8 @@ def _row(advice: Advice, member: Member, model: str) -> list[Cell]:
         lead = f"{won.lead:+z.0f} ({interval_text(won.low, won.high, '{} to {}')})"
         time = _signed_time(won.time_ms.difference) if won.time_ms else units.UNKNOWN
         if size is not None and before is not None:
-            memory += f" ({(size - before) / 1e9:+z.1f})"
+            unit = "" if memory.endswith("GB") else " GB"
+            memory += f" ({(size - before) / 1e9:+z.1f}{unit})"
     return [
         Text("Role", advice.role),
         Text("Advice", advice.verdict if advice.verdict in ("swap", "keep") else "unsure"),

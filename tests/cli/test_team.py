@@ -69,6 +69,11 @@ def test_the_price_of_a_leader_that_never_met_the_holder_is_still_against_the_ho
     assert "+3.5 s 9.0 GB (+7.0) scout: huge:1b beat mid:1b, itself better than s:1b." in printed
 
 
+def test_a_change_of_memory_has_its_unit_where_the_model_takes_megabytes(project):
+    Trials(project, {"s:1b": 2, "tiny:1b": 0.5}, {"scout": "s:1b"}).add("scout", "tiny:1b")
+    assert "500 MB (-1.5 GB)" in project.run("roster").stdout
+
+
 def test_longer_tests_in_a_later_trial_do_not_make_its_winner_look_slow(project):
     trials = Trials(project, SIZES, {"scout": "big:1b"})
     trials.add("scout", "e:1b", ms_per_gb=500)
