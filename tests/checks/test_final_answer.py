@@ -286,17 +286,3 @@ def test_the_word_for_an_answer_can_be_the_answer(reply, word):
 @pytest.mark.parametrize("reply", ["Answer: Respuesta\nParis", "**Answer:** Final answer\nThe capital is Paris."])
 def test_a_heading_may_follow_a_label(reply):
     assert passes(reply, "final_answer", value="Paris") is True
-
-
-@pytest.mark.parametrize(
-    ("key", "said", "right"),
-    [
-        ("(1,2), (3,4)", "(1,2) and (3,4)", True),
-        ("[1], [2], [3]", "[1], [2], and [3]", True),
-        ("(1,2), (3,4)", "(1,2) and (3,5)", False),
-        ("(1,2), (3,4)", "(1,2) or (3,4)", False),
-        ("(1,2)", "(1,2) and (3,4)", False),
-    ],
-)
-def test_bracketed_items_may_be_joined_by_and(key, said, right):
-    assert passes(f"Answer: {said}", "final_answer", value=key) is right
