@@ -113,7 +113,7 @@ class Executes(BaseCheck, frozen=True, kw_only=True, tag="executes"):
 
 @functools.cache
 def _compiled(source: str) -> CodeType:
-    """One of merlin's own programs. Compiling it in the sandbox would take a third of each check's time."""
+    """One of merlin's own programs. It is compiled once here, so that no check waits for it in the sandbox."""
     return compile(source, "<program>", "exec", optimize=0)
 
 

@@ -159,7 +159,7 @@ class Endpoint:
 class _Arriving(httpx.Response):
     """A response within the limits on time and size, unless it has no `total_s`.
 
-    It reads the stream itself, since httpx's buffers around each token take a tenth of a quick run.
+    It reads the stream itself, since httpx's buffers around each token slow a quick run down.
     """
 
     def __init__(self, sent: httpx.Response, started: float, total_s: float | None) -> None:
